@@ -1,0 +1,106 @@
+// Package config reads reins.json and exec-approvals.json into checked values with the defaults
+// filled in, and keeps them current. It says what the files ask for; enforcing that is up to the
+// gateway and the hosts. What it returns is shared between goroutines and must not be changed.
+package config
+
+import (
+	"math"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/reins/reins/services/strictjson"
+)
+
+// Config is one version of reins.json.
+type Config struct {
+	Gateway  Gateway
+	Approver Approver
+	Limits   Limits
+
+	agents   map[string]*Agent // by lower-case id
+	unlisted *Agent
+}
+
+// Approver is the approver's section.
+type Approver struct {
+	GRPCListen string // host:port, or "" to choose
+}
+
+// Limits bounds what agents can use up.
+type Limits struct {
+	CommandBytes, InputBytes, RequestBytes int
+	RunningPerAgent, RunningPerHost        int
+	RunOutputBytes, HostOutputBytes        int64
+	OutputRetention, RecordRetention       time.Duration
+}
+
+// Open returns the reins.json in home. It is read by each Load.
+func Open(home string) *File[*Config] {
+	if abs, err := filepath.Abs(home); err == nil {
+		home = abs
+	}
+	defaults := (&resolver{home: home}).config(&document{})
+	return NewFile(filepath.Join(home, "reins.json"), defaults, func(data []byte) (*Config, error) {
+		return parse(home, data)
+	})
+}
+
+// Agent returns the settings of an agent, whether or not it has an entry.
+func (c *Config) Agent(id string) *Agent {
+	if agent, ok := c.agents[strings.ToLower(id)]; ok {
+		return agent
+	}
+	return c.unlisted
+}
+
+func parse(home string, data []byte) (*Config, error) {
+	var doc document
+	if err := strictjson.DecodeFile(data, &doc); err != nil {
+		return nil, err
+	}
+	r := resolver{home: home}
+	c := r.config(&doc)
+	if r.err != nil {
+		return nil, r.err
+	}
+	return c, nil
+}
+
+func (r *resolver) config(doc *document) *Config {
+	c := &Config{
+		Gateway:  r.gateway(&doc.Gateway),
+		Approver: Approver{GRPCListen: r.address("approver.grpcListen", doc.Approver.GRPCListen)},
+		Limits:   r.limits(&doc.Limits),
+		agents:   map[string]*Agent{},
+	}
+	global := layer{
+		placementKey: "agents.defaults", placement: &doc.Agents.Defaults.placement,
+		toolsKey: "tools", tools: &doc.Tools,
+	}
+	shared := r.sharedConditions(doc)
+	c.unlisted = r.agent(shared, global)
+	for id, own := range r.entries(&doc.Agents) {
+		c.agents[id] = r.agent(shared, global, own)
+	}
+	return c
+}
+
+func (r *resolver) limits(s *limitsSection) Limits {
+	const (
+		day       = 24 * time.Hour
+		minOutput = 64 << 10
+		maxOutput = 1 << 50
+	)
+	return Limits{
+		CommandBytes:    int(r.number("limits.commandBytes", s.CommandBytes, 1<<20, 1, math.MaxInt32)),
+		InputBytes:      int(r.number("limits.inputBytes", s.InputBytes, 8<<20, 1, math.MaxInt32)),
+		RequestBytes:    int(r.number("limits.requestBytes", s.RequestBytes, 16<<20, 1, 64<<20)),
+		RunningPerAgent: int(r.number("limits.runningPerAgent", s.RunningPerAgent, 1024, 1, math.MaxInt32)),
+		RunningPerHost:  int(r.number("limits.runningPerHost", s.RunningPerHost, 4096, 1, math.MaxInt32)),
+		RunOutputBytes:  r.number("limits.runOutputBytes", s.RunOutputBytes, 256<<20, minOutput, maxOutput),
+		HostOutputBytes: r.number("limits.hostOutputBytes", s.HostOutputBytes, 4<<30, minOutput, maxOutput),
+		OutputRetention: r.duration("limits.outputRetentionSeconds", s.OutputRetentionSeconds, day, 1, time.Second),
+		RecordRetention: r.duration("limits.recordRetentionSeconds", s.RecordRetentionSeconds, 30*day, 1, time.Second),
+	}
+}

@@ -1,0 +1,175 @@
+package config
+
+// The shape of reins.json. An absent key is a nil pointer, a nil slice or an empty enum. Keys
+// that nothing reads yet are here so that their types are checked.
+
+type document struct {
+	including
+	Gateway  gatewaySection `json:"gateway"`
+	Approver struct {
+		GRPCListen string `json:"grpcListen"`
+	} `json:"approver"`
+	Limits   limitsSection  `json:"limits"`
+	Tools    toolsSection   `json:"tools"`
+	Agents   agentsSection  `json:"agents"`
+	Channels map[string]any `json:"channels"`
+}
+
+// including accepts OpenClaw's directive that merges another file into an object.
+type including struct {
+	Include any `json:"$include"`
+}
+
+type gatewaySection struct {
+	including
+	GRPCListen string `json:"grpcListen"`
+	HTTPListen string `json:"httpListen"`
+	HTTPTLS    struct {
+		CertFile string `json:"certFile"`
+		KeyFile  string `json:"keyFile"`
+	} `json:"httpTls"`
+	HTTPBehindTLSProxy bool           `json:"httpBehindTlsProxy"`
+	HTTPOrigins        []string       `json:"httpOrigins"`
+	HostGraceSeconds   *int64         `json:"hostGraceSeconds"`
+	Tools              toolLists      `json:"tools"`
+	Roles              map[string]any `json:"roles"`
+}
+
+type limitsSection struct {
+	CommandBytes           *int64 `json:"commandBytes"`
+	InputBytes             *int64 `json:"inputBytes"`
+	RequestBytes           *int64 `json:"requestBytes"`
+	RunningPerAgent        *int64 `json:"runningPerAgent"`
+	RunningPerHost         *int64 `json:"runningPerHost"`
+	RunOutputBytes         *int64 `json:"runOutputBytes"`
+	HostOutputBytes        *int64 `json:"hostOutputBytes"`
+	OutputRetentionSeconds *int64 `json:"outputRetentionSeconds"`
+	RecordRetentionSeconds *int64 `json:"recordRetentionSeconds"`
+}
+
+type agentsSection struct {
+	including
+	Defaults agentDefaults         `json:"defaults"`
+	Entries  map[string]agentEntry `json:"entries"`
+	List     []agentEntry          `json:"list"` // OpenClaw's older form of entries
+}
+
+// placement is what agents.defaults and an agent's entry have in common.
+type placement struct {
+	including
+	Workspace string         `json:"workspace"`
+	Sandbox   sandboxSection `json:"sandbox"`
+}
+
+type agentDefaults struct{ placement }
+
+type agentEntry struct {
+	placement
+	ID    string       `json:"id"`
+	Tools toolsSection `json:"tools"`
+}
+
+type sandboxSection struct {
+	including
+	Mode            SandboxMode     `json:"mode"`
+	Scope           sandboxScope    `json:"scope"`
+	WorkspaceAccess workspaceAccess `json:"workspaceAccess"`
+	Backend         sandboxBackend  `json:"backend"`
+	AllowHosts      []string        `json:"allowHosts"`
+	ExecMode        execMode        `json:"execMode"`
+	Docker          map[string]any  `json:"docker"`
+}
+
+type (
+	sandboxScope    string
+	workspaceAccess string
+	sandboxBackend  string
+	toolProfile     string
+)
+
+func (sandboxScope) Values() []string    { return []string{"agent", "session", "shared"} }
+func (workspaceAccess) Values() []string { return []string{"none", "ro", "rw"} }
+func (toolProfile) Values() []string     { return []string{"minimal", "coding", "messaging", "full"} }
+
+// Values ends with OpenClaw's own backends, so that its files load.
+func (sandboxBackend) Values() []string {
+	return []string{"bwrap", "docker", "podman", "kubernetes", "ssh", "openshell"}
+}
+
+type toolLists struct {
+	Allow     []string `json:"allow"`
+	AlsoAllow []string `json:"alsoAllow"`
+	Deny      []string `json:"deny"`
+}
+
+type toolPolicy struct {
+	Profile toolProfile `json:"profile"`
+	toolLists
+}
+
+type nestedToolLists struct {
+	Tools toolLists `json:"tools"`
+}
+
+type toolsSection struct {
+	including
+	toolPolicy
+	Exec     execSection `json:"exec"`
+	Elevated struct {
+		Enabled   *bool            `json:"enabled"`
+		AllowFrom map[string][]any `json:"allowFrom"` // sender ids are strings or numbers
+	} `json:"elevated"`
+	FS struct {
+		WorkspaceOnly *bool `json:"workspaceOnly"`
+	} `json:"fs"`
+	ByProvider    map[string]toolPolicy `json:"byProvider"`
+	ToolsBySender map[string]toolLists  `json:"toolsBySender"`
+	Sandbox       nestedToolLists       `json:"sandbox"`
+	Subagents     nestedToolLists       `json:"subagents"`
+}
+
+type execSection struct {
+	including
+	Host           Host     `json:"host"`
+	Node           *string  `json:"node"`
+	Worker         *string  `json:"worker"`
+	Mode           execMode `json:"mode"`
+	Security       Security `json:"security"`
+	Ask            Ask      `json:"ask"`
+	BackgroundMs   *int64   `json:"backgroundMs"`
+	TimeoutSeconds *int64   `json:"timeoutSeconds"`
+	TimeoutSec     *int64   `json:"timeoutSec"` // OpenClaw's older spelling
+	CleanupMs      *int64   `json:"cleanupMs"`
+	NotifyOnExit   *bool    `json:"notifyOnExit"`
+	PassEnv        []string `json:"passEnv"`
+	PathPrepend    []string `json:"pathPrepend"`
+	ApplyPatch     struct {
+		Enabled       *bool    `json:"enabled"`
+		WorkspaceOnly *bool    `json:"workspaceOnly"`
+		AllowModels   []string `json:"allowModels"`
+	} `json:"applyPatch"`
+	RunAs              *string  `json:"runAs"`
+	StrictInlineEval   *bool    `json:"strictInlineEval"`
+	SafeBins           []string `json:"safeBins"`
+	SafeBinTrustedDirs []string `json:"safeBinTrustedDirs"`
+	SafeBinProfiles    map[string]struct {
+		MinPositional     uint     `json:"minPositional"`
+		MaxPositional     *uint    `json:"maxPositional"`
+		AllowedValueFlags []string `json:"allowedValueFlags"`
+		DeniedFlags       []string `json:"deniedFlags"`
+	} `json:"safeBinProfiles"`
+	Reviewer struct {
+		Model struct {
+			Primary   string   `json:"primary" strict:"bare"`
+			Fallbacks []string `json:"fallbacks"`
+			TimeoutMs uint     `json:"timeoutMs"`
+		} `json:"model"`
+		Thinking  string `json:"thinking"`
+		FastMode  bool   `json:"fastMode"`
+		TimeoutMs uint   `json:"timeoutMs"`
+	} `json:"reviewer"`
+	GrantExpiryDays          uint `json:"grantExpiryDays"`
+	CommandHighlighting      bool `json:"commandHighlighting"`
+	ApprovalRunningNoticeMs  uint `json:"approvalRunningNoticeMs"`
+	NotifyOnExitEmptySuccess bool `json:"notifyOnExitEmptySuccess"`
+}
