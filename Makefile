@@ -1,0 +1,39 @@
+PREFIX  ?= $(HOME)/.local
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+
+MODULE   := github.com/reins/reins
+PROGRAMS := ./services/cmd/reins ./gateway/cmd/reins-gateway ./nodehost/cmd/reins-node ./approver/cmd/reins-approver
+GOBUILD  := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X $(MODULE)/services/version.release=$(VERSION)'
+
+# The race detector needs a C compiler, which `make test` does not.
+RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+
+.PHONY: build install test lint generate cross bench
+
+build:
+	$(GOBUILD) -o bin/ $(PROGRAMS)
+
+install: build
+	install -d $(DESTDIR)$(PREFIX)/bin
+	install $(addprefix bin/,$(notdir $(PROGRAMS))) $(DESTDIR)$(PREFIX)/bin
+
+# End-to-end tests build the programs themselves, which Go's test cache can't see.
+test:
+	go test $(RACE) -count=1 $(TESTFLAGS) ./...
+
+lint:
+	go vet ./...
+	golangci-lint run
+	buf lint
+	buf format --diff --exit-code
+
+generate:
+	buf format --write
+	buf generate
+
+cross:
+	GOOS=darwin GOARCH=arm64 CGO_ENABLED=0 go build ./...
+	GOOS=windows GOARCH=amd64 CGO_ENABLED=0 go build ./...
+
+bench: build
+	go run ./deploy/bench -bin bin $(BENCHFLAGS)

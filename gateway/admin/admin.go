@@ -1,0 +1,106 @@
+// Package admin is what operators ask of the gateway. No agent's credential reaches it.
+package admin
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/reins/reins/gateway/commands"
+	"github.com/reins/reins/gateway/tokens"
+	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/identity"
+	"github.com/reins/reins/services/rpc"
+	"github.com/reins/reins/services/version"
+)
+
+const (
+	// An issued certificate can't be revoked, so it is short-lived.
+	defaultCertificateLifetime = 24 * time.Hour
+	maxCertificateLifetime     = 30 * 24 * time.Hour
+	hostPatience               = 2 * time.Second
+)
+
+// Service implements AdminService.
+type Service struct {
+	Commands  *commands.Service
+	Tokens    *tokens.Tokens
+	Authority *identity.Authority
+}
+
+// Status reports on the gateway and its local host.
+func (s *Service) Status(ctx context.Context, _ *pb.StatusRequest) (*pb.StatusResponse, error) {
+	response := &pb.StatusResponse{Version: version.String(), Running: int32(s.Commands.Registry.Running())}
+	if problem := s.Commands.Settings.Problem(); problem != nil {
+		response.Problems = append(response.Problems, rpc.Text(problem.Error()))
+	}
+	if link := s.Commands.Local.Link(); link != nil {
+		ctx, cancel := context.WithTimeout(ctx, hostPatience)
+		defer cancel()
+		reply, err := link.Host.Call(ctx, &pb.Call{Operation: &pb.Call_Problem{Problem: true}})
+		response.HostConnected, response.HostContainment = err == nil, link.Containment
+		if problem := reply.GetProblem(); problem != "" {
+			response.Problems = append(response.Problems, problem)
+		}
+	}
+	return response, nil
+}
+
+// Directive applies a chat directive.
+func (s *Service) Directive(ctx context.Context, request *pb.DirectiveRequest) (*pb.DirectiveResponse, error) {
+	switch words := strings.Fields(strings.ToLower(request.Text)); {
+	case len(words) == 0 || words[0] != "/stop":
+		return nil, rpc.Invalid("unknown directive %.60q: this version has /stop", request.Text)
+	case len(words) > 1:
+		return nil, rpc.Invalid("/stop takes no arguments")
+	}
+	stopped, spared, err := s.Commands.StopConversation(ctx, identity.CallerFrom(ctx).AgentID, cmp.Or(request.SessionKey, identity.DefaultName))
+	return &pb.DirectiveResponse{Text: fmt.Sprintf("Commands stopped: %d. Left running in the background: %d.", stopped, spared)}, err
+}
+
+// CreateToken makes a bearer token.
+func (s *Service) CreateToken(_ context.Context, request *pb.CreateTokenRequest) (*pb.CreateTokenResponse, error) {
+	agent, err := identity.ParseName(request.AgentId)
+	if err != nil {
+		return nil, rpc.Invalid("agent: %v", err)
+	}
+	if request.Ttl != nil && request.Ttl.AsDuration() <= 0 {
+		return nil, rpc.Invalid("ttl must be above zero")
+	}
+	token, secret, err := s.Tokens.Create(agent, request.SessionKey, request.Ttl.AsDuration())
+	return &pb.CreateTokenResponse{Token: token, Secret: secret}, err
+}
+
+// ListTokens lists the tokens.
+func (s *Service) ListTokens(context.Context, *pb.ListTokensRequest) (*pb.ListTokensResponse, error) {
+	return &pb.ListTokensResponse{Tokens: s.Tokens.List()}, nil
+}
+
+// RevokeToken revokes a token.
+func (s *Service) RevokeToken(_ context.Context, request *pb.RevokeTokenRequest) (*pb.RevokeTokenResponse, error) {
+	return &pb.RevokeTokenResponse{}, s.Tokens.Revoke(request.Id)
+}
+
+// IssueCertificate signs an agent's public key.
+func (s *Service) IssueCertificate(_ context.Context, request *pb.IssueCertificateRequest) (*pb.IssueCertificateResponse, error) {
+	agent, err := identity.ParseName(request.AgentId)
+	if err != nil {
+		return nil, rpc.Invalid("agent: %v", err)
+	}
+	key, err := x509.ParsePKIXPublicKey(request.PublicKey)
+	if err != nil {
+		return nil, rpc.Invalid("public_key: %v", err)
+	}
+	lifetime := cmp.Or(request.Ttl.AsDuration(), defaultCertificateLifetime)
+	if lifetime < 0 || lifetime > maxCertificateLifetime {
+		return nil, rpc.Invalid("ttl must be above zero and at most %v, since a certificate can't be revoked", maxCertificateLifetime)
+	}
+	certificate, err := s.Authority.Issue(identity.ID{Role: identity.Agent, Name: agent}, key, lifetime)
+	if err != nil {
+		return nil, rpc.Conflict("%v", err)
+	}
+	return &pb.IssueCertificateResponse{Certificate: certificate, Roots: s.Authority.Roots()}, nil
+}

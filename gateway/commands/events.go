@@ -1,0 +1,66 @@
+package commands
+
+import (
+	"context"
+
+	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/rpc"
+)
+
+// eventChars is the budget of the output in an event.
+const eventChars = 2000
+
+// WatchEvents streams the ends of the caller's sessions.
+func (s *Service) WatchEvents(request *pb.WatchEventsRequest, stream pb.ProcessService_WatchEventsServer) error {
+	return s.Watch(stream.Context(), request, stream.Send)
+}
+
+// Watch is WatchEvents for any door. It returns only with an error.
+func (s *Service) Watch(ctx context.Context, request *pb.WatchEventsRequest, send func(*pb.WatchEventsResponse) error) error {
+	c, err := s.processCall(ctx)
+	if err != nil {
+		return err
+	}
+	sessionKey := c.SessionKey
+	if request.SessionKey != "" {
+		if sessionKey, err = c.conversation(request.SessionKey); err != nil {
+			return err
+		}
+	}
+	cursor, err := s.Registry.LastEvent(ctx)
+	if err != nil {
+		return err
+	}
+	if request.Cursor != nil {
+		if *request.Cursor < 0 || *request.Cursor > cursor {
+			return rpc.Invalid("cursor %d is not one that this gateway gave out: pass 0 for all events", *request.Cursor)
+		}
+		cursor = *request.Cursor
+	}
+	if err := send(&pb.WatchEventsResponse{Cursor: cursor}); err != nil {
+		return err
+	}
+	for {
+		events, more, err := s.Registry.Events(ctx, c.AgentID, sessionKey, cursor)
+		if err != nil {
+			return err
+		}
+		for _, event := range events {
+			run, err := report(ctx, event.Run, eventChars)
+			if err != nil {
+				return err
+			}
+			cursor = event.Cursor
+			if err := send(&pb.WatchEventsResponse{Cursor: cursor, Event: &pb.WatchEventsResponse_Exited{Exited: run}}); err != nil {
+				return err
+			}
+		}
+		if len(events) == 0 {
+			select {
+			case <-more:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+	}
+}

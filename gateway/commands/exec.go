@@ -1,0 +1,195 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/reins/reins/gateway/hosts"
+	"github.com/reins/reins/gateway/registry"
+	"github.com/reins/reins/gateway/routing"
+	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/rpc"
+	"github.com/reins/reins/services/textview"
+)
+
+// hostPatience is how long a call waits for a host that is redialing.
+const hostPatience = 3 * time.Second
+
+// door is how a caller takes a command's output and gives its stdin.
+type door struct{ lossless, stdin bool }
+
+// Exec runs a command until it ends or yields.
+func (s *Service) Exec(ctx context.Context, request *pb.ExecRequest) (*pb.ExecResponse, error) {
+	c, err := s.newCall(ctx)
+	if err != nil {
+		return nil, err
+	}
+	run, fresh, err := s.begin(ctx, c, request, door{})
+	if err != nil {
+		return nil, err
+	}
+	defer run.Detach()
+	record := run.Record()
+	budget := int(cmp.Or(request.MaxOutputChars, record.MaxOutputChars))
+	if fresh && record.Background {
+		// Even a command that has ended by now is a session to poll: that is what the caller expects.
+		if err := run.AwaitStart(ctx); err != nil {
+			return nil, err
+		}
+		return &pb.ExecResponse{Run: describeStart(run.Record())}, nil
+	}
+	if err := s.wait(ctx, c, run, request); err != nil {
+		return nil, err
+	}
+	result, err := report(ctx, run, budget)
+	if err != nil {
+		return nil, err
+	}
+	if result.SessionId != "" && result.Status != pb.RunStatus_RUN_STATUS_RUNNING {
+		run.Delivered(0, true)
+	}
+	return &pb.ExecResponse{Run: result}, nil
+}
+
+// wait returns when the run has ended or has become a session.
+func (s *Service) wait(ctx context.Context, c call, run *registry.Run, request *pb.ExecRequest) error {
+	if c.mayUse(ProcessTool) != nil {
+		return run.AwaitEnd(ctx)
+	}
+	yield := c.agent.Exec.Yield
+	if request.Background {
+		yield = 0
+	} else if request.YieldMs != nil {
+		yield = time.Duration(*request.YieldMs) * time.Millisecond
+	}
+	select {
+	case <-time.After(yield):
+		if err := run.AwaitStart(ctx); err != nil {
+			return err
+		}
+		if yielded, err := run.Yield(); yielded || err != nil {
+			return err
+		}
+	case <-run.Done():
+	case <-ctx.Done():
+	}
+	return run.AwaitEnd(ctx)
+}
+
+// begin starts a run, or finds the one that the request's key names, and attaches the caller to it.
+func (s *Service) begin(ctx context.Context, c call, request *pb.ExecRequest, door door) (run *registry.Run, fresh bool, err error) {
+	command, err := checkRequest(c, request)
+	if err != nil {
+		return nil, false, err
+	}
+	key := retryKey(request.Envelope)
+	var hash []byte
+	if key != "" {
+		hash = s.hashRequest(request, command, door)
+	}
+	for {
+		draft, refusal := s.draft(ctx, c, request, command, door)
+		if refusal == nil {
+			draft.Key, draft.RequestHash = key, hash
+			if run, refusal = s.Registry.Start(draft); refusal == nil {
+				return run, true, nil
+			}
+		}
+		if key == "" {
+			return nil, false, refusal
+		}
+		// A retry gets its first run even if the command would be refused now.
+		switch run, err = s.Registry.FindByKey(ctx, c.AgentID, key, hash); {
+		case err != nil:
+			return nil, false, err
+		case run != nil && !c.owns(run.Record()):
+			return nil, false, rpc.Conflict("this idempotencyKey was used in another conversation: use a new key")
+		case run != nil:
+			run.Attach()
+			return run, false, nil
+		case !errors.Is(refusal, registry.ErrKeyTaken):
+			return nil, false, refusal
+		}
+	}
+}
+
+// draft judges and routes a request.
+func (s *Service) draft(ctx context.Context, c call, request *pb.ExecRequest, command []byte, door door) (registry.Draft, error) {
+	envelope, exec, limits := request.Envelope, c.agent.Exec, c.settings.Limits
+	sessionKey, keyErr := c.conversation(envelope.GetSessionKey())
+	host, hostErr := parseOptional(request.Host, config.ParseHost)
+	warnings, policyErr := checkPolicy(c, request)
+	if err := cmp.Or(keyErr, hostErr, policyErr); err != nil {
+		return registry.Draft{}, err
+	}
+	route, err := routing.Decide(c.agent, routing.Request{SessionKey: sessionKey, Host: host, Node: request.Node, Elevated: request.Elevated})
+	if err != nil {
+		return registry.Draft{}, err
+	}
+	link, err := s.link(ctx, route)
+	if err != nil {
+		return registry.Draft{}, err
+	}
+	warnings = append(warnings, route.Warnings...)
+	background := request.Background
+	if why := synchronous(c, door); why != "" && (background || request.YieldMs != nil) {
+		background, warnings = false, append(warnings, "background and yieldMs were ignored: "+why)
+	}
+	if request.TimeoutSeconds != nil {
+		exec.Timeout = time.Duration(*request.TimeoutSeconds * float64(time.Second))
+	}
+	var timeout *durationpb.Duration
+	if exec.Timeout > 0 || request.GetTimeoutSeconds() > 0 {
+		timeout = durationpb.New(max(exec.Timeout, time.Nanosecond))
+	}
+	budget := cmp.Or(request.MaxOutputChars, DefaultOutputChars)
+	idempotent, resumable := envelope.GetIdempotencyKey() != "", envelope.GetResumeKey() != ""
+	return registry.Draft{
+		Link: link, Limits: limits,
+		// A caller on this machine does not outlive a loss of power to try again.
+		Synced: idempotent || resumable && !c.isLocalOperator(),
+		Record: &pb.RunRecord{
+			AgentId: c.AgentID, SessionKey: sessionKey, Command: rpc.Text(command), Title: request.Title,
+			Host: string(route.Host), Timeout: timeout, MaxOutputChars: budget, Background: background, Session: background,
+			Idempotent: idempotent, Resumable: resumable && !idempotent,
+			NotifyOnExit: exec.NotifyOnExit, Cleanup: durationpb.New(exec.Cleanup), Warnings: warnings,
+		},
+		Start: &pb.Start{
+			AgentId: c.AgentID, Command: command, Argv: request.Argv, Workspace: c.agent.Workspace, Workdir: request.Workdir,
+			Env: request.Env, PassEnv: exec.PassEnv, Launch: envelope.GetLaunch(), Input: request.Input,
+			OpenStdin: request.Input == nil && (background || door.stdin), Timeout: timeout, AwaitTree: background,
+			Lossless: door.lossless, CaptureBytes: textview.BytesFor(int(budget)),
+			RunOutputBytes: limits.RunOutputBytes, HostOutputBytes: limits.HostOutputBytes, InputBytes: int64(limits.InputBytes),
+		},
+	}, nil
+}
+
+// synchronous says why a call can't yield, if it can't.
+func synchronous(c call, door door) string {
+	if door.lossless {
+		return "a stream never yields"
+	} else if c.mayUse(ProcessTool) != nil {
+		return "the process tool is denied, so exec waits for the end"
+	}
+	return ""
+}
+
+func (s *Service) link(ctx context.Context, route routing.Route) (*hosts.Link, error) {
+	switch route.Host {
+	case config.HostSandbox:
+		return nil, rpc.Unavailable("this command must run in a sandbox, and this version has no sandboxes: nothing was run")
+	case config.HostNode:
+		return nil, rpc.Unavailable("this command must run on a node, and this version can't pair nodes: nothing was run")
+	}
+	if link := s.Local.Link(); link != nil {
+		return link, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, hostPatience)
+	defer cancel()
+	return s.Local.AwaitLink(ctx)
+}

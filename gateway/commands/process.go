@@ -1,0 +1,207 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/binary"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/reins/reins/gateway/registry"
+	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/rpc"
+	"github.com/reins/reins/services/signals"
+)
+
+const (
+	// stopPatience is longer than a connected host needs to end a tree.
+	stopPatience = 10 * time.Second
+	// signalPatience is how long a kill with another signal waits to see whether it ends the command.
+	signalPatience = 250 * time.Millisecond
+)
+
+// find returns one of the caller's runs that has not been forgotten.
+func (s *Service) find(ctx context.Context, c call, id string) (*registry.Run, error) {
+	if id == "" {
+		return nil, rpc.Invalid("sessionId is required")
+	} else if err := checkName("sessionId", id); err != nil {
+		return nil, err
+	}
+	run, err := s.Registry.Find(ctx, id)
+	if err == nil && (run == nil || !c.owns(run.Record()) || run.Forgotten()) {
+		err = notFound(id, "process list shows the sessions")
+	}
+	return run, err
+}
+
+func notFound(id, hint string) error {
+	return status.Errorf(codes.NotFound, "session %.60q not found: %s", id, hint)
+}
+
+// session starts a process action on a run that has not been cleaned up.
+func (s *Service) session(ctx context.Context, id string) (call, *registry.Run, error) {
+	c, err := s.processCall(ctx)
+	if err != nil {
+		return c, nil, err
+	}
+	run, err := s.find(ctx, c, id)
+	if err != nil {
+		return c, nil, err
+	}
+	if record := run.Record(); record.Outcome != nil && time.Now().After(registry.VisibleUntil(record)) {
+		return c, nil, notFound(id, "it ended longer ago than tools.exec.cleanupMs, though process log may still have its output")
+	}
+	return c, run, nil
+}
+
+func (s *Service) processCall(ctx context.Context) (call, error) {
+	c, err := s.newCall(ctx)
+	if err != nil {
+		return c, err
+	}
+	return c, c.mayUse(ProcessTool)
+}
+
+// List returns the caller's sessions.
+func (s *Service) List(ctx context.Context, _ *pb.ListRequest) (*pb.ListResponse, error) {
+	c, err := s.processCall(ctx)
+	if err != nil {
+		return nil, err
+	}
+	records, err := s.Registry.Sessions(ctx, c.AgentID)
+	response := &pb.ListResponse{}
+	for _, record := range records {
+		if c.owns(record) {
+			response.Sessions = append(response.Sessions, describe(record))
+		}
+	}
+	return response, err
+}
+
+// Write queues bytes for a session's stdin.
+func (s *Service) Write(ctx context.Context, request *pb.WriteRequest) (*pb.WriteResponse, error) {
+	c, run, err := s.session(ctx, request.SessionId)
+	if err != nil {
+		return nil, err
+	}
+	if limit := c.settings.Limits.InputBytes; len(request.Data) > limit {
+		return nil, rpc.TooLarge("data", "inputBytes", limit)
+	}
+	writer := sha256.Sum256(append([]byte(cmp.Or(request.IdempotencyKey, rand.Text())+"\x00"), request.Data...))
+	input := &pb.Input{Writer: binary.BigEndian.Uint64(writer[:]) | 1, Data: request.Data, Eof: request.Eof}
+	return &pb.WriteResponse{}, steer(ctx, run, &pb.Call{RunId: run.ID, Operation: &pb.Call_Input{Input: input}})
+}
+
+// steer makes a call that needs the command to be running.
+func steer(ctx context.Context, run *registry.Run, call *pb.Call) error {
+	if run.Record().Outcome != nil {
+		return rpc.Conflict("session %s has ended: poll it for the result", run.ID)
+	}
+	// Nothing is sent to a host that is away, so that the refusal is certain. Once
+	// sent, the call is seen through, so that its outcome is.
+	bounded, cancel := context.WithTimeout(ctx, hostPatience)
+	defer cancel()
+	if _, err := run.Host.AwaitLink(bounded); err != nil {
+		return err
+	}
+	_, err := run.Host.Call(ctx, call)
+	return err
+}
+
+// Kill ends or signals a command.
+func (s *Service) Kill(ctx context.Context, request *pb.KillRequest) (*pb.KillResponse, error) {
+	signal, err := signals.Parse(cmp.Or(request.Signal, signals.Term))
+	if err != nil {
+		return nil, rpc.Invalid("%v", err)
+	}
+	run, err := s.killable(ctx, request.SessionId)
+	if err != nil {
+		return nil, err
+	}
+	patience := stopPatience
+	if signal == signals.Term || signal == signals.Kill {
+		run.Stop(signal == signals.Kill)
+	} else {
+		patience = signalPatience
+		err := steer(ctx, run, &pb.Call{RunId: run.ID, Operation: &pb.Call_Signal{Signal: signal}})
+		if err != nil && status.Code(err) != codes.FailedPrecondition {
+			return nil, err
+		}
+	}
+	if !awaitEnd(ctx, patience, run) && patience == stopPatience {
+		return nil, notYetStopped(run)
+	}
+	result, err := report(ctx, run, int(run.Record().MaxOutputChars))
+	return &pb.KillResponse{Run: result}, err
+}
+
+// killable lets a caller stop its own foreground command even where the process tool is denied.
+func (s *Service) killable(ctx context.Context, id string) (*registry.Run, error) {
+	_, run, refusal := s.session(ctx, id)
+	if status.Code(refusal) != codes.PermissionDenied {
+		return run, refusal
+	}
+	if c, err := s.newCall(ctx); err == nil {
+		if run, err := s.find(ctx, c, id); err == nil && !run.Record().Session {
+			return run, nil
+		}
+	}
+	return nil, refusal
+}
+
+// awaitEnd reports whether all the runs ended in time.
+func awaitEnd(ctx context.Context, patience time.Duration, runs ...*registry.Run) bool {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for _, run := range runs {
+		select {
+		case <-run.Done():
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return true
+}
+
+func notYetStopped(run *registry.Run) error {
+	return rpc.Unavailable("%s has not confirmed the stop. The order stands, and reaches it when it is back", run.Host.Name)
+}
+
+// Remove forgets a session.
+func (s *Service) Remove(ctx context.Context, request *pb.RemoveRequest) (*pb.RemoveResponse, error) {
+	_, run, err := s.session(ctx, request.SessionId)
+	if err != nil {
+		return nil, err
+	}
+	if request.OnlyFinished && run.Record().Outcome == nil {
+		return nil, rpc.Conflict("session %s is still running: kill it first, or use remove", run.ID)
+	}
+	if run.Stop(false); !awaitEnd(ctx, stopPatience, run) {
+		return nil, notYetStopped(run)
+	}
+	return &pb.RemoveResponse{Run: describe(run.Record())}, run.Forget()
+}
+
+// StopConversation ends a conversation's foreground and yielded commands. It
+// returns how many there were, and how many background ones it left running.
+func (s *Service) StopConversation(ctx context.Context, agentID, sessionKey string) (stopped, spared int, err error) {
+	var runs []*registry.Run
+	for _, run := range s.Registry.Live() {
+		switch record := run.Record(); {
+		case record.AgentId != agentID || record.SessionKey != sessionKey || record.Outcome != nil:
+		case record.Background:
+			spared++
+		default:
+			run.Stop(false)
+			runs = append(runs, run)
+		}
+	}
+	if !awaitEnd(ctx, stopPatience, runs...) {
+		err = notYetStopped(runs[0])
+	}
+	return len(runs), spared, err
+}

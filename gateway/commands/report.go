@@ -1,0 +1,134 @@
+package commands
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/reins/reins/gateway/registry"
+	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/textview"
+)
+
+// maxShownCommand keeps a huge command out of every poll and list.
+const maxShownCommand = 1000
+
+// describeStart shows a run as running, whatever has become of it.
+func describeStart(record *pb.RunRecord) *pb.Run {
+	run := &pb.Run{
+		RunId: record.Id, Status: pb.RunStatus_RUN_STATUS_RUNNING, Command: record.Command, Title: record.Title,
+		SessionKey: record.SessionKey, Host: record.Host, Cwd: record.Cwd, Pid: record.Pid, StartedAt: record.CreatedAt,
+		DurationMs: max(0, time.Since(record.CreatedAt.AsTime()).Milliseconds()), Warnings: slices.Clone(record.Warnings),
+	}
+	if len(run.Command) > maxShownCommand {
+		if short := fmt.Sprintf("%.*s", maxShownCommand, run.Command); len(short) < len(run.Command) {
+			run.Command = short + "..."
+		}
+	}
+	if record.Session {
+		run.SessionId = record.Id
+	}
+	if record.Timeout != nil {
+		run.Deadline = timestamppb.New(record.CreatedAt.AsTime().Add(record.Timeout.AsDuration()))
+	}
+	return run
+}
+
+// describe shows a run without its output.
+func describe(record *pb.RunRecord) *pb.Run {
+	run, outcome := describeStart(record), record.Outcome
+	if outcome == nil {
+		return run
+	}
+	run.Status, run.ExitReason, run.ExitSignal = pb.RunStatus_RUN_STATUS_FAILED, outcome.Reason, outcome.Signal
+	run.DurationMs, run.TotalBytes = outcome.Duration.AsDuration().Milliseconds(), outcome.TotalBytes
+	run.Warnings = append(run.Warnings, outcome.Warnings...)
+	exited := outcome.Reason == pb.ExitReason_EXIT_REASON_EXIT
+	if exited {
+		run.ExitCode = &outcome.ExitCode
+	}
+	if exited && outcome.ExitCode != 126 && outcome.ExitCode != 127 || outcome.Reason == pb.ExitReason_EXIT_REASON_MANUAL_CANCEL {
+		run.Status = pb.RunStatus_RUN_STATUS_COMPLETED
+	}
+	if late := record.LateOutcome; late.GetReason() == pb.ExitReason_EXIT_REASON_EXIT {
+		run.Warnings = append(run.Warnings, fmt.Sprintf("the host came back later and reported exit code %d", late.ExitCode))
+	} else if late != nil {
+		run.Warnings = append(run.Warnings, "the host came back later and reported an end by "+late.Signal)
+	}
+	return run
+}
+
+// report shows a run with its output so far.
+func report(ctx context.Context, run *registry.Run, budget int) (*pb.Run, error) {
+	query := textview.EndsQuery(0, budget)
+	var seen sight
+	var err error
+	if run.HasCapture() && budget <= int(run.Record().MaxOutputChars) {
+		seen.excerpt, seen.record, err = run.ReadCapture(ctx, query)
+	} else {
+		seen, err = look(ctx, run, query, 0)
+	}
+	if err != nil {
+		return nil, err
+	}
+	result, view := seen.describe(), textview.Ends(seen.excerpt, budget)
+	result.Aggregated, result.Truncated = view.Text, view.Truncated
+	return result, nil
+}
+
+// sight is output together with the state of its run at that moment.
+type sight struct {
+	excerpt *pb.Excerpt
+	record  *pb.RunRecord
+	// away is set when the host did not answer. The excerpt is empty then.
+	away string
+}
+
+func (s sight) describe() *pb.Run {
+	run := describe(s.record)
+	run.TotalBytes = max(run.TotalBytes, s.excerpt.TotalBytes)
+	if s.away != "" {
+		run.Warnings = append(run.Warnings, s.away)
+	}
+	return run
+}
+
+// look reads output. If the query waits, it does so for at most wait. A host
+// that is away is no error, since the run goes on.
+func look(ctx context.Context, run *registry.Run, query *pb.OutputQuery, wait time.Duration) (sight, error) {
+	if wait > 0 {
+		if seen, timedOut, err := readWithin(ctx, run, query, wait); !timedOut {
+			return seen, err
+		}
+	}
+	seen, timedOut, err := readWithin(ctx, run, withoutWait(query), hostPatience)
+	if !timedOut {
+		return seen, err
+	}
+	if seen.record = run.Record(); seen.record.Outcome != nil {
+		seen.excerpt, seen.record, err = run.ReadCapture(ctx, query)
+		return seen, err
+	}
+	seen.excerpt = &pb.Excerpt{Start: query.Offset, End: query.Offset, TotalBytes: query.Offset}
+	seen.away = run.Host.Name + " does not answer, so its output can't be read for now"
+	return seen, nil
+}
+
+func withoutWait(query *pb.OutputQuery) *pb.OutputQuery {
+	if query.WaitBeyond != nil {
+		query = proto.CloneOf(query)
+		query.WaitBeyond = nil
+	}
+	return query
+}
+
+func readWithin(ctx context.Context, run *registry.Run, query *pb.OutputQuery, limit time.Duration) (seen sight, timedOut bool, err error) {
+	bounded, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	seen.excerpt, seen.record, err = run.Read(bounded, query, nil)
+	return seen, err != nil && bounded.Err() != nil && ctx.Err() == nil, err
+}

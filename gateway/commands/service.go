@@ -1,0 +1,69 @@
+// Package commands is exec and process as typed calls, behind every door. It
+// checks and routes a request, hands it to the registry, and waits as the
+// caller asked. It never starts a process, and knows nothing about JSON.
+package commands
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/reins/reins/gateway/hosts"
+	"github.com/reins/reins/gateway/registry"
+	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/identity"
+	"github.com/reins/reins/services/rpc"
+)
+
+// The tools, as tools.deny names them.
+const (
+	ExecTool    = "exec"
+	ProcessTool = "process"
+)
+
+// maxName bounds keys, ids and labels, which are stored with each run.
+const maxName = 512
+
+// Service implements ExecService and ProcessService. Each call's context names its caller.
+type Service struct {
+	Settings *config.File[*config.Config]
+	Registry *registry.Registry
+	Local    *hosts.Host
+	// HashKey keys the hashes of requests, from which env values and input can't be guessed without it.
+	HashKey []byte
+}
+
+// call is who asks, and under which settings.
+type call struct {
+	identity.Caller
+	settings *config.Config
+	agent    *config.Agent
+}
+
+func (s *Service) newCall(ctx context.Context) (call, error) {
+	settings, err := s.Settings.Load()
+	if err != nil {
+		return call{}, rpc.Denied("nothing runs until this is fixed: %v", err)
+	}
+	caller := identity.CallerFrom(ctx)
+	return call{caller, settings, settings.Agent(caller.AgentID)}, nil
+}
+
+func (c call) mayUse(tool string) error {
+	if ok, by := c.agent.Allows(tool); !ok {
+		return rpc.Denied("the %s tool is denied to agent %q by %s", tool, c.AgentID, by)
+	}
+	return nil
+}
+
+// conversation returns the session key of a call that named the given one.
+func (c call) conversation(named string) (string, error) {
+	if c.SessionKey != "" && named != "" && named != c.SessionKey {
+		return "", rpc.Denied("this token is bound to the conversation %q", c.SessionKey)
+	}
+	return cmp.Or(named, c.SessionKey, identity.DefaultName), checkName("sessionKey", named)
+}
+
+func (c call) owns(record *pb.RunRecord) bool {
+	return record.AgentId == c.AgentID && (c.SessionKey == "" || record.SessionKey == c.SessionKey)
+}

@@ -1,0 +1,135 @@
+// Package gateway puts the gateway together. An exec comes in by a door
+// (httpdoor and tools, or gRPC), is checked in commands, placed by routing,
+// stored in registry, and reaches its host through hosts.
+package gateway
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/reins/reins/gateway/admin"
+	"github.com/reins/reins/gateway/commands"
+	"github.com/reins/reins/gateway/hosts"
+	"github.com/reins/reins/gateway/httpdoor"
+	"github.com/reins/reins/gateway/registry"
+	"github.com/reins/reins/gateway/schema"
+	"github.com/reins/reins/gateway/tokens"
+	"github.com/reins/reins/gateway/tools"
+	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/daemon"
+	"github.com/reins/reins/services/home"
+	"github.com/reins/reins/services/identity"
+	"github.com/reins/reins/services/rpc"
+	"github.com/reins/reins/services/store"
+)
+
+const expireEvery = time.Minute
+
+// Serve runs the gateway until ctx ends. Commands go on without it.
+func Serve(ctx context.Context, instance *daemon.Instance) error {
+	dir, log := instance.Home, instance.Log
+	file := config.Open(string(dir))
+	initial, err := file.Load()
+	if err != nil {
+		return err
+	}
+	// For limits and timings, which must go on while a broken file stops commands.
+	settings := func() *config.Config {
+		if current, err := file.Load(); err == nil {
+			return current
+		}
+		return initial
+	}
+	authority, err := identity.OpenAuthority(dir.Identity())
+	if err != nil {
+		return err
+	}
+	credentials, err := identity.LocalFiles(dir.Identity(), identity.Gateway).ServerTLS(func() { renew(authority, log) })
+	if err != nil {
+		return err
+	}
+	hashKey, err := loadHashKey(dir)
+	if err != nil {
+		return err
+	}
+	db, err := store.Open(ctx, filepath.Join(dir.Data(), "gateway.db"), schema.Migrations)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	bearers, err := tokens.Open(ctx, db)
+	if err != nil {
+		return err
+	}
+
+	ctx, shutDown := context.WithCancel(ctx)
+	defer shutDown()
+	local := &hosts.Host{
+		ID: identity.ID{Role: identity.Node, Name: identity.Local}, Name: "the gateway host", Remedy: "run `reins up`",
+		Alive: func() bool { return daemon.Host.Running(dir) },
+	}
+	runs, err := registry.Open(ctx, db, local, log)
+	if err != nil {
+		return err
+	}
+	defer runs.Close()
+	links := &hosts.Server{Local: local, Observer: runs, Settings: settings, Log: log}
+	core := &commands.Service{Settings: file, Registry: runs, Local: local, HashKey: hashKey}
+	toolbox := &tools.Service{Commands: core, Settings: settings}
+
+	server := rpc.NewServer(credentials, log)
+	pb.RegisterExecServiceServer(server, core)
+	pb.RegisterProcessServiceServer(server, core)
+	pb.RegisterToolServiceServer(server, toolbox)
+	pb.RegisterAdminServiceServer(server, &admin.Service{Commands: core, Tokens: bearers, Authority: authority})
+	pb.RegisterLinkServiceServer(server, links)
+	door := &httpdoor.Door{Tools: toolbox, Commands: core, Tokens: bearers, Settings: settings, Log: log}
+
+	var chores sync.WaitGroup
+	defer chores.Wait()
+	chores.Go(func() { links.Watch(ctx) })
+	chores.Go(func() { maintain(ctx, runs, authority, settings, log) })
+	return serveDoors(ctx, shutDown, instance, initial.Gateway, server, door.NewServer())
+}
+
+// maintain expires old runs and renews certificates until ctx ends.
+func maintain(ctx context.Context, runs *registry.Registry, authority *identity.Authority, settings func() *config.Config, log hclog.Logger) {
+	for {
+		limits := settings().Limits
+		if err := runs.Expire(time.Now(), limits); err != nil {
+			log.Error("could not expire old runs", "error", err)
+		}
+		renew(authority, log)
+		select {
+		case <-time.After(min(expireEvery, max(limits.OutputRetention, time.Second))):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func renew(authority *identity.Authority, log hclog.Logger) {
+	if err := authority.Renew(); err != nil {
+		log.Error("could not renew the local certificates", "error", err)
+	}
+}
+
+// loadHashKey keeps the key apart from the database, so that a copy of that alone tells nothing.
+func loadHashKey(dir home.Dir) ([]byte, error) {
+	path := filepath.Join(dir.Identity(), "request-hash.key")
+	key, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		key = []byte(rand.Text())
+		err = home.WriteFile(path, key)
+	}
+	return key, err
+}

@@ -1,0 +1,170 @@
+// Package hosts is the gateway's end of the links: who is connected, whose lease
+// has run out, and calls that outlast a broken link. It knows nothing about
+// stored runs.
+package hosts
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/identity"
+	"github.com/reins/reins/services/rpc"
+)
+
+const (
+	// endingTime is how long a host, or what outlives it, needs to end its trees.
+	endingTime = 2500 * time.Millisecond
+	probeEvery = 200 * time.Millisecond
+)
+
+// Observer hears what hosts report. Its methods must not wait for a host.
+type Observer interface {
+	// Connected comes first on each link, with the runs that the host knows.
+	Connected(link *Link, runIDs []string)
+	Started(link *Link, started *pb.Started)
+	Finished(link *Link, finished *pb.Finished)
+	// Gone says that none of the host's commands can still be running.
+	Gone(host *Host, why string)
+}
+
+// Host is a place where commands run, whether or not it is connected.
+type Host struct {
+	ID identity.ID
+	// Name is how errors refer to it, as in "on the gateway host".
+	Name string
+	// Alive, when set, tells without a link whether the host's process exists.
+	Alive func() bool
+	// Remedy says how to bring the host back.
+	Remedy string
+
+	// turn keeps the observer from hearing Gone after a later Connected.
+	turn sync.Mutex
+
+	mu    sync.Mutex
+	link  *Link
+	epoch uint64
+	// leaseEnd is when the host will have begun to end its commands.
+	leaseEnd time.Time
+	gone     bool
+	changed  chan struct{}
+}
+
+// Link returns the current link, or nil.
+func (h *Host) Link() *Link {
+	link, _, _ := h.state()
+	return link
+}
+
+func (h *Host) state() (link *Link, gone bool, changed <-chan struct{}) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.changed == nil {
+		h.changed = make(chan struct{})
+	}
+	return h.link, h.gone, h.changed
+}
+
+func (h *Host) update(change func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	change()
+	if h.changed != nil {
+		close(h.changed)
+		h.changed = nil
+	}
+}
+
+// Away is the error for a host that can't be reached.
+func (h *Host) Away() error { return rpc.Unavailable("%s is not connected: %s", h.Name, h.Remedy) }
+
+// AwaitLink returns a link, waiting until ctx ends or the host is gone.
+func (h *Host) AwaitLink(ctx context.Context) (*Link, error) {
+	for {
+		link, gone, changed := h.state()
+		if link != nil && link.ctx.Err() == nil {
+			return link, nil
+		} else if gone && (h.Alive == nil || !h.Alive()) {
+			return nil, h.Away()
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return nil, h.Away()
+		}
+	}
+}
+
+// Call asks the host, and asks again on the next link if this one breaks.
+func (h *Host) Call(ctx context.Context, call *pb.Call) (*pb.Reply, error) {
+	return h.persist(ctx, func(link *Link) (*pb.Reply, error) { return link.call(ctx, call) })
+}
+
+func (h *Host) persist(ctx context.Context, try func(*Link) (*pb.Reply, error)) (*pb.Reply, error) {
+	for {
+		link, err := h.AwaitLink(ctx)
+		if err != nil {
+			return nil, err
+		}
+		reply, err := try(link)
+		if failure := reply.GetFailure(); failure != nil {
+			return nil, rpc.FromFailure(failure)
+		} else if !errors.Is(err, errBroken) {
+			return reply, err
+		}
+	}
+}
+
+func (h *Host) extendLease(grace time.Duration) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.leaseEnd = time.Now().Add(grace)
+	if h.link != nil {
+		h.link.silence.Reset(grace)
+	}
+}
+
+// watch declares the host gone once it has been away for longer than its
+// commands can outlive it. It returns when ctx ends.
+func (h *Host) watch(ctx context.Context, observer Observer) {
+	var diedAt time.Time
+	for ctx.Err() == nil {
+		link, gone, changed := h.state()
+		var probe <-chan time.Time
+		if link != nil || gone {
+			diedAt = time.Time{}
+		} else {
+			if diedAt.IsZero() && h.Alive != nil && !h.Alive() {
+				diedAt = time.Now()
+			}
+			h.giveUpIfDue(observer, diedAt)
+			probe = time.After(probeEvery)
+		}
+		select {
+		case <-changed:
+		case <-probe:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (h *Host) giveUpIfDue(observer Observer, diedAt time.Time) {
+	h.turn.Lock()
+	defer h.turn.Unlock()
+	var why string
+	h.mu.Lock()
+	switch {
+	case h.link != nil:
+	case !diedAt.IsZero() && time.Since(diedAt) > endingTime:
+		why = h.Name + " died"
+	case time.Since(h.leaseEnd) > endingTime:
+		why = h.Name + " was silent for longer than gateway.hostGraceSeconds"
+	}
+	h.mu.Unlock()
+	if why != "" {
+		observer.Gone(h, why)
+		h.update(func() { h.gone = true })
+	}
+}

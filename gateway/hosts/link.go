@@ -1,0 +1,85 @@
+package hosts
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/status"
+
+	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/rpc"
+)
+
+var errBroken = errors.New("the link broke")
+
+// Link is one control stream of a host.
+type Link struct {
+	Host        *Host
+	Incarnation string
+	Epoch       uint64
+	Containment string
+
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	outbox *rpc.Outbox[pb.LinkResponse]
+	// silence cuts the link when the host's lease ends.
+	silence *time.Timer
+
+	mu      sync.Mutex
+	lastID  uint64
+	replies map[uint64]chan *pb.Reply
+	lanes   map[uint64]chan *laneStream
+}
+
+// Send queues a message. Should the link break, it is lost.
+func (l *Link) Send(message *pb.LinkResponse) { l.outbox.Post(message) }
+
+func (l *Link) call(ctx context.Context, call *pb.Call) (*pb.Reply, error) {
+	reply, id, err := exchange(ctx, l, l.replies, func(id uint64) *pb.LinkResponse {
+		numbered := &pb.Call{Id: id, RunId: call.RunId, Operation: call.Operation}
+		return &pb.LinkResponse{Message: &pb.LinkResponse_Call{Call: numbered}}
+	})
+	if err != nil {
+		l.Send(&pb.LinkResponse{Message: &pb.LinkResponse_CancelCall{CancelCall: id}})
+	}
+	return reply, err
+}
+
+// exchange sends a numbered message, and waits for deliver to be called with that number.
+func exchange[T any](ctx context.Context, l *Link, waiting map[uint64]chan *T, message func(id uint64) *pb.LinkResponse) (*T, uint64, error) {
+	answer := make(chan *T, 1)
+	l.mu.Lock()
+	l.lastID++
+	id := l.lastID
+	waiting[id] = answer
+	l.mu.Unlock()
+	l.Send(message(id))
+	var err error
+	select {
+	case value := <-answer:
+		return value, id, nil
+	case <-l.ctx.Done():
+		err = errBroken
+	case <-ctx.Done():
+		err = status.FromContextError(ctx.Err()).Err()
+	}
+	if !deliver(l, waiting, id, nil) {
+		// The answer came at the same moment.
+		return <-answer, id, nil
+	}
+	return nil, id, err
+}
+
+// deliver reports whether anyone was still waiting.
+func deliver[T any](l *Link, waiting map[uint64]chan *T, id uint64, value *T) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	answer := waiting[id]
+	if answer != nil {
+		delete(waiting, id)
+		answer <- value
+	}
+	return answer != nil
+}

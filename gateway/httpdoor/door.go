@@ -1,0 +1,156 @@
+// Package httpdoor is the gateway's HTTP door: bearer tokens in front of the
+// tools and their events. It holds no logic of either.
+package httpdoor
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/reins/reins/gateway/commands"
+	"github.com/reins/reins/gateway/tokens"
+	"github.com/reins/reins/gateway/tools"
+	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/rpc"
+	"github.com/reins/reins/services/runview"
+)
+
+const (
+	headerTimeout = 10 * time.Second
+	// transferTimeout bounds reading a body and writing a reply, but not the call between them.
+	transferTimeout = time.Minute
+	idleTimeout     = 2 * time.Minute
+)
+
+// Door is what the routes depend on.
+type Door struct {
+	Tools    *tools.Service
+	Commands *commands.Service
+	Tokens   *tokens.Tokens
+	Settings func() *config.Config
+	Log      hclog.Logger
+}
+
+// NewServer returns a server for the door's routes.
+func (d *Door) NewServer() *http.Server {
+	mux := http.NewServeMux()
+	mux.Handle("/tools/invoke", d.guard(http.MethodPost, d.invoke))
+	mux.Handle("/events", d.guard(http.MethodGet, d.events))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		reply(w, http.StatusOK, response{OK: true})
+	})
+	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+		fail(w, status.Error(codes.NotFound, "no such path: use POST /tools/invoke or GET /events"))
+	})
+	return &http.Server{
+		Handler: mux, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: 64 << 10,
+		ErrorLog: d.Log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
+	}
+}
+
+// guard checks origin, method and token, and turns a handler's error into the reply.
+func (d *Door) guard(method string, handle func(http.ResponseWriter, *http.Request) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		// Also bounds how long the body of a refused request may take to arrive.
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(transferTimeout))
+		if origin := r.Header.Get("Origin"); origin != "" {
+			if !slices.Contains(d.Settings().Gateway.HTTPOrigins, origin) {
+				fail(w, rpc.Denied("requests from the origin %.100q are refused: see gateway.httpOrigins", origin))
+				return
+			}
+			w.Header().Set("Access-Control-Allow-Origin", origin)
+			if r.Method == http.MethodOptions {
+				w.Header().Set("Access-Control-Allow-Headers", r.Header.Get("Access-Control-Request-Headers"))
+				w.WriteHeader(http.StatusNoContent)
+				return
+			}
+		}
+		if r.Method != method {
+			w.Header().Set("Allow", method)
+			reply(w, http.StatusMethodNotAllowed, response{Error: &failure{"invalid_request", "this path takes " + method}})
+			return
+		}
+		secret := bearer(r)
+		if secret == "" {
+			fail(w, status.Error(codes.Unauthenticated, "send the header `Authorization: Bearer TOKEN`, with a token from `reins token create --agent ID`"))
+			return
+		}
+		ctx, release, err := d.Tokens.Authenticate(r.Context(), secret)
+		if err != nil {
+			fail(w, err)
+			return
+		}
+		defer release()
+		if err := handle(w, r.WithContext(ctx)); err != nil {
+			if cause := context.Cause(ctx); cause != nil {
+				err = cause
+			}
+			fail(w, err)
+		}
+	}
+}
+
+func bearer(r *http.Request) string {
+	if scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return strings.TrimSpace(secret)
+	}
+	return ""
+}
+
+type response struct {
+	OK     bool                `json:"ok"`
+	Result *runview.ToolResult `json:"result,omitempty"`
+	Error  *failure            `json:"error,omitempty"`
+}
+
+type failure struct {
+	Type    string `json:"type"`
+	Message string `json:"message"`
+}
+
+func reply(w http.ResponseWriter, code int, body response) {
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(transferTimeout))
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.WriteHeader(code)
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(body)
+}
+
+func fail(w http.ResponseWriter, err error) {
+	known := status.Convert(err)
+	code, kind := http.StatusInternalServerError, "internal"
+	switch known.Code() {
+	case codes.InvalidArgument:
+		code, kind = http.StatusBadRequest, "invalid_request"
+	case codes.Unauthenticated:
+		code, kind = http.StatusUnauthorized, "unauthorized"
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	case codes.PermissionDenied:
+		code, kind = http.StatusForbidden, "denied"
+	case codes.NotFound:
+		code, kind = http.StatusNotFound, "not_found"
+	case codes.FailedPrecondition:
+		code, kind = http.StatusConflict, "conflict"
+	case codes.OutOfRange:
+		code, kind = http.StatusRequestEntityTooLarge, "too_large"
+	case codes.ResourceExhausted:
+		code, kind = http.StatusTooManyRequests, "too_many"
+	case codes.Unavailable:
+		code, kind = http.StatusServiceUnavailable, "unavailable"
+	}
+	if errors.Is(err, context.Canceled) {
+		// An error would say that nothing has started, and something may have.
+		panic(http.ErrAbortHandler)
+	}
+	reply(w, code, response{Error: &failure{kind, known.Message()}})
+}

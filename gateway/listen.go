@@ -1,0 +1,66 @@
+package gateway
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+
+	"google.golang.org/grpc"
+
+	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/daemon"
+)
+
+const (
+	standardGRPCPort = 7420
+	standardHTTPPort = 7421
+)
+
+// serveDoors listens until ctx ends or a listener fails. It calls shutDown
+// before it cuts off any caller.
+func serveDoors(ctx context.Context, shutDown func(), instance *daemon.Instance, settings config.Gateway, typed *grpc.Server, web *http.Server) error {
+	defer shutDown()
+	grpcListener, err := instance.Listen(ctx, settings.GRPCListen, instance.Previous.GRPC, standardGRPCPort)
+	if err != nil {
+		return fmt.Errorf("gateway.grpcListen: %w", err)
+	}
+	defer grpcListener.Close()
+	_, remembered, _ := strings.Cut(instance.Previous.HTTP, "://")
+	httpListener, err := instance.Listen(ctx, settings.HTTPListen, remembered, standardHTTPPort)
+	if err != nil {
+		return fmt.Errorf("gateway.httpListen: %w", err)
+	}
+	defer httpListener.Close()
+	scheme := "http://"
+	if files := settings.HTTPTLS; files.CertFile != "" {
+		// Read at each handshake, so that a renewed certificate needs no restart.
+		load := func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+			cert, err := tls.LoadX509KeyPair(files.CertFile, files.KeyFile)
+			return &cert, err
+		}
+		if _, err := load(nil); err != nil {
+			return fmt.Errorf("gateway.httpTls: %w", err)
+		}
+		scheme, httpListener = "https://", tls.NewListener(httpListener, &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: load})
+	}
+	if err := instance.Announce(daemon.Info{GRPC: daemon.DialAddress(grpcListener), HTTP: scheme + daemon.DialAddress(httpListener)}); err != nil {
+		return err
+	}
+
+	failed := make(chan error, 2)
+	var serving sync.WaitGroup
+	serving.Go(func() { failed <- typed.Serve(grpcListener) })
+	serving.Go(func() { failed <- web.Serve(httpListener) })
+	select {
+	case err = <-failed:
+	case <-ctx.Done():
+	}
+	shutDown()
+	_ = web.Close()
+	typed.Stop()
+	serving.Wait()
+	return err
+}

@@ -1,0 +1,84 @@
+package registry
+
+import (
+	"bytes"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/rpc"
+)
+
+// keyLifetime is how long a key returns its first run.
+const keyLifetime = 24 * time.Hour
+
+func (g *Registry) findLive(id string) *Run {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.live[id]
+}
+
+// Find returns a run, or nil.
+func (g *Registry) Find(ctx context.Context, id string) (*Run, error) {
+	if run := g.findLive(id); run != nil {
+		return run, nil
+	}
+	// A run leaves memory only after its end is stored.
+	rows, err := g.table.byID(ctx, id)
+	if err != nil || len(rows) == 0 {
+		return nil, err
+	} else if rows[0].record.Outcome == nil {
+		return g.findLive(id), nil
+	}
+	return g.restore(rows[0]), nil
+}
+
+// FindByKey returns the run that an agent's key belongs to, or nil if the key is free.
+func (g *Registry) FindByKey(ctx context.Context, agentID, key string, requestHash []byte) (*Run, error) {
+	ids, err := g.table.idByKey(ctx, agentID, key)
+	if err != nil || len(ids) == 0 {
+		return nil, err
+	}
+	run, err := g.Find(ctx, ids[0])
+	if run == nil {
+		return nil, err
+	}
+	if record := run.Record(); record.Outcome != nil && time.Since(record.EndedAt.AsTime()) > keyLifetime {
+		return nil, g.table.freeKey(run.ID)
+	}
+	if !bytes.Equal(run.requestHash, requestHash) {
+		return nil, rpc.Conflict("this idempotencyKey was used for a different request: use a new key")
+	}
+	return run, nil
+}
+
+// Live returns the runs that are unfinished or have only just finished.
+func (g *Registry) Live() []*Run {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return slices.Collect(maps.Values(g.live))
+}
+
+// Running counts the unfinished runs.
+func (g *Registry) Running() int {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	var running int
+	for _, count := range g.perHost {
+		running += count
+	}
+	return running
+}
+
+// Sessions returns an agent's sessions that run or have finished lately, oldest first.
+func (g *Registry) Sessions(ctx context.Context, agentID string) ([]*pb.RunRecord, error) {
+	records, err := g.table.listed(ctx, agentID, time.Now())
+	for i, record := range records {
+		if run := g.findLive(record.Id); run != nil {
+			records[i] = run.Record()
+		}
+	}
+	return records, err
+}

@@ -1,0 +1,93 @@
+package registry
+
+import (
+	"github.com/reins/reins/gateway/hosts"
+	pb "github.com/reins/reins/proto/reins/v1"
+)
+
+// Connected implements hosts.Observer: each side learns what the other missed.
+func (g *Registry) Connected(link *hosts.Link, runIDs []string) {
+	known := make(map[string]bool, len(runIDs))
+	for _, id := range runIDs {
+		known[id] = true
+		if run := g.onHost(link, id); run == nil || run.isOver() {
+			// It was given up as lost, or has finished and will ignore this.
+			link.Send(&pb.LinkResponse{Message: &pb.LinkResponse_Stop{Stop: &pb.Stop{RunId: id}}})
+			if run == nil {
+				link.Send(&pb.LinkResponse{Message: &pb.LinkResponse_Reader{Reader: &pb.Reader{RunId: id}}})
+			}
+		}
+	}
+	for _, run := range g.Live() {
+		if run.Host == link.Host {
+			run.reconcile(link, known[run.ID])
+		}
+	}
+}
+
+func (r *Run) isOver() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.state >= ending
+}
+
+// onHost returns a live run, unless it is another host's.
+func (g *Registry) onHost(link *hosts.Link, id string) *Run {
+	if run := g.findLive(id); run != nil && run.Host == link.Host {
+		return run
+	}
+	return nil
+}
+
+// Started implements hosts.Observer.
+func (g *Registry) Started(link *hosts.Link, started *pb.Started) {
+	if run := g.onHost(link, started.RunId); run != nil {
+		run.hostStarted(started)
+	}
+}
+
+// Finished implements hosts.Observer.
+func (g *Registry) Finished(link *hosts.Link, finished *pb.Finished) {
+	if run := g.onHost(link, finished.RunId); run == nil || !run.hostFinished(link, finished) {
+		g.persist(func() error { return g.attachLate(link, finished) }, func() { g.commit(link, finished.RunId) })
+	}
+}
+
+// attachLate adds a host's word to a run that was given up as lost. Any other
+// result that comes for an ended run is a repeat.
+func (g *Registry) attachLate(link *hosts.Link, finished *pb.Finished) error {
+	run, err := g.Find(g.ctx, finished.RunId)
+	if run == nil || run.Host != link.Host {
+		return err
+	}
+	select {
+	case <-run.done:
+	case <-g.ctx.Done():
+		return g.ctx.Err()
+	}
+	run.mu.Lock()
+	defer run.mu.Unlock()
+	if run.capture != nil || run.record.GetOutcome().GetReason() != pb.ExitReason_EXIT_REASON_LOST || finished.Outcome == nil {
+		return nil
+	}
+	run.amend(func(record *pb.RunRecord) { record.LateOutcome = finished.Outcome })
+	if err := g.table.attachLate(run.record, finished.Capture); err != nil {
+		return err
+	}
+	run.capture = finished.Capture
+	return nil
+}
+
+// Gone implements hosts.Observer.
+func (g *Registry) Gone(host *hosts.Host, why string) {
+	for _, run := range g.Live() {
+		if run.Host == host {
+			run.hostGone(why)
+		}
+	}
+}
+
+// commit lets a host forget a result.
+func (g *Registry) commit(link *hosts.Link, id string) {
+	link.Send(&pb.LinkResponse{Message: &pb.LinkResponse_Committed{Committed: &pb.Committed{RunIds: []string{id}}}})
+}

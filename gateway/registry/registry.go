@@ -1,0 +1,240 @@
+// Package registry is the record of runs. A run is stored before it starts, and
+// gets exactly one result, whatever happens to links, hosts or the gateway. The
+// package knows nothing about tools, routing or text.
+package registry
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/base32"
+	"encoding/binary"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/reins/reins/gateway/hosts"
+	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/store"
+)
+
+const (
+	// resumeTime is how long a foreground command waits for its caller after a restart.
+	resumeTime = 30 * time.Second
+	retryStore = 500 * time.Millisecond
+)
+
+// ErrKeyTaken says that Start met an earlier run with the same key. See FindByKey.
+var ErrKeyTaken = errors.New("the key belongs to an earlier run")
+
+// Registry holds the unfinished runs in memory, and all in the database.
+type Registry struct {
+	ctx     context.Context
+	table   table
+	local   *hosts.Host
+	log     hclog.Logger
+	workers sync.WaitGroup
+
+	mu sync.Mutex
+	// live has the unfinished runs, and finished ones while a call is attached.
+	live       map[string]*Run
+	perAgent   map[string]int
+	perHost    map[*hosts.Host]int
+	newEvents  chan struct{}
+	noMoreWork bool
+}
+
+// Open takes up the runs that were unfinished when the last gateway stopped.
+// The end of ctx is this gateway's shutdown, which ends no command.
+func Open(ctx context.Context, db *store.DB, local *hosts.Host, log hclog.Logger) (*Registry, error) {
+	g := &Registry{
+		ctx: ctx, table: table{db}, local: local, log: log, live: map[string]*Run{},
+		perAgent: map[string]int{}, perHost: map[*hosts.Host]int{}, newEvents: make(chan struct{}),
+	}
+	rows, err := g.table.unfinished(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var resumable []*Run
+	for _, row := range rows {
+		run := g.restore(row)
+		g.add(run)
+		if row.record.Resumable {
+			resumable = append(resumable, run)
+		} else {
+			run.stopIfAbandoned()
+		}
+	}
+	g.spawn(func() {
+		if g.sleep(resumeTime) {
+			for _, run := range resumable {
+				run.stopIfAbandoned()
+			}
+		}
+	})
+	return g, nil
+}
+
+// Close waits for results that are being stored. The context given to Open must have ended.
+func (g *Registry) Close() {
+	g.mu.Lock()
+	g.noMoreWork = true
+	g.mu.Unlock()
+	g.workers.Wait()
+}
+
+func (g *Registry) spawn(work func()) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !g.noMoreWork {
+		g.workers.Go(work)
+	}
+}
+
+// sleep reports false at shutdown.
+func (g *Registry) sleep(duration time.Duration) bool {
+	select {
+	case <-time.After(duration):
+		return true
+	case <-g.ctx.Done():
+		return false
+	}
+}
+
+// persist repeats a write until it works. At shutdown it gives up: the host
+// still has the result for the next gateway.
+func (g *Registry) persist(write func() error, then func()) {
+	g.spawn(func() {
+		for err, logged := write(), false; err != nil; err, logged = write(), true {
+			if !logged {
+				g.log.Error("could not store a result, retrying", "error", err)
+			}
+			if !g.sleep(retryStore) {
+				return
+			}
+		}
+		then()
+	})
+}
+
+func (g *Registry) newRun(record *pb.RunRecord, host *hosts.Host) *Run {
+	return &Run{ID: record.Id, Host: host, registry: g, record: record, started: make(chan struct{}), done: make(chan struct{})}
+}
+
+func (g *Registry) restore(row row) *Run {
+	run := g.newRun(row.record, g.local)
+	run.requestHash, run.capture = row.requestHash, row.capture
+	run.cursor, run.collected, run.forgotten = row.cursor, row.collected, row.forgotten
+	switch {
+	case row.record.Outcome != nil:
+		run.state = ended
+		close(run.started)
+		close(run.done)
+	case row.record.Pid != 0:
+		run.state = running
+		close(run.started)
+	default:
+		run.state = starting
+	}
+	return run
+}
+
+// Draft is a run to start.
+type Draft struct {
+	Record *pb.RunRecord
+	Start  *pb.Start
+	Link   *hosts.Link
+	// Key, when set, is unique among the agent's runs. With Synced it survives a loss of power.
+	Key         string
+	RequestHash []byte
+	Synced      bool
+	Limits      config.Limits
+}
+
+// Start stores a run and then tells its host. The caller is attached to it.
+func (g *Registry) Start(draft Draft) (*Run, error) {
+	record, now := draft.Record, time.Now()
+	record.Id, record.CreatedAt = newID(now), timestamppb.New(now)
+	record.HostId, record.Incarnation = draft.Link.Host.ID.String(), draft.Link.Incarnation
+	draft.Start.RunId = record.Id
+	run := g.newRun(record, draft.Link.Host)
+	run.requestHash, run.attached = draft.RequestHash, 1
+	if err := g.admit(run, draft.Limits); err != nil {
+		return nil, err
+	}
+	if err := g.table.insert(draft); err != nil {
+		run.mu.Lock()
+		run.state, run.refusal = ended, err
+		run.mu.Unlock()
+		close(run.started)
+		close(run.done)
+		g.ended(run, true)
+		return nil, err
+	}
+	run.recorded(draft.Start)
+	return run, nil
+}
+
+// idEncoding keeps the order of what it encodes, so that new rows go to the end of the index.
+var idEncoding = base32.NewEncoding("0123456789abcdefghjkmnpqrstvwxyz").WithPadding(base32.NoPadding)
+
+// newID is short, because models type it: 44 bits of milliseconds and 36 random ones.
+func newID(now time.Time) string {
+	var id [10]byte
+	_, _ = rand.Read(id[5:])
+	binary.BigEndian.PutUint64(id[:], uint64(now.UnixMilli())<<20|binary.BigEndian.Uint64(id[:])&(1<<20-1))
+	return idEncoding.EncodeToString(id[:])
+}
+
+func (g *Registry) admit(run *Run, limits config.Limits) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if agent := run.record.AgentId; g.perAgent[agent] >= limits.RunningPerAgent {
+		return status.Errorf(codes.ResourceExhausted, "agent %q has %d commands running (limits.runningPerAgent): wait for one or kill one", agent, g.perAgent[agent])
+	}
+	if g.perHost[run.Host] >= limits.RunningPerHost {
+		return status.Errorf(codes.ResourceExhausted, "%s has %d commands running (limits.runningPerHost): try again later", run.Host.Name, g.perHost[run.Host])
+	}
+	g.add(run)
+	return nil
+}
+
+func (g *Registry) add(run *Run) {
+	g.live[run.ID] = run
+	g.perAgent[run.record.AgentId]++
+	g.perHost[run.Host]++
+}
+
+// ended takes a run out of the limits' counts.
+func (g *Registry) ended(run *Run, idle bool) {
+	agent := run.Record().AgentId
+	g.mu.Lock()
+	g.perHost[run.Host]--
+	if g.perAgent[agent]--; g.perAgent[agent] == 0 {
+		delete(g.perAgent, agent)
+	}
+	g.mu.Unlock()
+	if idle {
+		g.release(run)
+	}
+}
+
+// release leaves a finished run to the database, and lets its event out.
+func (g *Registry) release(run *Run) {
+	announce := notifies(run.Record())
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.live[run.ID] != run {
+		return
+	}
+	delete(g.live, run.ID)
+	if announce {
+		close(g.newEvents)
+		g.newEvents = make(chan struct{})
+	}
+}

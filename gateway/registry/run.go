@@ -1,0 +1,256 @@
+package registry
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/reins/reins/gateway/hosts"
+	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/rpc"
+)
+
+// state is where a run is in its life. It only moves down this list.
+type state int
+
+const (
+	// recording: its row is being written, and the host must not hear of it yet.
+	recording state = iota
+	// starting: the host has been told, or will be on its next link.
+	starting
+	running
+	// ending: its one result is chosen, and being stored.
+	ending
+	// ended: the result is stored. A run that was refused has no row any more.
+	ended
+)
+
+// Run is a stored run. An unfinished one is shared by all who look it up.
+type Run struct {
+	ID   string
+	Host *hosts.Host
+
+	registry *Registry
+	// started is closed on reaching running or ended, done on reaching ended.
+	started, done chan struct{}
+	requestHash   []byte
+
+	mu    sync.Mutex
+	state state
+	// record is replaced, never changed, so that callers may keep it.
+	record  *pb.RunRecord
+	capture *pb.Capture
+	refusal error
+	// start is kept until the host confirms it, with the epoch in which it was last sent.
+	start     *pb.Start
+	sentEpoch uint64
+	// attached counts the calls that wait on the run, readers the lossless ones among them.
+	attached, readers    int
+	cursor               int64
+	collected, forgotten bool
+}
+
+// Record returns the run as it stands. It has an outcome only once that is stored.
+func (r *Run) Record() *pb.RunRecord {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.record
+}
+
+// Done is closed when the run has ended or was refused.
+func (r *Run) Done() <-chan struct{} { return r.done }
+
+// AwaitStart waits until the command runs or has ended. It fails if it was refused.
+func (r *Run) AwaitStart(ctx context.Context) error { return r.await(ctx, r.started) }
+
+// AwaitEnd waits until the result is stored. It fails if the run was refused.
+func (r *Run) AwaitEnd(ctx context.Context) error { return r.await(ctx, r.done) }
+
+func (r *Run) await(ctx context.Context, event <-chan struct{}) error {
+	select {
+	case <-event:
+	case <-ctx.Done():
+		return status.FromContextError(ctx.Err()).Err()
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.refusal
+}
+
+// amend replaces the record with a changed copy. The caller holds the lock.
+func (r *Run) amend(change func(*pb.RunRecord)) {
+	r.record = proto.CloneOf(r.record)
+	change(r.record)
+}
+
+// recorded moves on once the row is stored.
+func (r *Run) recorded(start *pb.Start) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.state, r.start = starting, start
+	if link := r.Host.Link(); link != nil {
+		r.offer(link)
+	}
+}
+
+// offer sends the start to a host that has not heard of it. The caller holds the lock.
+func (r *Run) offer(link *hosts.Link) {
+	switch {
+	case r.sentEpoch == 0 && link.Incarnation != r.record.Incarnation:
+		r.refuse(rpc.Unavailable("%s restarted just now and nothing was run: try again", r.Host.Name), nil)
+	case r.record.Stop != nil:
+		r.finish(&pb.Outcome{Reason: pb.ExitReason_EXIT_REASON_MANUAL_CANCEL}, &pb.Capture{}, nil)
+	default:
+		// A queued message must not change.
+		if r.sentEpoch != 0 {
+			r.start = proto.CloneOf(r.start)
+		}
+		r.start.Incarnation, r.start.Epoch, r.sentEpoch = link.Incarnation, link.Epoch, link.Epoch
+		link.Send(&pb.LinkResponse{Message: &pb.LinkResponse_Start{Start: r.start}})
+	}
+}
+
+// reconcile brings the run in line with a host that has just connected.
+func (r *Run) reconcile(link *hosts.Link, known bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case r.state != starting && r.state != running, r.sentEpoch == link.Epoch:
+	case known:
+		r.sendStop(link)
+		if r.readers > 0 || !r.record.Resumable {
+			r.sendReaders()
+		}
+	case r.start != nil && (r.sentEpoch == 0 || link.Incarnation == r.record.Incarnation):
+		// A host keeps a run until its result is committed, so this one never arrived.
+		r.offer(link)
+	default:
+		r.lose(r.Host.Name + " no longer knows this run: it or the gateway restarted")
+	}
+}
+
+func (r *Run) hostStarted(started *pb.Started) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.state == starting {
+		r.amend(func(record *pb.RunRecord) { record.Pid, record.Cwd = started.Pid, rpc.Text(started.Cwd) })
+		r.state, r.start = running, nil
+		close(r.started)
+	}
+}
+
+// hostFinished reports whether the run took this as its result.
+func (r *Run) hostFinished(link *hosts.Link, finished *pb.Finished) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case r.state != starting && r.state != running:
+		return false
+	case finished.Refusal != nil && r.state == starting:
+		r.refuse(rpc.FromFailure(finished.Refusal), link)
+	case finished.GetOutcome().GetReason() == pb.ExitReason_EXIT_REASON_UNSPECIFIED:
+		r.finish(r.lostOutcome(r.Host.Name+" sent no result"), nil, link)
+	default:
+		r.finish(finished.Outcome, finished.Capture, link)
+	}
+	return true
+}
+
+func (r *Run) hostGone(why string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.state == starting && r.start != nil && r.sentEpoch == 0 {
+		r.refuse(r.Host.Away(), nil)
+	} else if r.state == starting || r.state == running {
+		r.lose(why)
+	}
+}
+
+func (r *Run) lose(why string) { r.finish(r.lostOutcome(why), nil, nil) }
+
+func (r *Run) lostOutcome(why string) *pb.Outcome {
+	age := time.Since(r.record.CreatedAt.AsTime())
+	return &pb.Outcome{Reason: pb.ExitReason_EXIT_REASON_LOST, Duration: durationpb.New(age), Warnings: []string{why}}
+}
+
+// finish chooses the run's result. The caller holds the lock.
+func (r *Run) finish(outcome *pb.Outcome, capture *pb.Capture, from *hosts.Link) {
+	record := proto.CloneOf(r.record)
+	record.Outcome, record.EndedAt = outcome, timestamppb.Now()
+	r.conclude(from, func() error { return r.registry.table.finish(record, capture) }, func() {
+		r.record, r.capture = record, capture
+	})
+}
+
+// refuse ends a run of which nothing was started, and frees its key. The caller holds the lock.
+func (r *Run) refuse(why error, from *hosts.Link) {
+	r.conclude(from, func() error { return r.registry.table.delete(r.ID) }, func() { r.refusal = why })
+}
+
+// conclude stores an end, and only then tells callers and the host.
+func (r *Run) conclude(from *hosts.Link, store func() error, apply func()) {
+	wasRunning := r.state == running
+	r.state, r.start = ending, nil
+	r.registry.persist(store, func() {
+		r.mu.Lock()
+		apply()
+		r.state = ended
+		idle := r.attached == 0
+		r.mu.Unlock()
+		r.registry.ended(r, idle)
+		if !wasRunning {
+			close(r.started)
+		}
+		close(r.done)
+		if from != nil {
+			r.registry.commit(from, r.ID)
+		}
+	})
+}
+
+// Stop has the host end the run, now or on its next link. It does not wait.
+func (r *Run) Stop(kill bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.state >= ending || r.record.Stop != nil && (r.record.Stop.Kill || !kill) {
+		return
+	}
+	r.amend(func(record *pb.RunRecord) { record.Stop = &pb.Stop{RunId: r.ID, Kill: kill} })
+	if r.state == recording {
+		return
+	}
+	if link := r.Host.Link(); link != nil {
+		r.sendStop(link)
+	}
+	if err := r.registry.table.update(r.record); err != nil {
+		r.registry.log.Error("could not store an order to stop", "run", r.ID, "error", err)
+	}
+}
+
+func (r *Run) sendStop(link *hosts.Link) {
+	if r.record.Stop != nil {
+		link.Send(&pb.LinkResponse{Message: &pb.LinkResponse_Stop{Stop: r.record.Stop}})
+	}
+}
+
+// Yield makes a running command a session, which outlives its caller. It
+// reports false if the run is ending, and so has a result to wait for.
+func (r *Run) Yield() (bool, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.state != running || r.record.Session {
+		return r.state == running, nil
+	}
+	before := r.record
+	r.amend(func(record *pb.RunRecord) { record.Session = true })
+	if err := r.registry.table.update(r.record); err != nil {
+		r.record = before
+		return false, err
+	}
+	return true, nil
+}

@@ -1,0 +1,139 @@
+package registry
+
+import (
+	"context"
+	"database/sql"
+	"math"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/rpc"
+	"github.com/reins/reins/services/store"
+)
+
+// table is the SQL of the runs table.
+type table struct{ db *store.DB }
+
+type row struct {
+	record               *pb.RunRecord
+	capture              *pb.Capture
+	requestHash          []byte
+	cursor               int64
+	collected, forgotten bool
+}
+
+const selectRows = `SELECT record, capture IS NOT NULL, capture, request_hash, poll_cursor, collected, forgotten FROM runs `
+
+func scanRow(rows *sql.Rows) (row, error) {
+	found := row{record: &pb.RunRecord{}}
+	var record, capture []byte
+	var captured bool
+	if err := rows.Scan(&record, &captured, &capture, &found.requestHash, &found.cursor, &found.collected, &found.forgotten); err != nil {
+		return found, err
+	}
+	if captured {
+		found.capture = &pb.Capture{}
+		if err := proto.Unmarshal(capture, found.capture); err != nil {
+			return found, err
+		}
+	}
+	return found, proto.Unmarshal(record, found.record)
+}
+
+func (t table) unfinished(ctx context.Context) ([]row, error) {
+	return store.Query(ctx, t.db, store.SQL(selectRows+`WHERE stage = 0`), scanRow)
+}
+
+func (t table) byID(ctx context.Context, id string) ([]row, error) {
+	return store.Query(ctx, t.db, store.SQL(selectRows+`WHERE id = $1`, id), scanRow)
+}
+
+func (t table) idByKey(ctx context.Context, agentID, key string) ([]string, error) {
+	return store.Query(ctx, t.db, store.SQL(`SELECT id FROM runs WHERE agent_id = $1 AND retry_key = $2`, agentID, key), store.Value[string])
+}
+
+func (t table) listed(ctx context.Context, agentID string, now time.Time) ([]*pb.RunRecord, error) {
+	// Sorting by an expression keeps the planner on the index of listed sessions.
+	query := store.SQL(`SELECT record FROM runs WHERE agent_id = $1 AND listed_until > $2 ORDER BY id || ''`, agentID, now.UnixMilli())
+	return store.Query(ctx, t.db, query, func(rows *sql.Rows) (*pb.RunRecord, error) {
+		data, err := store.Value[[]byte](rows)
+		if err != nil {
+			return nil, err
+		}
+		record := &pb.RunRecord{}
+		return record, proto.Unmarshal(data, record)
+	})
+}
+
+// VisibleUntil returns when a finished run can no longer be polled or listed.
+func VisibleUntil(record *pb.RunRecord) time.Time {
+	return record.EndedAt.AsTime().Add(record.Cleanup.AsDuration())
+}
+
+func listedUntil(record *pb.RunRecord) sql.NullInt64 {
+	if record.Outcome == nil {
+		return sql.NullInt64{Int64: math.MaxInt64, Valid: record.Session}
+	}
+	return sql.NullInt64{Int64: VisibleUntil(record).UnixMilli(), Valid: record.Session}
+}
+
+func (t table) insert(draft Draft) error {
+	write := t.db.Write
+	if draft.Synced {
+		write = t.db.WriteSynced
+	}
+	record := draft.Record
+	inserted, err := write(store.SQL(`INSERT INTO runs (id, agent_id, stage, retry_key, request_hash, listed_until, record)
+		VALUES ($1, $2, 0, $3, $4, $5, $6) ON CONFLICT (agent_id, retry_key) WHERE retry_key IS NOT NULL DO NOTHING`,
+		record.Id, record.AgentId, sql.NullString{String: draft.Key, Valid: draft.Key != ""}, draft.RequestHash, listedUntil(record), store.Message(record)))
+	if err != nil {
+		return rpc.Unavailable("nothing was run, because the gateway could not store the run: %v", err)
+	} else if inserted == 0 {
+		return ErrKeyTaken
+	}
+	return nil
+}
+
+func (t table) write(statements ...store.Statement) error {
+	if _, err := t.db.Write(statements...); err != nil {
+		return rpc.Unavailable("the gateway could not write to its database: %v", err)
+	}
+	return nil
+}
+
+func (t table) update(record *pb.RunRecord) error {
+	return t.write(store.SQL(`UPDATE runs SET listed_until = $2, record = $3 WHERE id = $1`, record.Id, listedUntil(record), store.Message(record)))
+}
+
+func (t table) finish(record *pb.RunRecord, capture *pb.Capture) error {
+	update := store.SQL(`UPDATE runs SET stage = 1, ended_at = $2, listed_until = $3, record = $4, capture = $5 WHERE id = $1`,
+		record.Id, record.EndedAt.AsTime().UnixMilli(), listedUntil(record), store.Message(record), store.Message(capture))
+	if notifies(record) {
+		return t.write(update, insertEvent(record))
+	}
+	return t.write(update)
+}
+
+func (t table) attachLate(record *pb.RunRecord, capture *pb.Capture) error {
+	return t.write(store.SQL(`UPDATE runs SET stage = 1, record = $2, capture = $3 WHERE id = $1`, record.Id, store.Message(record), store.Message(capture)))
+}
+
+func (t table) delivered(id string, cursor int64, result bool) error {
+	return t.write(store.SQL(`UPDATE runs SET collected = collected OR $3,
+		poll_cursor = CASE WHEN poll_cursor < $2 THEN $2 ELSE poll_cursor END WHERE id = $1`, id, cursor, result))
+}
+
+func (t table) forget(id string) error {
+	return t.write(store.SQL(`UPDATE runs SET forgotten = TRUE, listed_until = NULL,
+		capture = CASE WHEN retry_key IS NULL THEN NULL ELSE capture END WHERE id = $1`, id))
+}
+
+func (t table) freeKey(id string) error {
+	return t.write(store.SQL(`UPDATE runs SET retry_key = NULL, request_hash = NULL WHERE id = $1`, id))
+}
+
+func (t table) delete(id string) error {
+	return t.write(store.SQL(`DELETE FROM runs WHERE id = $1`, id))
+}

@@ -1,0 +1,65 @@
+// Package routing decides where a command runs. It is pure, and never falls
+// back from one host to another.
+package routing
+
+import (
+	"fmt"
+
+	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/identity"
+	"github.com/reins/reins/services/rpc"
+)
+
+// Request is what a call says about its place.
+type Request struct {
+	SessionKey string
+	// Host is empty or auto when the call leaves it open.
+	Host     config.Host
+	Node     string
+	Elevated bool
+}
+
+// Route is where a command runs.
+type Route struct {
+	// Host is never auto.
+	Host     config.Host
+	Warnings []string
+}
+
+// Decide returns the kind of host for a call, whether or not one is there.
+func Decide(agent *config.Agent, request Request) (Route, error) {
+	asked := request.Host
+	if asked == "" {
+		asked = config.HostAuto
+	}
+	if asked == config.HostAuto && request.Node != "" {
+		asked = config.HostNode
+	}
+	sandboxed := agent.SandboxMode == config.SandboxAll ||
+		agent.SandboxMode == config.SandboxNonMain && request.SessionKey != identity.DefaultName
+	var route Route
+	switch configured := agent.Exec.Host; {
+	case configured != config.HostAuto && asked != config.HostAuto && asked != configured:
+		return route, rpc.Denied("host %q is refused: tools.exec.host is %q, and a call can't change that", asked, configured)
+	case configured != config.HostAuto:
+		route.Host = configured
+	case sandboxed && asked != config.HostAuto && asked != config.HostSandbox:
+		return route, rpc.Denied("host %q is refused: this conversation runs in a sandbox (sandbox.mode is %q)", asked, agent.SandboxMode)
+	case sandboxed:
+		route.Host = config.HostSandbox
+	case asked == config.HostAuto:
+		route.Host = config.HostGateway
+	default:
+		route.Host = asked
+	}
+	if agent.Exec.Worker != "" && route.Host == config.HostGateway {
+		route.Host = config.HostNode
+	}
+	if request.Node != "" && route.Host != config.HostNode {
+		route.Warnings = append(route.Warnings, fmt.Sprintf("node was ignored, because host is %q", route.Host))
+	}
+	if request.Elevated && route.Host != config.HostSandbox {
+		route.Warnings = append(route.Warnings, "elevated was ignored: it leaves a sandbox, and this conversation has none")
+	}
+	return route, nil
+}

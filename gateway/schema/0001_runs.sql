@@ -1,0 +1,39 @@
+-- +goose Up
+CREATE TABLE runs (
+    id           TEXT PRIMARY KEY,
+    agent_id     TEXT NOT NULL,
+    -- 0 unfinished, 1 finished, 2 output expired, 3 key expired too
+    stage        SMALLINT NOT NULL,
+    ended_at     BIGINT,
+    -- An idempotency or resume key, and a keyed hash of its request.
+    retry_key    TEXT,
+    request_hash BYTEA,
+    -- Set only for sessions.
+    listed_until BIGINT,
+    poll_cursor  BIGINT NOT NULL DEFAULT 0,
+    collected    BOOLEAN NOT NULL DEFAULT FALSE,
+    forgotten    BOOLEAN NOT NULL DEFAULT FALSE,
+    -- reins.v1.RunRecord
+    record       BYTEA NOT NULL,
+    -- reins.v1.Capture
+    capture      BYTEA
+);
+CREATE INDEX runs_by_stage ON runs (stage, ended_at);
+CREATE UNIQUE INDEX runs_by_key ON runs (agent_id, retry_key) WHERE retry_key IS NOT NULL;
+CREATE INDEX runs_listed ON runs (agent_id, listed_until) WHERE listed_until IS NOT NULL;
+
+CREATE TABLE events (
+    seq         BIGINT PRIMARY KEY,
+    agent_id    TEXT NOT NULL,
+    session_key TEXT NOT NULL,
+    run_id      TEXT NOT NULL,
+    created_at  BIGINT NOT NULL
+);
+CREATE INDEX events_by_agent ON events (agent_id, seq);
+
+CREATE TABLE tokens (
+    id          TEXT PRIMARY KEY,
+    secret_hash BYTEA NOT NULL UNIQUE,
+    -- reins.v1.Token
+    token       BYTEA NOT NULL
+);

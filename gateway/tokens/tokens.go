@@ -1,0 +1,152 @@
+// Package tokens keeps the bearer tokens of the HTTP door. Only their hashes are stored.
+package tokens
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"database/sql"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/identity"
+	"github.com/reins/reins/services/store"
+)
+
+// prefix lets secret scanners, and Reins's own filter, recognise a token.
+const prefix = "reins_"
+
+type hash = [sha256.Size]byte
+
+type entry struct {
+	hash  hash
+	token *pb.Token
+	// valid ends when the token is revoked.
+	valid  context.Context
+	revoke context.CancelFunc
+}
+
+func newEntry(token *pb.Token) *entry {
+	added := &entry{token: token}
+	added.valid, added.revoke = context.WithCancel(context.Background())
+	return added
+}
+
+// Tokens is the set of valid tokens.
+type Tokens struct {
+	db     *store.DB
+	mu     sync.RWMutex
+	byHash map[hash]*entry
+}
+
+// Open loads the tokens, so that no request has to ask the database.
+func Open(ctx context.Context, db *store.DB) (*Tokens, error) {
+	entries, err := store.Query(ctx, db, store.SQL(`SELECT secret_hash, token FROM tokens`), func(rows *sql.Rows) (*entry, error) {
+		var secretHash, token []byte
+		if err := rows.Scan(&secretHash, &token); err != nil {
+			return nil, err
+		}
+		found := newEntry(&pb.Token{})
+		copy(found.hash[:], secretHash)
+		return found, proto.Unmarshal(token, found.token)
+	})
+	tokens := &Tokens{db: db, byHash: map[hash]*entry{}}
+	for _, found := range entries {
+		tokens.byHash[found.hash] = found
+	}
+	return tokens, err
+}
+
+// Create returns a new token and its secret. A ttl of 0 never ends.
+func (t *Tokens) Create(agentID, sessionKey string, ttl time.Duration) (*pb.Token, string, error) {
+	token := &pb.Token{Id: strings.ToLower(rand.Text()[:8]), AgentId: agentID, SessionKey: sessionKey, CreatedAt: timestamppb.Now()}
+	if ttl > 0 {
+		token.ExpiresAt = timestamppb.New(time.Now().Add(ttl))
+	}
+	secret := prefix + token.Id + "_" + rand.Text()
+	added := newEntry(token)
+	added.hash = sha256.Sum256([]byte(secret))
+	insert := store.SQL(`INSERT INTO tokens (id, secret_hash, token) VALUES ($1, $2, $3)`, token.Id, added.hash[:], store.Message(token))
+	if _, err := t.db.WriteSynced(insert); err != nil {
+		return nil, "", err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.byHash[added.hash] = added
+	return token, secret, nil
+}
+
+// List returns the tokens, oldest first.
+func (t *Tokens) List() []*pb.Token {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	var tokens []*pb.Token
+	for _, found := range t.byHash {
+		tokens = append(tokens, found.token)
+	}
+	slices.SortFunc(tokens, func(a, b *pb.Token) int { return a.CreatedAt.AsTime().Compare(b.CreatedAt.AsTime()) })
+	return tokens
+}
+
+// Revoke deletes a token, named by its id or its secret.
+func (t *Tokens) Revoke(id string) error {
+	if rest, isSecret := strings.CutPrefix(id, prefix); isSecret {
+		id, _, _ = strings.Cut(rest, "_")
+	}
+	if deleted, err := t.db.WriteSynced(store.SQL(`DELETE FROM tokens WHERE id = $1`, id)); err != nil {
+		return err
+	} else if deleted == 0 {
+		return status.Errorf(codes.NotFound, "there is no token %.20q: see `reins token list`", id)
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for key, found := range t.byHash {
+		if found.token.Id == id {
+			found.revoke()
+			delete(t.byHash, key)
+		}
+	}
+	return nil
+}
+
+var (
+	errUnknown = status.Error(codes.Unauthenticated, "the token is unknown or was revoked: make one with `reins token create --agent ID`")
+	errExpired = status.Error(codes.Unauthenticated, "the token has expired: make a new one with `reins token create --agent ID`")
+)
+
+// Authenticate returns a context that names the token's agent, and that ends
+// when the token is revoked or the returned function is called.
+func (t *Tokens) Authenticate(ctx context.Context, secret string) (context.Context, context.CancelFunc, error) {
+	t.mu.RLock()
+	found := t.byHash[sha256.Sum256([]byte(secret))]
+	t.mu.RUnlock()
+	if found == nil {
+		return nil, nil, errUnknown
+	}
+	token := found.token
+	if token.ExpiresAt != nil && time.Now().After(token.ExpiresAt.AsTime()) {
+		return nil, nil, errExpired
+	}
+	ctx, cancel := context.WithCancelCause(identity.WithCaller(ctx, identity.Caller{
+		ID: identity.ID{Role: identity.Agent, Name: token.AgentId}, AgentID: token.AgentId, SessionKey: token.SessionKey,
+	}))
+	stop := context.AfterFunc(found.valid, func() { cancel(errUnknown) })
+	return ctx, func() { stop(); cancel(nil) }, nil
+}
+
+// Check says whether a token that Authenticate accepted is still good, for a request that has no end of its own.
+func (t *Tokens) Check(secret string) error {
+	_, release, err := t.Authenticate(context.Background(), secret)
+	if err == nil {
+		release()
+	}
+	return err
+}

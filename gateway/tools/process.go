@@ -1,0 +1,233 @@
+package tools
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/rpc"
+	"github.com/reins/reins/services/runview"
+	"github.com/reins/reins/services/strictjson"
+)
+
+type processArgs struct {
+	Action         string  `json:"action"`
+	SessionID      string  `json:"sessionId"`
+	RunID          string  `json:"runId"`
+	Timeout        *int64  `json:"timeout"`
+	WaitFor        string  `json:"waitFor"`
+	Cursor         *int64  `json:"cursor"`
+	Offset         *int64  `json:"offset"`
+	Limit          *int64  `json:"limit"`
+	MaxOutputChars int32   `json:"maxOutputChars"`
+	Data           *string `json:"data"`
+	EOF            bool    `json:"eof"`
+	Signal         string  `json:"signal"`
+}
+
+// processCall is one action with its arguments.
+type processCall struct {
+	processArgs
+	envelope *pb.Envelope
+	// ignored holds a warning for each argument that the action does not take.
+	ignored []string
+}
+
+type action struct {
+	name  string
+	takes []string
+	run   func(*Service, context.Context, processCall) (Result, error)
+}
+
+var actions = []action{
+	{"list", nil, (*Service).list},
+	{"poll", []string{"timeout", "waitFor", "cursor", "maxOutputChars"}, (*Service).poll},
+	{"log", []string{"offset", "limit", "cursor", "maxOutputChars"}, (*Service).log},
+	{"write", []string{"data", "eof"}, (*Service).write},
+	{"kill", []string{"signal"}, (*Service).kill},
+	{"clear", nil, (*Service).remove},
+	{"remove", nil, (*Service).remove},
+}
+
+func (s *Service) process(ctx context.Context, call Call) (Result, error) {
+	args, err := decode[processArgs](call.Args)
+	if err != nil {
+		return Result{}, err
+	}
+	var actionErr, idErr error
+	args.Action, actionErr = either("the envelope's action", call.Action, "that in args", args.Action)
+	args.SessionID, idErr = either("sessionId", args.SessionID, "runId", args.RunID)
+	if err := cmp.Or(actionErr, idErr); err != nil {
+		return Result{}, err
+	}
+	args.Action = strings.ToLower(args.Action)
+	names := make([]string, len(actions))
+	for i, action := range actions {
+		if names[i] = action.name; action.name == args.Action {
+			return action.run(s, ctx, processCall{args, call.Envelope, action.unused(args)})
+		}
+	}
+	if args.Action == "" {
+		return Result{}, rpc.Invalid("action is required%s", suggest("", names))
+	}
+	return Result{}, rpc.Invalid("unknown action %s%s", strictjson.Quote(args.Action), suggest(args.Action, names))
+}
+
+// unused warns and does not refuse, because some models fill in every parameter of a schema.
+func (a action) unused(args processArgs) (warnings []string) {
+	for field, value := range reflect.ValueOf(args).Fields() {
+		name := field.Tag.Get("json")
+		general := name == "action" || a.name != "list" && (name == "sessionId" || name == "runId")
+		if !value.IsZero() && !reflect.Indirect(value).IsZero() && !general && !slices.Contains(a.takes, name) {
+			warnings = append(warnings, fmt.Sprintf("%s was ignored: %s does not take it", name, a.name))
+		}
+	}
+	return warnings
+}
+
+// warn adds the call's warnings to a run's.
+func (c processCall) warn(run *pb.Run) *pb.Run {
+	run.Warnings = append(run.Warnings, c.ignored...)
+	return run
+}
+
+func (s *Service) list(ctx context.Context, call processCall) (Result, error) {
+	response, err := s.Commands.List(ctx, &pb.ListRequest{})
+	if err != nil {
+		return Result{}, err
+	}
+	var text strings.Builder
+	for _, run := range response.Sessions {
+		fmt.Fprintf(&text, "%s  %s  %s  %s\n", run.SessionId, runview.Status(run),
+			runview.Duration(time.Duration(run.DurationMs)*time.Millisecond), runview.OneLine(cmp.Or(run.Title, run.Command), 120))
+	}
+	return render(struct {
+		Sessions []runview.Session `json:"sessions"`
+		Warnings []string          `json:"warnings,omitempty"`
+	}{runview.SessionsOf(response.Sessions), call.ignored}, text.String(), call.ignored, fmt.Sprintf("Sessions: %d.", len(response.Sessions)))
+}
+
+// polled is what a poll adds to a run's details.
+type polled struct {
+	Output          string  `json:"output"`
+	OutputTruncated bool    `json:"outputTruncated"`
+	Cursor          int64   `json:"cursor"`
+	Matched         *bool   `json:"matched,omitempty"`
+	Match           *string `json:"match,omitempty"`
+}
+
+func (s *Service) poll(ctx context.Context, call processCall) (Result, error) {
+	response, err := s.Commands.Poll(ctx, &pb.PollRequest{
+		SessionId: call.SessionID, TimeoutMs: call.Timeout, WaitFor: call.WaitFor, Cursor: call.Cursor, MaxOutputChars: call.MaxOutputChars,
+	})
+	if err != nil {
+		return Result{}, err
+	}
+	run := call.warn(response.Run)
+	news := polled{Output: response.Output, OutputTruncated: response.OutputTruncated, Cursor: response.Cursor, Match: response.Match}
+	line := closing(run, response.OutputTruncated)
+	if call.WaitFor != "" {
+		news.Matched = new(response.Match != nil)
+	}
+	switch {
+	case response.Match != nil:
+		line = "Matched " + strictjson.Quote(*response.Match) + ". " + line
+	case call.WaitFor != "":
+		line = "No match. " + line
+	case response.Output == "":
+		line = "No new output. " + line
+	}
+	if runview.Ended(run) {
+		return render(struct {
+			runview.Result
+			polled
+		}{runview.ResultOf(run), news}, news.Output, run.Warnings, line)
+	}
+	return render(struct {
+		runview.Details
+		polled
+	}{runview.DetailsOf(run), news}, news.Output, run.Warnings, line)
+}
+
+func (s *Service) log(ctx context.Context, call processCall) (Result, error) {
+	page, err := s.Commands.Log(ctx, &pb.LogRequest{
+		SessionId: call.SessionID, Offset: call.Offset, Limit: call.Limit, Cursor: call.Cursor, MaxOutputChars: call.MaxOutputChars,
+	})
+	if err != nil {
+		return Result{}, err
+	}
+	run := call.warn(page.Run)
+	if page.DroppedBytes > 0 {
+		run.Warnings = append(run.Warnings, fmt.Sprintf("%d bytes here are no longer stored", page.DroppedBytes))
+	}
+	line := fmt.Sprintf("From line %d of %d (counted from 0).", page.Offset, page.TotalLines)
+	if page.Output == "" {
+		line = fmt.Sprintf("Nothing here; the output has %d lines.", page.TotalLines)
+	}
+	if page.Cursor < run.TotalBytes {
+		line += fmt.Sprintf(" Read on with cursor %d.", page.Cursor)
+	}
+	return render(struct {
+		runview.Details
+		Output       string `json:"output"`
+		TotalLines   int64  `json:"totalLines"`
+		Offset       int64  `json:"offset"`
+		Cursor       int64  `json:"cursor"`
+		Truncated    bool   `json:"truncated"`
+		DroppedBytes int64  `json:"droppedBytes"`
+	}{runview.DetailsOf(run), page.Output, page.TotalLines, page.Offset, page.Cursor, page.Truncated, page.DroppedBytes},
+		page.Output, run.Warnings, line+" "+runview.Summary(run))
+}
+
+func (s *Service) write(ctx context.Context, call processCall) (Result, error) {
+	if call.Data == nil && !call.EOF {
+		return Result{}, rpc.Invalid("write needs data, eof or both")
+	}
+	request := &pb.WriteRequest{SessionId: call.SessionID, Eof: call.EOF, IdempotencyKey: cmp.Or(call.envelope.IdempotencyKey, call.envelope.ResumeKey)}
+	if call.Data != nil {
+		request.Data = []byte(*call.Data)
+	}
+	if _, err := s.Commands.Write(ctx, request); err != nil {
+		return Result{}, err
+	}
+	line := fmt.Sprintf("Wrote %d bytes.", len(request.Data))
+	if call.EOF {
+		line += " Closed stdin."
+	}
+	return render(struct {
+		Status    string   `json:"status"`
+		SessionID string   `json:"sessionId"`
+		Bytes     int      `json:"bytes"`
+		Warnings  []string `json:"warnings"`
+	}{"running", call.SessionID, len(request.Data), append([]string{}, call.ignored...)}, "", call.ignored, line+" Poll for the output.")
+}
+
+func (s *Service) kill(ctx context.Context, call processCall) (Result, error) {
+	response, err := s.Commands.Kill(ctx, &pb.KillRequest{SessionId: call.SessionID, Signal: call.Signal})
+	if err != nil {
+		return Result{}, err
+	}
+	run := call.warn(response.Run)
+	line := runview.Summary(run)
+	if !runview.Ended(run) {
+		line = "Sent the signal. " + closing(run, false)
+	} else if run.ExitReason != pb.ExitReason_EXIT_REASON_MANUAL_CANCEL {
+		line = "It has ended. " + line
+	}
+	return render(runview.ResultOf(run), "", run.Warnings, line)
+}
+
+func (s *Service) remove(ctx context.Context, call processCall) (Result, error) {
+	response, err := s.Commands.Remove(ctx, &pb.RemoveRequest{SessionId: call.SessionID, OnlyFinished: call.Action == "clear"})
+	if err != nil {
+		return Result{}, err
+	}
+	run := call.warn(response.Run)
+	run.SessionId = ""
+	return render(runview.DetailsOf(run), "", run.Warnings, "Forgot session "+run.RunId+". "+runview.Summary(run))
+}

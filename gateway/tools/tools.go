@@ -1,0 +1,112 @@
+// Package tools is exec and process as models call them: it turns JSON arguments
+// into typed calls, and results into text and details. Every door that speaks
+// JSON comes through here.
+package tools
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/reins/reins/gateway/commands"
+	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/rpc"
+	"github.com/reins/reins/services/strictjson"
+)
+
+// Service implements ToolService.
+type Service struct {
+	Commands *commands.Service
+	Settings func() *config.Config
+}
+
+// Call is a tool call.
+type Call struct {
+	Tool string
+	// Action stands in for the argument of that name.
+	Action   string
+	Args     []byte
+	Envelope *pb.Envelope
+}
+
+// Result is what a tool returns.
+type Result struct {
+	Text    string
+	Details json.RawMessage
+}
+
+// Invoke is the gRPC door.
+func (s *Service) Invoke(ctx context.Context, request *pb.InvokeRequest) (*pb.InvokeResponse, error) {
+	if limit := s.Settings().Limits.RequestBytes; len(request.ArgsJson) > limit {
+		return nil, rpc.TooLarge("the request", "requestBytes", limit)
+	}
+	result, err := s.Call(ctx, Call{Tool: request.Tool, Args: []byte(request.ArgsJson), Envelope: request.Envelope})
+	return &pb.InvokeResponse{Text: result.Text, DetailsJson: string(result.Details)}, err
+}
+
+// Call runs a tool for the caller that ctx names.
+func (s *Service) Call(ctx context.Context, call Call) (Result, error) {
+	if call.Envelope == nil {
+		call.Envelope = &pb.Envelope{}
+	}
+	switch call.Tool {
+	case commands.ExecTool:
+		return s.exec(ctx, call)
+	case commands.ProcessTool:
+		return s.process(ctx, call)
+	case "":
+		return Result{}, rpc.Invalid("tool is required")
+	}
+	return Result{}, status.Errorf(codes.NotFound, "there is no tool %s%s", strictjson.Quote(call.Tool),
+		suggest(call.Tool, []string{commands.ExecTool, commands.ProcessTool}))
+}
+
+func suggest(name string, valid []string) string {
+	if near := strictjson.Nearest(name, valid); near != "" {
+		return `: did you mean "` + near + `"?`
+	}
+	return ": use one of " + strings.Join(valid, ", ")
+}
+
+func decode[T any](args []byte) (T, error) {
+	var into T
+	if err := strictjson.DecodeArgs(args, &into); err != nil {
+		return into, rpc.Invalid("%v", err)
+	}
+	return into, nil
+}
+
+// either returns the one of two spellings of a parameter that was given.
+func either[T comparable](firstName string, first T, secondName string, second T) (T, error) {
+	var absent T
+	switch {
+	case first == absent:
+		return second, nil
+	case second == absent || first == second:
+		return first, nil
+	}
+	return absent, rpc.Invalid("%s and %s differ: give only one", firstName, secondName)
+}
+
+// render puts the output first, and after it each warning and one closing line.
+func render[T any](details T, output string, warnings []string, closing string) (Result, error) {
+	var text strings.Builder
+	text.WriteString(output)
+	if output != "" && !strings.HasSuffix(output, "\n") {
+		text.WriteByte('\n')
+	}
+	for _, warning := range warnings {
+		text.WriteString("[Warning: " + warning + "]\n")
+	}
+	text.WriteString("[" + closing + "]")
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(details)
+	return Result{Text: text.String(), Details: bytes.TrimSpace(encoded.Bytes())}, err
+}

@@ -1,0 +1,159 @@
+package link
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/rpc"
+)
+
+// session is one control stream, with its calls and lanes.
+type session struct {
+	*Link
+	outbox  *rpc.Outbox[pb.LinkRequest]
+	workers sync.WaitGroup
+	// regranted tells the heartbeat that the grace has changed.
+	regranted chan struct{}
+
+	mu    sync.Mutex
+	calls map[uint64]context.CancelFunc
+}
+
+func newSession(link *Link) *session {
+	return &session{
+		Link: link, outbox: rpc.NewOutbox[pb.LinkRequest](),
+		regranted: make(chan struct{}, 1), calls: map[uint64]context.CancelFunc{},
+	}
+}
+
+func (s *session) serve(ctx context.Context, cancel context.CancelCauseFunc, stream pb.LinkService_LinkClient) error {
+	defer s.workers.Wait()
+	s.runner.Attach(s.outbox.Post)
+	defer s.runner.Attach(nil)
+	s.workers.Go(func() { cancel(s.outbox.Deliver(ctx, stream.Send)) })
+	s.workers.Go(func() { s.heartbeat(ctx) })
+	for {
+		message, err := stream.Recv()
+		if err != nil {
+			cancel(err)
+			return err
+		}
+		s.handle(ctx, message)
+	}
+}
+
+func (s *session) heartbeat(ctx context.Context) {
+	for {
+		beat := &pb.Heartbeat{SentAt: durationpb.New(s.lease.now())}
+		s.outbox.Post(&pb.LinkRequest{Message: &pb.LinkRequest_Heartbeat{Heartbeat: beat}})
+		select {
+		case <-time.After(s.lease.heartbeatEvery()):
+		case <-s.regranted:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// handle never waits for a command, so that one run can't delay another's stop.
+func (s *session) handle(ctx context.Context, message *pb.LinkResponse) {
+	switch m := message.Message.(type) {
+	case *pb.LinkResponse_Lease:
+		s.renew(m.Lease)
+	case *pb.LinkResponse_Start:
+		var refusal error
+		if m.Start.Incarnation != s.incarnation || m.Start.Epoch != s.epoch {
+			refusal = rpc.Unavailable("the start was meant for an earlier link of %s", s.runner.Name)
+		}
+		s.runner.Start(m.Start, refusal)
+	case *pb.LinkResponse_Stop:
+		s.runner.Stop(m.Stop)
+	case *pb.LinkResponse_Committed:
+		for _, id := range m.Committed.RunIds {
+			s.runner.Commit(id)
+		}
+	case *pb.LinkResponse_Reader:
+		s.runner.Hold(m.Reader)
+	case *pb.LinkResponse_DiscardOutput:
+		s.runner.Discard(m.DiscardOutput)
+	case *pb.LinkResponse_Call:
+		s.answer(ctx, m.Call)
+	case *pb.LinkResponse_CancelCall:
+		s.endCall(m.CancelCall)
+	case *pb.LinkResponse_OpenLane:
+		s.workers.Go(func() { s.serveLane(ctx, m.OpenLane) })
+	}
+}
+
+func (s *session) renew(granted *pb.Lease) {
+	every := s.lease.heartbeatEvery()
+	s.lease.renew(granted.SentAt.AsDuration(), granted.Grace.AsDuration())
+	if every != s.lease.heartbeatEvery() {
+		select {
+		case s.regranted <- struct{}{}:
+		default:
+		}
+	}
+	s.runner.Expire(granted.OutputRetention.AsDuration())
+}
+
+func (s *session) answer(ctx context.Context, call *pb.Call) {
+	ctx, cancel := context.WithCancel(ctx)
+	s.mu.Lock()
+	s.calls[call.Id] = cancel
+	s.mu.Unlock()
+	s.workers.Go(func() {
+		defer s.endCall(call.Id)
+		if reply := s.runner.Answer(ctx, call); ctx.Err() == nil {
+			s.outbox.Post(&pb.LinkRequest{Message: &pb.LinkRequest_Reply{Reply: reply}})
+		}
+	})
+}
+
+func (s *session) endCall(id uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if cancel := s.calls[id]; cancel != nil {
+		cancel()
+		delete(s.calls, id)
+	}
+}
+
+// serveLane answers calls in order until the gateway ends the lane.
+func (s *session) serveLane(ctx context.Context, id uint64) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	lane, err := s.client.Lane(ctx)
+	if err != nil || lane.Send(&pb.LaneRequest{Message: &pb.LaneRequest_LaneId{LaneId: id}}) != nil {
+		return
+	}
+	// Receiving goes on during a call that waits, to notice the lane's end.
+	calls := make(chan *pb.Call)
+	s.workers.Go(func() {
+		defer cancel()
+		for {
+			message, err := lane.Recv()
+			if err != nil || message.Call == nil {
+				return
+			}
+			select {
+			case calls <- message.Call:
+			case <-ctx.Done():
+			}
+		}
+	})
+	for {
+		select {
+		case call := <-calls:
+			if reply := s.runner.Answer(ctx, call); ctx.Err() == nil {
+				_ = lane.Send(&pb.LaneRequest{Message: &pb.LaneRequest_Reply{Reply: reply}})
+			}
+		case <-ctx.Done():
+			return
+		}
+	}
+}

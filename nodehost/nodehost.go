@@ -1,0 +1,74 @@
+// Package nodehost puts a host together: a runner for commands and a link to the gateway.
+package nodehost
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/reins/reins/nodehost/link"
+	"github.com/reins/reins/nodehost/proctree"
+	"github.com/reins/reins/nodehost/runner"
+	"github.com/reins/reins/nodehost/shell"
+	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/daemon"
+	"github.com/reins/reins/services/identity"
+	"github.com/reins/reins/services/rpc"
+)
+
+// commitWait is how long a host that shuts down waits for its last results to be stored.
+const commitWait = 3 * time.Second
+
+// Serve runs the gateway machine's host until ctx ends, and then ends its commands.
+func Serve(ctx context.Context, instance *daemon.Instance) error {
+	dir := instance.Home
+	approvals := config.OpenApprovals(string(dir))
+	if _, err := approvals.Load(); err != nil {
+		return err
+	}
+	chosen, err := shell.Choose(os.Getenv("SHELL"))
+	if err != nil {
+		return err
+	}
+	launcher, err := proctree.NewLauncher(proctree.Options{
+		Name:     fmt.Sprintf("%.6x", sha256.Sum256([]byte(dir))),
+		NoCgroup: os.Getenv("REINS_CGROUP") == "0",
+	})
+	if err != nil {
+		return err
+	}
+	defer launcher.Close()
+	commands, err := runner.New(runner.Config{
+		Name: "the gateway host", Dir: filepath.Join(dir.Data(), "host"),
+		Env: os.Environ(), Shell: chosen, Launcher: launcher, Approvals: approvals,
+	})
+	if err != nil {
+		return err
+	}
+	conn, err := rpc.Dial(daemon.Gateway.Address(dir), identity.LocalFiles(dir.Identity(), identity.Node).ClientTLS(identity.Gateway))
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	instance.Log.Info("starting", "shell", chosen.Path, "containment", launcher.Containment())
+	if err := instance.Announce(daemon.Info{}); err != nil {
+		return err
+	}
+
+	// The link outlasts ctx, to carry the last results.
+	linkCtx, unlink := context.WithCancel(context.WithoutCancel(ctx))
+	var linked sync.WaitGroup
+	defer linked.Wait()
+	defer unlink()
+	linked.Go(func() { link.New(conn, commands, instance.Log).Run(linkCtx) })
+	<-ctx.Done()
+	commands.Close()
+	for limit := time.Now().Add(commitWait); len(commands.RunIDs()) > 0 && time.Now().Before(limit); {
+		time.Sleep(2 * time.Millisecond)
+	}
+	return nil
+}

@@ -1,0 +1,249 @@
+// Package runner is system.run: it checks the host's own policy, runs a command,
+// holds its output and reports how it ended. It knows nothing about yielding,
+// sessions or routing, nor about the link that carries its messages.
+package runner
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/reins/reins/nodehost/proctree"
+	"github.com/reins/reins/nodehost/shell"
+	"github.com/reins/reins/nodehost/spool"
+	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/output"
+	"github.com/reins/reins/services/rpc"
+)
+
+// Config is what a Runner depends on.
+type Config struct {
+	// Name is how errors refer to this host, as in "on the gateway host".
+	Name string
+	// Dir holds output and long scripts.
+	Dir       string
+	Env       []string
+	Shell     shell.Shell
+	Launcher  *proctree.Launcher
+	Approvals *config.File[*config.Approvals]
+}
+
+// Runner holds each run from its start until its result is committed.
+type Runner struct {
+	Config
+	spool   *spool.Spool
+	scripts string
+	active  sync.WaitGroup
+
+	mu   sync.Mutex
+	runs map[string]*run
+	// report is nil while there is no link.
+	report func(*pb.LinkRequest)
+	closed bool
+}
+
+// New takes over the output that an earlier incarnation left.
+func New(config Config) (*Runner, error) {
+	files, err := spool.Open(filepath.Join(config.Dir, "output"))
+	if err != nil {
+		return nil, err
+	}
+	scripts := filepath.Join(config.Dir, "scripts")
+	if err := errors.Join(os.RemoveAll(scripts), os.Mkdir(scripts, 0o700)); err != nil {
+		return nil, err
+	}
+	return &Runner{Config: config, spool: files, scripts: scripts, runs: map[string]*run{}}, nil
+}
+
+// RunIDs lists the runs whose result is not committed.
+func (r *Runner) RunIDs() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Collect(maps.Keys(r.runs))
+}
+
+// Attach sends all that the gateway may have missed to report, which must not
+// block, and then whatever happens next. Nil detaches.
+func (r *Runner) Attach(report func(*pb.LinkRequest)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.report = report; report == nil {
+		return
+	}
+	for _, run := range r.runs {
+		for _, message := range run.reports {
+			report(message)
+		}
+	}
+}
+
+func (r *Runner) tell(run *run, message *pb.LinkRequest) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	run.reports = append(run.reports, message)
+	if r.report != nil {
+		r.report(message)
+	}
+}
+
+// Start runs a command unless it was started before. With a refusal it reports that in its place.
+func (r *Runner) Start(start *pb.Start, refusal error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.runs[start.RunId] != nil {
+		return
+	}
+	run := newRun(r, start)
+	r.runs[run.id] = run
+	if r.closed {
+		// This ends at once, and Close may already be waiting.
+		go run.execute(start, rpc.Unavailable("%s is shutting down", r.Name))
+		return
+	}
+	r.active.Go(func() { run.execute(start, refusal) })
+}
+
+func (r *Runner) find(id string) *run {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.runs[id]
+}
+
+// Stop ends a run's tree at the gateway's request.
+func (r *Runner) Stop(stop *pb.Stop) {
+	if run := r.find(stop.RunId); run != nil {
+		run.stop(cause{reason: pb.ExitReason_EXIT_REASON_MANUAL_CANCEL, kill: stop.Kill})
+	}
+}
+
+// Abandon ends every run as lost, for the given reason.
+func (r *Runner) Abandon(why string) {
+	r.mu.Lock()
+	runs := slices.Collect(maps.Values(r.runs))
+	r.mu.Unlock()
+	for _, run := range runs {
+		run.stop(cause{reason: pb.ExitReason_EXIT_REASON_LOST, why: why})
+		run.file.Hold(false)
+	}
+}
+
+// Close refuses new runs, and returns when the others have ended.
+func (r *Runner) Close() {
+	r.mu.Lock()
+	r.closed = true
+	r.mu.Unlock()
+	r.Abandon(r.Name + " shut down")
+	r.active.Wait()
+}
+
+// Commit forgets a result that the gateway has stored, and its output if that went with it.
+func (r *Runner) Commit(id string) {
+	r.mu.Lock()
+	run := r.runs[id]
+	var finished *pb.Finished
+	if run != nil && len(run.reports) > 0 {
+		finished = run.reports[len(run.reports)-1].GetFinished()
+	}
+	if finished != nil {
+		delete(r.runs, id)
+	}
+	r.mu.Unlock()
+	switch {
+	case finished == nil:
+	case finished.Refusal != nil || output.Whole(finished.Capture):
+		r.spool.Remove(run.file)
+	default:
+		r.spool.Retire(run.file)
+	}
+}
+
+// Hold says whether a run has a lossless reader.
+func (r *Runner) Hold(reader *pb.Reader) {
+	if file := r.spool.Find(reader.RunId); file != nil {
+		file.Hold(reader.Attached)
+	}
+}
+
+// Discard deletes a committed run's output.
+func (r *Runner) Discard(id string) {
+	if file := r.spool.Find(id); file != nil && r.find(id) == nil {
+		r.spool.Remove(file)
+	}
+}
+
+// Expire deletes output that has been finished for longer than retention.
+func (r *Runner) Expire(retention time.Duration) { r.spool.Expire(time.Now().Add(-retention)) }
+
+// Answer serves a call, which may wait until ctx ends.
+func (r *Runner) Answer(ctx context.Context, call *pb.Call) *pb.Reply {
+	reply := &pb.Reply{Id: call.Id}
+	var err error
+	switch operation := call.Operation.(type) {
+	case *pb.Call_Read:
+		var excerpt *pb.Excerpt
+		excerpt, err = r.read(ctx, call.RunId, operation.Read)
+		reply.Result = &pb.Reply_Excerpt{Excerpt: excerpt}
+	case *pb.Call_Input:
+		err = r.steer(ctx, call.RunId, func(run *run) error { return run.stdin.accept(ctx, operation.Input) })
+	case *pb.Call_Signal:
+		err = r.steer(ctx, call.RunId, func(run *run) error { return run.signal(operation.Signal) })
+	case *pb.Call_Problem:
+		if problem := r.Approvals.Problem(); problem != nil {
+			reply.Result = &pb.Reply_Problem{Problem: rpc.Text(problem.Error())}
+		}
+	default:
+		err = status.Errorf(codes.Unimplemented, "%s does not know this call: upgrade it", r.Name)
+	}
+	if err != nil {
+		reply.Result = &pb.Reply_Failure{Failure: rpc.ToFailure(err)}
+	}
+	return reply
+}
+
+// maxRead keeps a reply within what a message can hold.
+const maxRead = 4 << 20
+
+func (r *Runner) read(ctx context.Context, id string, query *pb.OutputQuery) (*pb.Excerpt, error) {
+	file := r.spool.Find(id)
+	if file == nil {
+		return nil, status.Errorf(codes.NotFound, "%s no longer has this output", r.Name)
+	}
+	log, err := file.Log()
+	if err != nil {
+		return nil, err
+	}
+	query.HeadBytes, query.TailBytes = min(query.HeadBytes, maxRead), min(query.TailBytes, maxRead)
+	excerpt, err := log.Read(ctx, query)
+	if errors.Is(err, output.ErrDropped) {
+		return nil, status.Error(codes.DataLoss, err.Error())
+	}
+	return excerpt, err
+}
+
+var errEnded = rpc.Conflict("the command has ended")
+
+// steer acts on a run once its process has started.
+func (r *Runner) steer(ctx context.Context, id string, act func(*run) error) error {
+	run := r.find(id)
+	if run == nil {
+		return errEnded
+	}
+	select {
+	case <-run.launched:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if run.stdin == nil {
+		return errEnded
+	}
+	return act(run)
+}

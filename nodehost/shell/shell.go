@@ -1,0 +1,73 @@
+// Package shell decides what a command starts as: which shell, with which
+// arguments and environment. It starts nothing.
+package shell
+
+import (
+	"errors"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/reins/reins/services/shellquote"
+)
+
+// MaxInline is the longest script that fits in one argument on Linux.
+const MaxInline = 128<<10 - 1
+
+// Shell is a program that runs commands.
+type Shell struct {
+	Path string
+	// Name is the file's name without its folder and extension, such as "bash".
+	Name string
+}
+
+// Choose returns the user's shell, given $SHELL. Agents write POSIX syntax, so
+// bash or else sh stands in for a shell that reads something else or nothing.
+func Choose(preferred string) (Shell, error) {
+	candidates := []string{"bash", "sh", "/bin/sh"}
+	switch name(preferred) {
+	case "", "fish", "csh", "tcsh", "nu", "elvish", "xonsh", "false", "nologin":
+	default:
+		candidates = append([]string{preferred}, candidates...)
+	}
+	if runtime.GOOS == "windows" {
+		candidates = []string{"pwsh", "powershell"}
+	}
+	for _, candidate := range candidates {
+		if path, err := exec.LookPath(candidate); err == nil {
+			return Shell{Path: path, Name: name(path)}, nil
+		}
+	}
+	return Shell{}, errors.New("no shell found: tried " + strings.Join(candidates, ", "))
+}
+
+func name(path string) string {
+	_, file := filepath.Split(path)
+	return strings.TrimSuffix(file, ".exe")
+}
+
+// Args returns the argv that runs a script without reading any start-up file.
+func (s Shell) Args(script string) []string {
+	// With a space in front, a script that starts with - or + is not an option.
+	if strings.HasPrefix(script, "-") || strings.HasPrefix(script, "+") {
+		script = " " + script
+	}
+	switch s.Name {
+	case "bash":
+		return []string{s.Name, "--noprofile", "--norc", "-c", script}
+	case "zsh":
+		return []string{s.Name, "-f", "-c", script}
+	case "pwsh", "powershell":
+		return []string{s.Name, "-NoProfile", "-NonInteractive", "-Command", script}
+	}
+	return []string{s.Name, "-c", script}
+}
+
+// ArgvScript returns a script that runs the words as they are.
+func ArgvScript(argv [][]byte) string {
+	return shellquote.Quote(string(argv[0])) + " " + shellquote.Join(argv[1:])
+}
+
+// SourceScript returns a script that runs the one in a file.
+func SourceScript(path string) string { return ". " + shellquote.Quote(path) }

@@ -1,0 +1,227 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/client"
+	"github.com/reins/reins/services/runview"
+	"github.com/reins/reins/services/signals"
+)
+
+// Exit codes of `reins exec` that are not the command's own.
+const (
+	exitTimeout = 124
+	exitFailure = 125
+	exitDenied  = 126
+	exitSignal  = 128
+)
+
+func failureCode(err error) int {
+	if status.Code(err) == codes.PermissionDenied {
+		return exitDenied
+	}
+	return exitFailure
+}
+
+type execOptions struct {
+	caller
+	request        pb.ExecRequest
+	env            []string
+	timeout        string
+	idempotencyKey string
+	noStdin        bool
+}
+
+func execCommand() *cobra.Command {
+	var options execOptions
+	cmd := &cobra.Command{
+		Use:   "exec [flags] -- COMMAND",
+		Short: "Run a command as a pipe would",
+		Long: "Runs a command in this directory and streams its output. One argument is a shell command; several are an argv.\n" +
+			"Exits with the command's code, or 128+N for a signal, 124 for a timeout, 125 for a failure of Reins and 126 when denied.",
+		Example: `  reins exec -- 'make test 2>&1 | tail'
+  reins exec --timeout 5m -e CGO_ENABLED=0 -- go build ./...
+  tar c src | reins exec -- sha256sum`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return errors.New("give a command, as in: reins exec -- 'echo hello'")
+			}
+			return options.complete(args)
+		},
+		RunE: options.connected(func(ctx context.Context, gateway *client.Client, _ []string) error { return options.run(ctx, gateway) }),
+	}
+	options.flags(cmd)
+	flags, request := cmd.Flags(), &options.request
+	flags.SetInterspersed(false)
+	flags.StringVarP(&request.Workdir, "workdir", "C", "", "run in this directory")
+	flags.StringArrayVarP(&options.env, "env", "e", nil, "set NAME=value, or pass on NAME")
+	flags.StringVar(&options.timeout, "timeout", "", "seconds, or a duration such as 5m; 0 is no limit (default tools.exec.timeoutSeconds)")
+	flags.StringVar(&request.Host, "host", "", "auto, sandbox, gateway or node")
+	flags.StringVar(&request.Title, "title", "", "a label for the run")
+	flags.StringVar(&options.idempotencyKey, "idempotency-key", "", "a repeat with this key rejoins the first run")
+	flags.BoolVarP(&options.noStdin, "no-stdin", "n", false, "don't read stdin")
+	return cmd
+}
+
+// complete fills in the request from the arguments and flags.
+func (o *execOptions) complete(args []string) (err error) {
+	request := &o.request
+	if len(args) == 1 {
+		request.CommandBytes = []byte(args[0])
+	} else {
+		request.Argv = toBytes(args)
+	}
+	request.Env = map[string]string{}
+	for _, pair := range o.env {
+		name, value, given := strings.Cut(pair, "=")
+		if !given {
+			if value, given = os.LookupEnv(name); !given {
+				return fmt.Errorf("--env %q is not set here: give NAME=value", name)
+			}
+		}
+		if request.Env[name] = value; !utf8.ValidString(name + value) {
+			return fmt.Errorf("--env %q is not UTF-8: export it instead", name)
+		}
+	}
+	if !utf8.ValidString(request.Workdir) {
+		return errors.New("--workdir is not UTF-8: change to that directory instead")
+	}
+	if o.timeout != "" {
+		if request.TimeoutSeconds, err = parseSeconds(o.timeout); err != nil {
+			return err
+		}
+	}
+	request.Envelope = o.envelope()
+	request.Envelope.IdempotencyKey = o.idempotencyKey
+	request.Envelope.Launch, err = launch()
+	return err
+}
+
+func parseSeconds(text string) (*float64, error) {
+	if seconds, err := strconv.ParseFloat(text, 64); err == nil {
+		return &seconds, nil
+	}
+	duration, err := time.ParseDuration(text)
+	if err != nil {
+		return nil, fmt.Errorf("--timeout %q is neither seconds nor a duration such as 5m", text)
+	}
+	return new(duration.Seconds()), nil
+}
+
+// launch lends this program's directory and environment.
+func launch() (*pb.Launch, error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return nil, fmt.Errorf("the current directory can't be used: %w", err)
+	}
+	return &pb.Launch{Dir: []byte(dir), Env: toBytes(os.Environ())}, nil
+}
+
+func toBytes(texts []string) [][]byte {
+	converted := make([][]byte, len(texts))
+	for i, text := range texts {
+		converted[i] = []byte(text)
+	}
+	return converted
+}
+
+func (o *execOptions) run(ctx context.Context, gateway *client.Client) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	started, interrupted := make(chan *pb.Run, 1), make(chan exitCode, 1)
+	received := make(chan os.Signal, 2)
+	for _, stopping := range []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP} {
+		// Under nohup, or in a script's background, the signal is not meant for us.
+		if !signal.Ignored(stopping) {
+			signal.Notify(received, stopping)
+		}
+	}
+	go stopOnSignal(ctx, cancel, gateway, received, started, interrupted)
+	run, err := gateway.Stream(ctx, &o.request, client.Stdio{
+		Stdin: o.stdin(), Stdout: os.Stdout, Stderr: os.Stderr, Started: func(run *pb.Run) { started <- run },
+	})
+	select {
+	case code := <-interrupted:
+		return code
+	default:
+	}
+	if err != nil {
+		return err
+	}
+	return conclude(run)
+}
+
+// stopOnSignal stops the command at the first signal, and stops waiting for it at the second.
+func stopOnSignal(ctx context.Context, cancel context.CancelCauseFunc, gateway *client.Client,
+	received <-chan os.Signal, started <-chan *pb.Run, interrupted chan<- exitCode,
+) {
+	select {
+	case first := <-received:
+		interrupted <- exitCode(exitSignal + int(first.(syscall.Signal)))
+	case <-ctx.Done():
+		return
+	}
+	for {
+		select {
+		case run := <-started:
+			go func() {
+				if _, err := gateway.Process.Kill(ctx, &pb.KillRequest{SessionId: run.RunId}); err != nil {
+					cancel(err)
+				}
+			}()
+		case second := <-received:
+			// The stream may be stuck on a full stdout, so returning is not enough.
+			os.Exit(exitSignal + int(second.(syscall.Signal)))
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// stdin returns what to forward: a pipe or a file, but not a terminal.
+func (o *execOptions) stdin() io.Reader {
+	ours, _ := os.Stdin.Stat()
+	null, _ := os.Stat(os.DevNull)
+	if o.noStdin || term.IsTerminal(int(os.Stdin.Fd())) || os.SameFile(ours, null) {
+		return nil
+	}
+	return os.Stdin
+}
+
+// conclude says what the command's own output can't, and returns the exit code.
+func conclude(run *pb.Run) error {
+	for _, warning := range run.Warnings {
+		notify("warning: " + warning)
+	}
+	if run.ExitReason == pb.ExitReason_EXIT_REASON_EXIT {
+		return exitCode(run.GetExitCode())
+	}
+	number := signals.Number(run.ExitSignal)
+	// As in a shell, the exit code alone tells of a signal.
+	if run.ExitReason != pb.ExitReason_EXIT_REASON_SIGNAL || number == 0 {
+		notify(runview.Summary(run))
+	}
+	switch {
+	case run.ExitReason == pb.ExitReason_EXIT_REASON_OVERALL_TIMEOUT:
+		return exitCode(exitTimeout)
+	case run.ExitReason == pb.ExitReason_EXIT_REASON_LOST || number == 0:
+		return exitCode(exitFailure)
+	}
+	return exitCode(exitSignal + number)
+}

@@ -1,0 +1,183 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/client"
+	"github.com/reins/reins/services/runview"
+)
+
+// processOptions are shared by the actions.
+type processOptions struct {
+	caller
+	json bool
+}
+
+// toolArgs are the arguments of the process tool.
+type toolArgs struct {
+	Action    string `json:"action"`
+	SessionID string `json:"sessionId"`
+	Timeout   *int64 `json:"timeout,omitempty"`
+	WaitFor   string `json:"waitFor,omitempty"`
+	Cursor    *int64 `json:"cursor,omitempty"`
+	Signal    string `json:"signal,omitempty"`
+}
+
+func processCommand() *cobra.Command {
+	var o processOptions
+	cmd := group("process", "Follow and steer sessions",
+		o.list(), o.poll(), o.log(), o.write(), o.kill(), o.events(),
+		o.action("clear", "Forget a finished session", &toolArgs{}),
+		o.action("remove", "Forget a session, and kill it first if it runs", &toolArgs{}))
+	cmd.Example = `  reins process list
+  reins process log -f SESSION
+  reins process poll SESSION --wait-for 'listening on \d+' --timeout 30s`
+	o.agentFlag(cmd)
+	jsonFlag(cmd, &o.json)
+	return cmd
+}
+
+// action is a command that prints what the tool's action of the same name returns.
+func (o *processOptions) action(name, short string, args *toolArgs) *cobra.Command {
+	return &cobra.Command{
+		Use: name + " SESSION", Short: short, Args: cobra.ExactArgs(1), ValidArgsFunction: o.completeSession,
+		RunE: o.connected(func(ctx context.Context, gateway *client.Client, words []string) error {
+			args.Action, args.SessionID = name, words[0]
+			encoded, err := json.Marshal(args)
+			if err != nil {
+				return err
+			}
+			response, err := gateway.Invoke(ctx, "process", string(encoded), nil)
+			if err != nil {
+				return err
+			} else if o.json {
+				return printJSON(json.RawMessage(response.DetailsJson))
+			}
+			_, err = fmt.Println(response.Text)
+			return err
+		}),
+	}
+}
+
+func (o *processOptions) completeSession(cmd *cobra.Command, args []string, _ string) (ids []cobra.Completion, _ cobra.ShellCompDirective) {
+	if gateway, err := client.Local(cmd.Context(), client.Options{Agent: o.agent, NoStart: true}); err == nil && len(args) == 0 {
+		defer gateway.Close()
+		response, _ := gateway.Process.List(cmd.Context(), &pb.ListRequest{})
+		for _, run := range response.GetSessions() {
+			ids = append(ids, cobra.CompletionWithDesc(run.SessionId, runview.OneLine(run.Command, 60)))
+		}
+	}
+	return ids, cobra.ShellCompDirectiveNoFileComp
+}
+
+func (o *processOptions) list() *cobra.Command {
+	return &cobra.Command{
+		Use: "list", Short: "List an agent's sessions", Args: cobra.NoArgs,
+		RunE: o.connected(func(ctx context.Context, gateway *client.Client, _ []string) error {
+			response, err := gateway.Process.List(ctx, &pb.ListRequest{})
+			if err != nil {
+				return err
+			} else if o.json {
+				return printJSON(runview.SessionsOf(response.Sessions))
+			}
+			rows := [][]string{{"SESSION", "STATUS", "EXIT", "RUNTIME", "COMMAND"}}
+			for _, run := range response.Sessions {
+				exit := runview.Reason(run)
+				if run.ExitCode != nil {
+					exit = fmt.Sprint(*run.ExitCode)
+				}
+				runtime := runview.Duration(time.Duration(run.DurationMs) * time.Millisecond)
+				rows = append(rows, []string{run.SessionId, runview.Status(run), cmp.Or(exit, "-"), runtime, cmp.Or(run.Title, run.Command)})
+			}
+			return printTable(rows)
+		}),
+	}
+}
+
+func (o *processOptions) poll() *cobra.Command {
+	var args toolArgs
+	cmd := o.action("poll", "Print the output since the last poll, by the agent or anyone else", &args)
+	timeout := cmd.Flags().Duration("timeout", 0, "how long to wait, such as 10s (default 30s with --wait-for)")
+	cursor := cmd.Flags().Int64("cursor", 0, "read from this cursor; 0 is the start")
+	cmd.Flags().StringVar(&args.WaitFor, "wait-for", "", "wait for this regular expression")
+	cmd.PreRun = func(cmd *cobra.Command, _ []string) {
+		args.Timeout, args.Cursor = ifGiven(cmd, "timeout", timeout.Milliseconds()), ifGiven(cmd, "cursor", *cursor)
+	}
+	return cmd
+}
+
+func ifGiven[T any](cmd *cobra.Command, flag string, value T) *T {
+	if cmd.Flags().Changed(flag) {
+		return &value
+	}
+	return nil
+}
+
+func (o *processOptions) kill() *cobra.Command {
+	var args toolArgs
+	cmd := o.action("kill", "End a session's whole process tree, or signal it", &args)
+	cmd.Flags().StringVarP(&args.Signal, "signal", "s", "", "a signal other than TERM")
+	return cmd
+}
+
+func (o *processOptions) write() *cobra.Command {
+	var eof bool
+	cmd := &cobra.Command{
+		Use: "write SESSION [DATA]", Short: "Send data to a session's stdin; - reads it from this one",
+		Example: "  reins process write SESSION $'yes\\n'\n  reins process write --eof SESSION - < input.txt",
+		Args:    cobra.RangeArgs(1, 2), ValidArgsFunction: o.completeSession,
+		RunE: o.connected(func(ctx context.Context, gateway *client.Client, args []string) error {
+			if len(args) == 1 && !eof {
+				return errors.New("give data, --eof or both")
+			}
+			data, err := argumentOrStdin(strings.Join(args[1:], ""))
+			if err == nil {
+				_, err = gateway.Process.Write(ctx, &pb.WriteRequest{SessionId: args[0], Data: []byte(data), Eof: eof})
+			}
+			return err
+		}),
+	}
+	cmd.Flags().BoolVar(&eof, "eof", false, "close stdin afterwards")
+	return cmd
+}
+
+func (o *processOptions) events() *cobra.Command {
+	request := &pb.WatchEventsRequest{}
+	cmd := &cobra.Command{
+		Use: "events", Short: "Print a line for each session that ends", Args: cobra.NoArgs,
+		RunE: o.connected(func(ctx context.Context, gateway *client.Client, _ []string) error {
+			stream, err := gateway.Process.WatchEvents(ctx, request)
+			for err == nil {
+				var event *pb.WatchEventsResponse
+				if event, err = stream.Recv(); event.GetExited() != nil {
+					err = o.printEvent(event.Cursor, event.GetExited())
+				}
+			}
+			return err
+		}),
+	}
+	cursor := cmd.Flags().Int64("cursor", 0, "start after this event; 0 is the oldest (default: only new ones)")
+	cmd.PreRun = func(cmd *cobra.Command, _ []string) { request.Cursor = ifGiven(cmd, "cursor", *cursor) }
+	return cmd
+}
+
+func (o *processOptions) printEvent(cursor int64, run *pb.Run) error {
+	if o.json {
+		return json.NewEncoder(os.Stdout).Encode(struct {
+			Cursor int64 `json:"cursor"`
+			runview.Exit
+		}{cursor, runview.ExitOf(run)})
+	}
+	_, err := fmt.Printf("%d  %s  %s  %s\n", cursor, run.SessionId, runview.OneLine(run.Command, 60), runview.Summary(run))
+	return err
+}

@@ -1,0 +1,118 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"sync"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/reins/reins/proto/reins/v1"
+)
+
+// Stdio connects a streamed command. Without Stdin the command's is empty, and
+// output without a writer is dropped.
+type Stdio struct {
+	// Stdin is read by a goroutine that may outlast the call by one Read.
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	// Started is told the run as soon as it has an id, which Process.Kill needs.
+	Started func(*pb.Run)
+}
+
+// Stream runs a command to its end, and passes its bytes unchanged. A slow
+// writer slows the command. The end of ctx ends the command, unless it has an
+// idempotency key.
+func (c *Client) Stream(ctx context.Context, request *pb.ExecRequest, stdio Stdio) (*pb.Run, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	s := &streamer{client: c, request: proto.CloneOf(request), stdio: stdio, fail: cancel}
+	s.request.Envelope = resumable(s.request.Envelope)
+	if stdio.Stdin != nil {
+		s.stdin = newStdinBuffer()
+	}
+	run, err := Persist(ctx, c, func() (*pb.Run, error) { return s.attempt(ctx) })
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	return run, err
+}
+
+// streamer is what a stream keeps from one connection to the next.
+type streamer struct {
+	client   *Client
+	request  *pb.ExecRequest
+	stdio    Stdio
+	stdin    *stdinBuffer
+	fail     context.CancelCauseFunc
+	started  bool
+	received int64
+}
+
+func (s *streamer) attempt(whole context.Context) (*pb.Run, error) {
+	var sending sync.WaitGroup
+	defer sending.Wait()
+	ctx, cancel := context.WithCancel(whole)
+	defer cancel()
+	stream, err := s.client.Exec.ExecStream(ctx)
+	if err != nil {
+		return nil, err
+	}
+	start := &pb.ExecStreamRequest_Start{Exec: s.request, OutputOffset: s.received}
+	if s.stdin != nil {
+		start.Stdin, start.StdinOffset = true, s.stdin.oldest()
+	}
+	// Should this fail, Recv has the reason.
+	_ = stream.Send(&pb.ExecStreamRequest{Message: &pb.ExecStreamRequest_Start_{Start: start}})
+	for {
+		response, err := stream.Recv()
+		if err != nil {
+			return nil, err
+		}
+		switch m := response.Message.(type) {
+		case *pb.ExecStreamResponse_Started:
+			s.begin(whole, m.Started)
+			if s.stdin != nil {
+				sending.Go(func() { s.stdin.send(ctx, stream, start.StdinOffset) })
+			}
+		case *pb.ExecStreamResponse_Stdout:
+			err = s.write(s.stdio.Stdout, m.Stdout)
+		case *pb.ExecStreamResponse_Stderr:
+			err = s.write(s.stdio.Stderr, m.Stderr)
+		case *pb.ExecStreamResponse_StdinAccepted:
+			s.stdin.accepted(m.StdinAccepted)
+		case *pb.ExecStreamResponse_Finished:
+			return m.Finished, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+// begin starts on stdin only now, so that a refused command consumes none of it.
+func (s *streamer) begin(ctx context.Context, run *pb.Run) {
+	if s.started {
+		return
+	}
+	s.started = true
+	if s.stdio.Started != nil {
+		s.stdio.Started(run)
+	}
+	if s.stdin != nil {
+		go func() {
+			if err := s.stdin.fill(ctx, s.stdio.Stdin); err != nil {
+				s.fail(fmt.Errorf("reading stdin: %w", err))
+			}
+		}()
+	}
+}
+
+func (s *streamer) write(to io.Writer, data []byte) (err error) {
+	s.received += int64(len(data))
+	if to != nil {
+		_, err = to.Write(data)
+	}
+	return err
+}

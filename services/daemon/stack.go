@@ -1,0 +1,177 @@
+package daemon
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/reins/reins/services/home"
+)
+
+const (
+	checkEvery   = 2 * time.Millisecond
+	startTimeout = 30 * time.Second
+	// stopTimeout leaves a host time to end its commands.
+	stopTimeout = 15 * time.Second
+	// A log above this size is set aside when its service next starts.
+	maxLogBytes = 10 << 20
+)
+
+// Ready reports whether a service runs and has announced itself.
+func (s Service) Ready(dir home.Dir) bool { return s.Running(dir) && s.Info(dir).Pid != 0 }
+
+// Up starts those of the services that are not running, outside the caller's
+// session, and returns when all are ready.
+func Up(ctx context.Context, dir home.Dir) error {
+	if Gateway.Ready(dir) && Host.Ready(dir) && Approver.Ready(dir) {
+		return nil
+	}
+	return exclusively(ctx, dir, func() error {
+		ctx, cancel := context.WithTimeout(ctx, startTimeout)
+		defer cancel()
+		// The gateway makes the others' certificates.
+		if err := Gateway.start(ctx, dir); err != nil {
+			return err
+		}
+		var group errgroup.Group
+		group.Go(func() error { return Host.start(ctx, dir) })
+		group.Go(func() error { return Approver.start(ctx, dir) })
+		return group.Wait()
+	})
+}
+
+// Down stops the services and their commands.
+func Down(ctx context.Context, dir home.Dir) error {
+	return exclusively(ctx, dir, func() error {
+		// The host goes first and needs a gateway to record its results. Should
+		// none start, they are recorded as lost, which must not prevent the stop.
+		if Host.Running(dir) {
+			_ = Gateway.start(ctx, dir)
+		}
+		return errors.Join(Host.stop(ctx, dir), Approver.stop(ctx, dir), Gateway.stop(ctx, dir))
+	})
+}
+
+func exclusively(ctx context.Context, dir home.Dir, change func() error) error {
+	if err := dir.Create(); err != nil {
+		return err
+	}
+	lock := flock.New(filepath.Join(dir.Run(), "stack.lock"))
+	if _, err := lock.TryLockContext(ctx, checkEvery); err != nil {
+		return err
+	}
+	defer lock.Close()
+	return change()
+}
+
+func (s Service) start(ctx context.Context, dir home.Dir) error {
+	var child *child
+	for {
+		if child == nil && !s.Running(dir) {
+			var err error
+			if child, err = s.spawn(dir); err != nil {
+				return err
+			}
+		}
+		var failed chan error
+		if child != nil {
+			failed = child.failed
+		}
+		if s.Ready(dir) && (child == nil || s.Info(dir).Pid == child.pid) {
+			return nil
+		}
+		select {
+		case err := <-failed:
+			return err
+		case <-ctx.Done():
+			return fmt.Errorf("%s is not ready (%w): see %s", s, context.Cause(ctx), s.LogFile(dir))
+		case <-time.After(checkEvery):
+		}
+	}
+}
+
+type child struct {
+	pid int
+	// failed receives what the service wrote, should it exit.
+	failed chan error
+}
+
+func (s Service) spawn(dir home.Dir) (*child, error) {
+	program, err := s.program()
+	if err != nil {
+		return nil, err
+	}
+	path := s.LogFile(dir)
+	if stat, err := os.Stat(path); err == nil && stat.Size() > maxLogBytes {
+		_ = os.Rename(path, path+".old")
+	}
+	log, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	earlier, err := log.Seek(0, io.SeekEnd)
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(program)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = string(dir), log, log
+	cmd.Env = append(os.Environ(), home.Variable+"="+string(dir))
+	detach(cmd)
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	started := &child{pid: cmd.Process.Pid, failed: make(chan error, 1)}
+	go func() {
+		exit := cmd.Wait()
+		written, _ := os.ReadFile(path)
+		written = bytes.TrimSpace(written[min(earlier, int64(len(written))):])
+		started.failed <- fmt.Errorf("%s did not start (%w):\n%s", s, exit, written)
+	}()
+	return started, nil
+}
+
+// program prefers the copy beside the running program, which is of the same version.
+func (s Service) program() (string, error) {
+	if self, err := os.Executable(); err == nil {
+		if path, err := exec.LookPath(filepath.Join(filepath.Dir(self), string(s))); err == nil {
+			return path, nil
+		}
+	}
+	path, err := exec.LookPath(string(s))
+	if err != nil {
+		return "", fmt.Errorf("%s is neither beside this program nor on PATH: install it with `make install`", s)
+	}
+	return path, nil
+}
+
+func (s Service) stop(ctx context.Context, dir home.Dir) error {
+	var process *os.Process
+	deadline := time.After(stopTimeout)
+	for s.Running(dir) {
+		if pid := s.Info(dir).Pid; process == nil && pid != 0 {
+			if process, _ = os.FindProcess(pid); process != nil {
+				terminate(process)
+			}
+		}
+		select {
+		case <-deadline:
+			if process == nil || process.Kill() != nil {
+				return fmt.Errorf("%s does not stop: see %s", s, s.LogFile(dir))
+			}
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(checkEvery):
+		}
+	}
+	return nil
+}

@@ -1,0 +1,75 @@
+// Package home lays out the state folder. It knows where files are, not what they hold.
+package home
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+// Variable overrides the default folder, ~/.reins.
+const Variable = "REINS_HOME"
+
+// Dir is the absolute path of a state folder.
+type Dir string
+
+// Find returns the state folder of this process, which need not exist yet.
+func Find() (Dir, error) {
+	if path := os.Getenv(Variable); path != "" {
+		path, err := filepath.Abs(path)
+		return Dir(path), err
+	}
+	return standard()
+}
+
+func standard() (Dir, error) {
+	user, err := os.UserHomeDir()
+	if err != nil {
+		return "", fmt.Errorf("%w: set %s", err, Variable)
+	}
+	return Dir(filepath.Join(user, ".reins")), nil
+}
+
+// IsStandard reports whether d is ~/.reins.
+func (d Dir) IsStandard() bool {
+	dir, err := standard()
+	return err == nil && dir == d
+}
+
+// Create makes the folder and its parts, for its owner only.
+func (d Dir) Create() error {
+	for _, path := range []string{d.Identity(), d.Run(), d.Logs(), d.Data()} {
+		if err := os.MkdirAll(path, 0o700); err != nil {
+			return err
+		}
+	}
+	return os.Chmod(string(d), 0o700)
+}
+
+// Identity holds the CA and the local certificates.
+func (d Dir) Identity() string { return filepath.Join(string(d), "identity") }
+
+// Run holds the services' locks and addresses.
+func (d Dir) Run() string { return filepath.Join(string(d), "run") }
+
+// Logs holds the services' logs.
+func (d Dir) Logs() string { return filepath.Join(string(d), "logs") }
+
+// Data holds databases and output.
+func (d Dir) Data() string { return filepath.Join(string(d), "data") }
+
+// WriteFile replaces path, for its owner only. Readers see the old content or
+// the new, also after a crash.
+func WriteFile(path string, data []byte) error {
+	file, err := os.CreateTemp(filepath.Dir(path), ".new-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	_, err = file.Write(data)
+	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}

@@ -1,0 +1,51 @@
+package rpc
+
+import (
+	"context"
+	"sync"
+)
+
+// Outbox lets many goroutines send on one stream, in order and without waiting
+// for the peer. Two peers that both waited could deadlock.
+type Outbox[T any] struct {
+	mu     sync.Mutex
+	queue  []*T
+	posted chan struct{}
+}
+
+// NewOutbox returns an empty outbox.
+func NewOutbox[T any]() *Outbox[T] {
+	return &Outbox[T]{posted: make(chan struct{}, 1)}
+}
+
+// Post queues a message, which must not change afterwards.
+func (o *Outbox[T]) Post(message *T) {
+	o.mu.Lock()
+	o.queue = append(o.queue, message)
+	o.mu.Unlock()
+	select {
+	case o.posted <- struct{}{}:
+	default:
+	}
+}
+
+// Deliver sends what is posted until ctx ends or send fails.
+func (o *Outbox[T]) Deliver(ctx context.Context, send func(*T) error) error {
+	var batch []*T
+	for {
+		select {
+		case <-o.posted:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+		o.mu.Lock()
+		batch, o.queue = o.queue, batch[:0]
+		o.mu.Unlock()
+		for _, message := range batch {
+			if err := send(message); err != nil {
+				return err
+			}
+		}
+		clear(batch)
+	}
+}

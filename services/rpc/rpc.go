@@ -1,0 +1,100 @@
+// Package rpc holds what all gRPC connections of Reins share: mutual TLS,
+// keepalives, interceptors and the table of who may call what. Errors that
+// reach a caller are gRPC statuses, whichever door they leave by.
+package rpc
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"runtime/debug"
+	"time"
+
+	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/auth"
+	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/logging"
+	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/recovery"
+	"github.com/hashicorp/go-hclog"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/reflection"
+	"google.golang.org/grpc/status"
+)
+
+const (
+	// maxMessageBytes is above the largest request that limits.requestBytes can admit.
+	maxMessageBytes = 65 << 20
+	// Fixed windows spare each exchange the pings with which gRPC would size them.
+	streamWindow = 4 << 20
+	connWindow   = 16 << 20
+	// Clients ping less often than servers tolerate.
+	pingEvery     = 20 * time.Second
+	pingTolerated = 5 * time.Second
+	pingTimeout   = 10 * time.Second
+	// Handlers on standing goroutines don't grow a new stack for each call.
+	streamWorkers = 32
+)
+
+// NewServer returns a server with health checks and reflection, on which every
+// call is checked against the role table.
+func NewServer(config *tls.Config, log hclog.Logger) *grpc.Server {
+	recovered := recovery.WithRecoveryHandler(func(cause any) error {
+		log.Error("handler panicked", "cause", cause, "stack", string(debug.Stack()))
+		return status.Error(codes.Internal, "internal error: see the service's log")
+	})
+	unary := []grpc.UnaryServerInterceptor{recovery.UnaryServerInterceptor(recovered), auth.UnaryServerInterceptor(authorize)}
+	stream := []grpc.StreamServerInterceptor{recovery.StreamServerInterceptor(recovered), auth.StreamServerInterceptor(authorize)}
+	if log.IsDebug() {
+		calls := logging.LoggerFunc(func(_ context.Context, _ logging.Level, message string, fields ...any) {
+			log.Debug(message, fields...)
+		})
+		finished := logging.WithLogOnEvents(logging.FinishCall)
+		unary = append(unary, logging.UnaryServerInterceptor(calls, finished))
+		stream = append(stream, logging.StreamServerInterceptor(calls, finished))
+	}
+	server := grpc.NewServer(
+		grpc.Creds(credentials.NewTLS(config)),
+		grpc.ChainUnaryInterceptor(unary...),
+		grpc.ChainStreamInterceptor(stream...),
+		grpc.ConnectionTimeout(pingTimeout),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingEvery, Timeout: pingTimeout}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingTolerated, PermitWithoutStream: true}),
+		grpc.MaxRecvMsgSize(maxMessageBytes),
+		grpc.StaticStreamWindowSize(streamWindow),
+		grpc.StaticConnWindowSize(connWindow),
+		grpc.NumStreamWorkers(streamWorkers),
+		grpc.WaitForHandlers(true),
+	)
+	grpc_health_v1.RegisterHealthServer(server, health.NewServer())
+	reflection.Register(server)
+	return server
+}
+
+// Dial returns a connection that is made on first use and remade when it
+// breaks. It asks for the address each time, since a restarted service may
+// have moved.
+func Dial(address func() (string, error), config *tls.Config, options ...grpc.DialOption) (*grpc.ClientConn, error) {
+	return grpc.NewClient("passthrough:///reins", append(options,
+		grpc.WithTransportCredentials(credentials.NewTLS(config)),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+			target, err := address()
+			if err != nil {
+				return nil, err
+			}
+			return new(net.Dialer).DialContext(ctx, "tcp", target)
+		}),
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: 10 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 300 * time.Millisecond},
+			MinConnectTimeout: pingTimeout,
+		}),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingEvery, Timeout: pingTimeout}),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageBytes)),
+		grpc.WithStaticStreamWindowSize(streamWindow),
+		grpc.WithStaticConnWindowSize(connWindow),
+		grpc.WithDisableRetry(),
+	)...)
+}

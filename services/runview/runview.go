@@ -1,0 +1,91 @@
+// Package runview words a run for those who read JSON or text, so that the
+// tools and the CLI say the same. It is pure.
+package runview
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	pb "github.com/reins/reins/proto/reins/v1"
+)
+
+// Status returns a status as users spell it, such as "running".
+func Status(run *pb.Run) string { return word(run.Status.String(), "RUN_STATUS_") }
+
+// Reason returns an exit reason as users spell it, such as "manual-cancel", or "".
+func Reason(run *pb.Run) string {
+	if run.ExitReason == pb.ExitReason_EXIT_REASON_UNSPECIFIED {
+		return ""
+	}
+	return word(run.ExitReason.String(), "EXIT_REASON_")
+}
+
+func word(name, prefix string) string {
+	return strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(name, prefix)), "_", "-")
+}
+
+// Ended reports whether the run has its result.
+func Ended(run *pb.Run) bool { return run.ExitReason != pb.ExitReason_EXIT_REASON_UNSPECIFIED }
+
+// Duration rounds a duration to what a reader cares about.
+func Duration(duration time.Duration) string {
+	if duration < 10*time.Second {
+		return duration.Round(time.Millisecond).String()
+	}
+	return duration.Round(time.Second).String()
+}
+
+// Summary says in one sentence or two how a run ended, or that it has not.
+func Summary(run *pb.Run) string {
+	const effects = " It may have had effects."
+	timeout := run.Deadline.AsTime().Sub(run.StartedAt.AsTime())
+	switch run.ExitReason {
+	case pb.ExitReason_EXIT_REASON_EXIT:
+		return fmt.Sprintf("Exit code %d%s.", run.GetExitCode(), explainCode(run.GetExitCode()))
+	case pb.ExitReason_EXIT_REASON_SIGNAL:
+		return "Killed by " + run.ExitSignal + "." + effects
+	case pb.ExitReason_EXIT_REASON_MANUAL_CANCEL:
+		if run.ExitSignal == "" {
+			return "Stopped on request."
+		}
+		return "Stopped on request (" + run.ExitSignal + ")." + effects
+	case pb.ExitReason_EXIT_REASON_OVERALL_TIMEOUT:
+		return "Timed out after " + Duration(timeout) + "." + effects
+	case pb.ExitReason_EXIT_REASON_LOST:
+		return "Lost: the outcome is unknown, and it will not run again by itself." + effects
+	}
+	if run.Deadline == nil {
+		return fmt.Sprintf("Still running (pid %d), with no deadline.", run.Pid)
+	}
+	left := max(0, timeout-time.Duration(run.DurationMs)*time.Millisecond)
+	return fmt.Sprintf("Still running (pid %d); its deadline is in %s.", run.Pid, Duration(left.Round(100*time.Millisecond)))
+}
+
+func explainCode(code int32) string {
+	switch code {
+	case 126:
+		return " (not executable)"
+	case 127:
+		return " (command not found)"
+	}
+	return ""
+}
+
+// OneLine shortens text to one line in which every character is visible.
+func OneLine(text string, chars int) string {
+	var line strings.Builder
+	for _, char := range text {
+		if chars--; chars < 0 {
+			return line.String() + "..."
+		}
+		if unicode.IsPrint(char) {
+			line.WriteRune(char)
+		} else {
+			line.WriteString(strings.Trim(strconv.QuoteRune(char), "'"))
+		}
+	}
+	return line.String()
+}

@@ -1,0 +1,160 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"slices"
+)
+
+// writer owns the one connection that writes. Writes that arrive while it is
+// busy share the next transaction, and so its sync.
+type writer struct {
+	conn     *sql.Conn
+	prepared map[string]*sql.Stmt
+	synced   bool
+
+	requests chan *write
+	closing  chan struct{}
+	closed   chan struct{}
+}
+
+type write struct {
+	statements []Statement
+	synced     bool
+	changed    int64
+	done       chan error
+}
+
+func startWriter(ctx context.Context, pool *sql.DB) (*writer, error) {
+	conn, err := pool.Conn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	w := &writer{
+		conn: conn, prepared: map[string]*sql.Stmt{},
+		requests: make(chan *write), closing: make(chan struct{}), closed: make(chan struct{}),
+	}
+	go w.run()
+	return w, nil
+}
+
+func (w *writer) close() error {
+	close(w.closing)
+	<-w.closed
+	for _, statement := range w.prepared {
+		_ = statement.Close()
+	}
+	return w.conn.Close()
+}
+
+func (w *writer) submit(synced bool, statements []Statement) (int64, error) {
+	request := &write{statements: statements, synced: synced, done: make(chan error, 1)}
+	select {
+	case w.requests <- request:
+		err := <-request.done
+		return request.changed, err
+	case <-w.closing:
+		return 0, errors.New("the database is closed")
+	}
+}
+
+func (w *writer) run() {
+	defer close(w.closed)
+	for {
+		select {
+		case first := <-w.requests:
+			batch := w.gather(first)
+			err := w.commit(batch)
+			for i, request := range batch {
+				if err != nil && len(batch) > 1 {
+					// One bad write must not fail its neighbours.
+					request.done <- w.commit(batch[i : i+1])
+				} else {
+					request.done <- err
+				}
+			}
+		case <-w.closing:
+			return
+		}
+	}
+}
+
+func (w *writer) gather(first *write) []*write {
+	batch := []*write{first}
+	for {
+		select {
+		case next := <-w.requests:
+			batch = append(batch, next)
+		default:
+			return batch
+		}
+	}
+}
+
+func (w *writer) commit(batch []*write) error {
+	if err := w.setSynced(slices.ContainsFunc(batch, func(request *write) bool { return request.synced })); err != nil {
+		return err
+	}
+	if len(batch) == 1 && len(batch[0].statements) == 1 {
+		return w.apply(batch)
+	}
+	_, err := w.exec(SQL("BEGIN IMMEDIATE"))
+	if err == nil {
+		err = w.apply(batch)
+	}
+	if err == nil {
+		_, err = w.exec(SQL("COMMIT"))
+	}
+	if err != nil {
+		_, _ = w.exec(SQL("ROLLBACK"))
+	}
+	return err
+}
+
+func (w *writer) setSynced(synced bool) error {
+	if synced == w.synced {
+		return nil
+	}
+	// Not through exec: SQLite applies this pragma when it is prepared.
+	pragma := "PRAGMA synchronous = NORMAL"
+	if synced {
+		pragma = "PRAGMA synchronous = FULL"
+	}
+	_, err := w.conn.ExecContext(context.Background(), pragma)
+	if err == nil {
+		w.synced = synced
+	}
+	return err
+}
+
+func (w *writer) apply(batch []*write) error {
+	for _, request := range batch {
+		for i, statement := range request.statements {
+			changed, err := w.exec(statement)
+			if err != nil {
+				return err
+			}
+			if i == 0 {
+				request.changed = changed
+			}
+		}
+	}
+	return nil
+}
+
+func (w *writer) exec(statement Statement) (int64, error) {
+	prepared := w.prepared[statement.query]
+	if prepared == nil {
+		var err error
+		if prepared, err = w.conn.PrepareContext(context.Background(), statement.query); err != nil {
+			return 0, err
+		}
+		w.prepared[statement.query] = prepared
+	}
+	result, err := prepared.ExecContext(context.Background(), statement.args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
