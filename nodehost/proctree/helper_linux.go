@@ -1,0 +1,65 @@
+package proctree
+
+import (
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// A helper is this program re-executed with one of these as argv[0], and with
+// a socket to the host as descriptor helperSocket.
+const (
+	guardianName = "reins-guardian"
+	keeperName   = "reins-keeper"
+
+	helperSocket = 3
+)
+
+func runHelper() {
+	var job func() int
+	switch {
+	case os.Getpid() == 1:
+		syscall.Exit(runInit())
+	case len(os.Args) == 1 && os.Args[0] == keeperName:
+		job = runKeeper
+	case len(os.Args) == 1 && os.Args[0] == guardianName:
+		job = guardKeepers
+	case len(os.Args) == 2 && os.Args[0] == guardianName:
+		job = guardCgroup
+	default:
+		return
+	}
+	unix.CloseOnExec(helperSocket)
+	// Service managers signal every process of a service. A helper goes only
+	// when the host has gone, and its trees after it.
+	shrugOff(unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM)
+	_ = os.WriteFile("/proc/self/comm", []byte(os.Args[0]), 0) // or ps would say "exe"
+	// Not os.Exit: the program's exit hooks (coverage, race reports) are not a helper's.
+	syscall.Exit(job())
+}
+
+// spawnHelper gives the helper its own session, out of reach of Ctrl-C, and
+// none of the host's output, which it would hold open.
+func spawnHelper(socket int, args ...string) (pid int, err error) {
+	null, err := unix.Open(os.DevNull, unix.O_RDWR|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return 0, err
+	}
+	defer closeFD(null)
+	// This path still works after an upgrade has replaced the file.
+	spec := Spec{Path: "/proc/self/exe", Args: args, Env: []string{"GOMAXPROCS=1"}}
+	return spawn(spec, []uintptr{uintptr(null), uintptr(null), uintptr(null), uintptr(socket)}, syscall.SysProcAttr{})
+}
+
+// awaitHangUp returns when the host has closed its end of the socket or died.
+// It takes nothing from the socket.
+func awaitHangUp() {
+	for {
+		if n, _ := unix.Poll([]unix.PollFd{{Fd: helperSocket, Events: unix.POLLRDHUP}}, -1); n > 0 {
+			return
+		}
+	}
+}
+
+func becomeSubreaper() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
