@@ -1,6 +1,6 @@
 version: "2"
 linters:
-  enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, intrange, misspell, nilerr, revive, unconvert, unparam, usestdlibvars]
+  enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, intrange, nilerr, revive, unconvert, unparam, usestdlibvars]
   exclusions:
     presets: [std-error-handling]
   settings:

@@ -20,7 +20,7 @@ func (l *Log) Capture(size int64) (*pb.Capture, error) {
 	}
 	x := l.index
 	index := &pb.OutputIndex{Total: x.Total, Newlines: x.Newlines, OpenLine: x.OpenLine, SwitchesFrom: x.Total}
-	spans := append(excerpt.Spans, &pb.Excerpt_Span{Offset: x.Total}, &pb.Excerpt_Span{Offset: x.Total})
+	spans := slices.Concat(excerpt.Spans, []*pb.Excerpt_Span{{Offset: x.Total}, {Offset: x.Total}})
 	head, tail := spans[0].Data, spans[1]
 	if int64(len(head)) == x.Total {
 		index.Switches, index.SwitchesFrom = slices.Clone(x.Switches), x.SwitchesFrom

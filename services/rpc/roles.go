@@ -57,9 +57,6 @@ var permitted = map[string][]identity.Role{
 	"/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo": callers,
 }
 
-// Permitted returns the roles that may call a method.
-func Permitted(method string) []identity.Role { return permitted[method] }
-
 // authorize checks the peer's role against the table and records who it is.
 func authorize(ctx context.Context) (context.Context, error) {
 	remote, _ := peer.FromContext(ctx)

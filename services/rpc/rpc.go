@@ -57,7 +57,7 @@ func NewServer(config *tls.Config, log hclog.Logger) *grpc.Server {
 		stream = append(stream, logging.StreamServerInterceptor(calls, finished))
 	}
 	server := grpc.NewServer(
-		grpc.Creds(credentials.NewTLS(config)),
+		grpc.Creds(explainingCredentials{credentials.NewTLS(config)}),
 		grpc.ChainUnaryInterceptor(unary...),
 		grpc.ChainStreamInterceptor(stream...),
 		grpc.ConnectionTimeout(pingTimeout),

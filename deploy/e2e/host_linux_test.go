@@ -1,0 +1,87 @@
+package e2e
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"github.com/reins/reins/deploy/conformance"
+	"github.com/reins/reins/deploy/harness"
+)
+
+const nobody = 65534
+
+func needRoot(t *testing.T, why string) {
+	t.Helper()
+	if os.Geteuid() != 0 {
+		t.Skip("needs root to " + why)
+	}
+}
+
+func TestHostWithoutCgroupConforms(t *testing.T) {
+	w := newWorld(t)
+	w.Env = append(w.Env, "REINS_CGROUP=0")
+	if w.Up(); w.State().Host.Containment != "subreaper" {
+		t.Fatalf("containment is %+v", w.State().Host)
+	}
+	conformance.Run(t, conformance.Host{World: w, Kind: "gateway", Sessions: true})
+}
+
+func TestHostOfAnOrdinaryUserConforms(t *testing.T) {
+	needRoot(t, "become another user")
+	w := newWorld(t)
+	w.Must(filepath.WalkDir(w.Dir, func(path string, _ fs.DirEntry, _ error) error { return os.Chown(path, nobody, nobody) }))
+	w.Env = append(w.Env, "PATH=/usr/bin:/bin")
+	w.Prepare = func(cmd *exec.Cmd) {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+	}
+	w.Exec("id -u").Exited(0, fmt.Sprintln(nobody))
+	w.Must(os.Mkdir(w.Path("private"), 0o700))
+	w.Exec("true", args{"workdir": "private"}).Refused(400, "private", "permission denied")
+	conformance.Run(t, conformance.Host{World: w, Kind: "gateway", Sessions: true})
+}
+
+func TestHostAsPID1LeavesNoZombies(t *testing.T) {
+	needRoot(t, "make a PID namespace")
+	unshare := harness.Need(t, "unshare")
+	w := newWorld(t)
+	w.Up()
+	w.Signal(w.State().Host.Pid, syscall.SIGTERM)
+	w.Await("the host to stop", func() bool { return w.State().Host.Pid == 0 })
+	host := exec.Command(unshare, "--pid", "--fork", "--kill-child=SIGTERM", "--mount-proc", filepath.Join(w.Bin, "reins-node"))
+	host.Env = w.Env
+	w.Must(host.Start())
+	// Its pid means nothing out here, so `reins down` must not be the one to stop it.
+	defer func() {
+		_, _ = host.Process.Kill(), host.Wait()
+		w.Await("the host to stop", func() bool { return w.State().Host.Pid == 0 })
+	}()
+	w.Await("the host to connect", func() bool { return w.State().Host.Ready })
+	w.Exec("cat /proc/1/comm; for i in 1 2 3; do (true &); done; (sleep 600 &)").Exited(0, "reins-node\n")
+	w.Await("the zombies to be reaped", func() bool {
+		return w.Exec("cat /proc/[0-9]*/status 2>/dev/null | grep -c '^State:.Z'").Aggregated == "0\n"
+	})
+}
+
+func TestFullDiskLosesOnlyTheMiddle(t *testing.T) {
+	needRoot(t, "mount a small file system")
+	w := newWorld(t)
+	dir := filepath.Join(w.Home, "data", "host", "output")
+	w.Must(os.MkdirAll(dir, 0o700))
+	if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=256k"); err != nil {
+		t.Skipf("needs to mount a tmpfs: %v", err)
+	}
+	defer func() { w.Must(syscall.Unmount(dir, syscall.MNT_DETACH)) }()
+	// The second run finds no room at all.
+	for range 2 {
+		run := w.Exec("seq 1 300000").Ended("completed", "exit")
+		for want, page := range map[string]args{"1\n": {"offset": 0, "limit": 1}, "300000\n": {"limit": 1}} {
+			reply := w.Process("log", run.RunID, page)
+			reply.Check(reply.Output == want && reply.TotalLines == 300000, want)
+		}
+	}
+}

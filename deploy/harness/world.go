@@ -1,0 +1,218 @@
+package harness
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/reins/reins/deploy/stack"
+	"github.com/reins/reins/services/client"
+)
+
+// patience is how long a test waits for what should happen. It is no measure of speed.
+const patience = 30 * time.Second
+
+// World is a stack that belongs to a test. It starts on first use.
+type World struct {
+	*stack.Stack
+	T *testing.T
+	// Placement is added to the arguments of each exec, to choose a host.
+	Placement Args
+
+	door *door
+}
+
+// door is what the views of one stack share.
+type door struct {
+	mu     sync.Mutex
+	url    string
+	tokens map[string]string
+}
+
+// New returns a world that ends with the test, and fails it if a service raced or panicked.
+func New(t *testing.T) *World {
+	t.Helper()
+	s, err := stack.New(bin)
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.Env = append(s.Env, "GORACE=atexit_sleep_ms=0")
+	t.Cleanup(func() {
+		if _, err := s.Reins("down"); err != nil {
+			t.Error(err)
+		}
+		logs, _ := filepath.Glob(filepath.Join(s.Home, "logs", "*"))
+		for _, path := range logs {
+			log, _ := os.ReadFile(path)
+			if bytes.Contains(log, []byte("DATA RACE")) || bytes.Contains(log, []byte("panic")) {
+				t.Errorf("%s:\n%s", filepath.Base(path), log)
+			} else if t.Failed() {
+				t.Logf("%s:\n%s", filepath.Base(path), log)
+			}
+		}
+		if err := s.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return &World{Stack: s, T: t, door: &door{tokens: map[string]string{}}}
+}
+
+// For returns a view of the same stack for a subtest.
+func (w *World) For(t *testing.T) *World {
+	view := *w
+	view.T = t
+	return &view
+}
+
+// Must ends the test on an error.
+func (w *World) Must(err error) {
+	w.T.Helper()
+	if err != nil {
+		w.T.Fatal(err)
+	}
+}
+
+// Config writes reins.json.
+func (w *World) Config(text string) { w.Must(w.Configure(text)) }
+
+// CLI runs a command that must succeed, and returns its stdout, trimmed.
+func (w *World) CLI(args ...string) string {
+	w.T.Helper()
+	stdout, err := w.Reins(args...)
+	w.Must(err)
+	return stdout
+}
+
+// Exit is how a run of the CLI ended.
+type Exit struct {
+	Code           int
+	Stdout, Stderr string
+}
+
+// Try runs the CLI, which may fail.
+func (w *World) Try(stdin io.Reader, args ...string) Exit {
+	w.T.Helper()
+	var stdout, stderr strings.Builder
+	cmd := w.Command(args...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, &stdout, &stderr
+	if err := cmd.Run(); err != nil {
+		if _, exited := errors.AsType[*exec.ExitError](err); !exited {
+			w.T.Fatal(err)
+		}
+	}
+	return Exit{cmd.ProcessState.ExitCode(), stdout.String(), stderr.String()}
+}
+
+// State returns `reins status`.
+func (w *World) State() stack.Status {
+	w.T.Helper()
+	status, err := w.Status()
+	w.Must(err)
+	return status
+}
+
+// Up starts what is not running.
+func (w *World) Up() {
+	w.T.Helper()
+	w.CLI("up")
+	url := w.State().Gateway.HTTP
+	w.door.mu.Lock()
+	defer w.door.mu.Unlock()
+	w.door.url = url
+}
+
+// URL returns the base of the HTTP door.
+func (w *World) URL() string {
+	w.T.Helper()
+	w.door.mu.Lock()
+	url := w.door.url
+	w.door.mu.Unlock()
+	if url == "" {
+		w.Up()
+		return w.URL()
+	}
+	return url
+}
+
+// Token returns an agent's bearer token.
+func (w *World) Token(agent string) string {
+	w.T.Helper()
+	w.door.mu.Lock()
+	defer w.door.mu.Unlock()
+	if w.door.tokens[agent] == "" {
+		w.door.tokens[agent] = w.CLI("token", "create", "--agent", agent)
+	}
+	return w.door.tokens[agent]
+}
+
+// GRPC returns a Go client for the agent main.
+func (w *World) GRPC() *client.Client {
+	w.T.Helper()
+	w.URL()
+	gateway, err := w.Client(w.T.Context(), "main")
+	w.Must(err)
+	w.T.Cleanup(func() { _ = gateway.Close() })
+	return gateway
+}
+
+// Signal signals one of the stack's processes.
+func (w *World) Signal(pid int, signal os.Signal) {
+	w.T.Helper()
+	if pid <= 0 {
+		w.T.Fatal("no such process")
+	}
+	process, err := os.FindProcess(pid)
+	w.Must(err)
+	w.Must(process.Signal(signal))
+}
+
+// Await waits for a condition.
+func (w *World) Await(what string, holds func() bool) {
+	w.T.Helper()
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			w.T.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+// Path returns a path in the workspace.
+func (w *World) Path(name string) string { return filepath.Join(w.Workspace, name) }
+
+// Write makes a file in the workspace.
+func (w *World) Write(name, content string) {
+	w.T.Helper()
+	w.Must(os.MkdirAll(filepath.Dir(w.Path(name)), 0o755))
+	w.Must(os.WriteFile(w.Path(name), []byte(content), 0o644))
+}
+
+// Read returns a file of the workspace, or "" if there is none.
+func (w *World) Read(name string) string {
+	data, _ := os.ReadFile(w.Path(name))
+	return string(data)
+}
+
+// Absent fails the test if a file is in the workspace.
+func (w *World) Absent(name string) {
+	w.T.Helper()
+	if _, err := os.Lstat(w.Path(name)); err == nil {
+		w.T.Errorf("%s exists", name)
+	}
+}
+
+// Need skips the test unless a program is installed, and returns its path.
+func Need(t *testing.T, program string) string {
+	t.Helper()
+	path, err := exec.LookPath(program)
+	if err != nil {
+		t.Skipf("needs %s", program)
+	}
+	return path
+}
