@@ -1,0 +1,68 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// latency times commands one at a time, taking them in turn.
+func latency(samples int, commands ...string) measure {
+	return func(ctx context.Context, r *rig) (_ []row, err error) {
+		jobs := make([]job, len(commands))
+		for i, command := range commands {
+			if jobs[i], err = newJob(r, command, content{}); err != nil {
+				return nil, err
+			}
+		}
+		return comparison{
+			delivery: anyDelivery, warmUp: max(r.few(20), len(jobs)), rounds: r.few(samples), summary: percentiles,
+			work: func(d door, round int) error { return d.do(ctx, r, jobs[round%len(jobs)]) },
+		}.rows(ctx)
+	}
+}
+
+// atOnce times bursts in which several callers each repeat a command.
+func atOnce(callers int, command string) measure {
+	const repeats = 10
+	return func(ctx context.Context, r *rig) ([]row, error) {
+		j, err := newJob(r, command, content{})
+		if err != nil {
+			return nil, err
+		}
+		burst := func(d door, _ int) error {
+			var group errgroup.Group
+			group.SetLimit(callers)
+			for range callers * repeats {
+				group.Go(func() error { return d.do(ctx, r, j) })
+			}
+			return group.Wait()
+		}
+		return comparison{
+			delivery: anyDelivery, warmUp: 1, rounds: r.few(3), work: burst,
+			summary: rate("commands/s", float64(callers*repeats)),
+		}.rows(ctx)
+	}
+}
+
+// firstStart times the CLI in a home that has no state yet, so that it starts the services.
+func firstStart(ctx context.Context, r *rig) ([]row, error) {
+	j, err := newJob(r, "uname", content{})
+	if err != nil {
+		return nil, err
+	}
+	var taken timings
+	for range r.few(5) {
+		err := withRig(r.options, func(fresh *rig) error {
+			began := time.Now()
+			err := viaCLI(ctx, fresh, "", j)
+			taken = append(taken, time.Since(began))
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return []row{{through: "CLI", measure: "to the first result, p50, ms", figures: []float64{milliseconds(taken.percentile(50))}}}, nil
+}

@@ -1,0 +1,39 @@
+package main
+
+import "context"
+
+type workload struct {
+	name    string
+	measure measure
+}
+
+// A measure is given a fresh stack that is up.
+type measure func(context.Context, *rig) ([]row, error)
+
+var workloads = []workload{
+	{"plain: uname", latency(200, "uname")},
+	{"plain: git --version", latency(200, "git --version")},
+	{"shell: pipe and glob", inSourceTree(latency(200, "cat src/pkg0/*.go | wc -l"))},
+	{"mix: small outputs", inSourceTree(latency(140,
+		"ls -l src/pkg1",
+		"cat README.md",
+		"grep -rn 'func Step7_3_' src",
+		"sed -n 20,60p src/pkg2/file4.go",
+		"wc -l src/pkg3/*.go",
+		"git status --short",
+		"cd src/pkg4 && grep -c return file0.go",
+	))},
+	{"mix: 100 kB outputs", inSourceTree(latency(90,
+		"cat src/table.go",
+		"grep -rn '^func' src/pkg0 src/pkg1 src/pkg2 src/pkg3",
+		"sed -n 100,5700p src/table.go",
+	))},
+	{"16 at once: uname", atOnce(16, "uname")},
+	{"output: captured", flood(captured, 3)},
+	{"output: streamed", flood(streamed, 1)},
+	{"stdin: 100 MB", feed(100 * megabyte)},
+	{"log: a page of 200 MB", logPage(200 * megabyte)},
+	{"first start", firstStart},
+	{"idle stack", idleStack},
+	{"1,000 idle sessions", idleSessions(1000)},
+}
