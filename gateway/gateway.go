@@ -74,7 +74,7 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	ctx, shutDown := context.WithCancel(ctx)
 	defer shutDown()
 	local := &hosts.Host{
-		ID: identity.ID{Role: identity.Node, Name: identity.Local}, Name: "the gateway host", Remedy: "run `reins up`",
+		ID: identity.ID{Role: identity.Node, Name: identity.Local}, Name: "the gateway host", Remedy: "see `reins status`, and start it with `reins up`",
 		Alive: func() bool { return daemon.Host.Running(dir) },
 	}
 	runs, err := registry.Open(ctx, db, local, log)

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -14,10 +16,12 @@ import (
 	"github.com/reins/reins/nodehost/proctree"
 	"github.com/reins/reins/nodehost/runner"
 	"github.com/reins/reins/nodehost/shell"
+	"github.com/reins/reins/nodehost/snapshot"
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/daemon"
 	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/rpc"
+	"github.com/reins/reins/services/umask"
 )
 
 // commitWait is how long a host that shuts down waits for its last results to be stored.
@@ -26,6 +30,9 @@ const commitWait = 3 * time.Second
 // Serve runs the gateway machine's host until ctx ends, and then ends its commands.
 func Serve(ctx context.Context, instance *daemon.Instance) error {
 	dir := instance.Home
+	// Whoever happened to start the host must not make all commands' files writable by others.
+	mask := umask.Get() | 0o022
+	umask.Set(mask)
 	approvals := config.OpenApprovals(string(dir))
 	if _, err := approvals.Load(); err != nil {
 		return err
@@ -36,20 +43,26 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	}
 	launcher, err := proctree.NewLauncher(proctree.Options{
 		Name:     fmt.Sprintf("%.6x", sha256.Sum256([]byte(dir))),
-		NoCgroup: os.Getenv("REINS_CGROUP") == "0",
+		NoCgroup: isOff("REINS_CGROUP"),
 	})
 	if err != nil {
 		return err
 	}
 	defer launcher.Close()
+	data := filepath.Join(dir.Data(), "host")
+	var snapshots *snapshot.Source
+	if !isOff("OPENCLAW_EXEC_SHELL_SNAPSHOT") {
+		snapshots = snapshot.New(snapshot.Config{Shell: chosen, Env: os.Environ(), Dir: filepath.Join(data, "snapshot"), Launcher: launcher})
+		defer snapshots.Close()
+	}
 	commands, err := runner.New(runner.Config{
-		Name: "the gateway host", Dir: filepath.Join(dir.Data(), "host"),
-		Env: os.Environ(), Shell: chosen, Launcher: launcher, Approvals: approvals,
+		Name: "the gateway host", Dir: data, Snapshots: snapshots,
+		Env: os.Environ(), Umask: mask, Shell: chosen, Launcher: launcher, Approvals: approvals,
 	})
 	if err != nil {
 		return err
 	}
-	conn, err := rpc.Dial(daemon.Gateway.Address(dir), identity.LocalFiles(dir.Identity(), identity.Node).ClientTLS(identity.Gateway))
+	conn, err := rpc.Dial(daemon.Gateway.Address(dir), identity.LocalFiles(dir.Identity(), identity.Node).ClientTLS(identity.Gateway), rpc.WithPings())
 	if err != nil {
 		return err
 	}
@@ -71,4 +84,8 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 		time.Sleep(2 * time.Millisecond)
 	}
 	return nil
+}
+
+func isOff(variable string) bool {
+	return slices.Contains([]string{"0", "false", "no", "off"}, strings.ToLower(os.Getenv(variable)))
 }

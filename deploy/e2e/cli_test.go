@@ -10,6 +10,8 @@ import (
 	"math/rand/v2"
 	"net"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -85,9 +87,9 @@ func TestExecEndsItsCommand(t *testing.T) {
 
 func TestExecReplaysByKey(t *testing.T) {
 	w := newWorld(t)
-	for range 2 {
+	for try := range 2 {
 		got := w.Try(strings.NewReader("in\n"), "exec", "--idempotency-key", "k", "--", "cat >> count; echo out; echo err >&2; exit 3")
-		if got != (harness.Exit{Code: 3, Stdout: "out\n", Stderr: "err\n"}) || w.Read("count") != "in\n" {
+		if got.Code != 3 || got.Stdout != "out\n" || !strings.HasPrefix(got.Stderr, "err\n") || strings.Contains(got.Stderr, "earlier run") != (try == 1) || w.Read("count") != "in\n" {
 			t.Errorf("got %+v after %q", got, w.Read("count"))
 		}
 	}
@@ -157,4 +159,19 @@ func TestUpMovesOffATakenPort(t *testing.T) {
 	if got := w.CLI("exec", "--", "echo hi"); got != "hi" {
 		t.Errorf("got %q", got)
 	}
+}
+
+func TestOneCommandsSurroundingsDoNotStick(t *testing.T) {
+	w := newWorld(t)
+	within := func(script string) string {
+		cmd := exec.Command("sh", "-c", script, filepath.Join(w.Bin, "reins"))
+		cmd.Env = w.Env
+		out, err := cmd.CombinedOutput()
+		w.Must(err)
+		return string(out)
+	}
+	if got := within(`umask 000; PROJECT=prod "$0" exec -- 'echo $PROJECT; umask'; umask 077; "$0" exec -- umask`); got != "prod\n0000\n0077\n" {
+		t.Errorf("reins exec saw %q", got)
+	}
+	w.Exec("echo [$PROJECT]; umask").Exited(0, "[]\n0022\n")
 }

@@ -118,7 +118,7 @@ func TestKilledHostLosesItsRuns(t *testing.T) {
 			w.See(session, "before")
 			w.Await("the output to reach the disk", func() bool { return diskUse(w) > 0 })
 			w.Signal(w.State().Host.Pid, os.Kill)
-			w.Finish(session).Ended("failed", "lost").Warned("died")
+			w.Finish(session).Ended("failed", "lost").Warned("died").Warned("missing")
 			w.Await("the tree to end", func() bool { return !witness.Alive() })
 			w.Exec("touch marker").Refused(503, "reins up")
 			w.Absent("marker")
@@ -205,6 +205,7 @@ func TestDroppedConnection(t *testing.T) {
 	callers.Wait()
 	w.Await("the command without a key to end", func() bool { return w.State().Running == 1 })
 	plain.Gone()
+	w.Await("the command with a key to be listed", func() bool { return len(w.Call("process", args{"action": "list"}).Sessions) == 1 })
 	w.Exec(keyed.Hold+"sleep 600", args{"idempotencyKey": "k", "yieldMs": 0}).Running()
 }
 
@@ -249,5 +250,69 @@ func TestSlowReaderHoldsTheCommandBack(t *testing.T) {
 	w.Exec("echo others go on").Exited(0, "others go on\n")
 	if rest, err := io.Copy(io.Discard, stdout); err != nil || rest != size-1 || cmd.Wait() != nil {
 		t.Errorf("read %d more bytes: %v", rest, err)
+	}
+}
+
+// stuckReader starts `reins exec` on a long output, and returns once the first byte has come.
+func stuckReader(w *harness.World, size int, flags ...string) (finish func() (int64, error)) {
+	cmd := w.Command(append(append([]string{"exec"}, flags...), "--", fmt.Sprintf("head -c %d /dev/zero", size))...)
+	stdout, err := cmd.StdoutPipe()
+	w.Must(err)
+	w.Must(cmd.Start())
+	_, err = io.ReadFull(stdout, make([]byte, 1))
+	w.Must(err)
+	return func() (int64, error) {
+		rest, _ := io.Copy(io.Discard, stdout)
+		return rest + 1, cmd.Wait()
+	}
+}
+
+func TestStuckReaderRejoinsAndLosesNothing(t *testing.T) {
+	w := newWorld(t)
+	const size = 150_000_000
+	w.Config(`{limits: {runOutputBytes: 64000000}}`)
+	for _, flags := range [][]string{nil, {"--idempotency-key", "k"}} {
+		finish := stuckReader(w, size, flags...)
+		before := w.State().Gateway.Pid
+		crashGateway(w)
+		w.Await("the stuck client to bring the gateway back", func() bool { state := w.State(); return state.Host.Ready && state.Gateway.Pid != before })
+		if read, err := finish(); read != size || err != nil {
+			t.Errorf("%q: read %d bytes: %v", flags, read, err)
+		}
+	}
+}
+
+func TestDownIsNotUndoneByACallInProgress(t *testing.T) {
+	w := newWorld(t)
+	finish := stuckReader(w, 100_000_000)
+	w.CLI("down")
+	if _, err := finish(); err == nil || w.State().Gateway.Pid != 0 {
+		t.Errorf("%v, with %+v", err, w.State())
+	}
+}
+
+func TestYieldDoesNotWaitForAStoppedHost(t *testing.T) {
+	w := newWorld(t)
+	w.Exec("true").OK()
+	host := w.State().Host.Pid
+	w.Signal(host, syscall.SIGSTOP)
+	resume := sync.OnceFunc(func() { w.Signal(host, syscall.SIGCONT) })
+	defer resume()
+	good := w.Exec("echo ran", args{"background": true}).Warned("not confirmed")
+	bad := w.Exec("true", args{"background": true, "workdir": "absent"}).Warned("not confirmed")
+	resume()
+	w.Finish(good.SessionID).Exited(0, "ran\n")
+	w.Finish(bad.SessionID).Ended("failed", "denied").Warned("absent")
+}
+
+func TestARepeatedPollLosesNoOutput(t *testing.T) {
+	w := newWorld(t)
+	session := w.Start("echo one; sleep 600")
+	poll := args{"tool": "process", "idempotencyKey": "p", "args": args{"action": "poll", "sessionId": session, "timeout": 5000}}
+	for range 2 {
+		reply := w.Send(w.Token("main"), poll)
+		reply.Check(reply.Output == "one\n", "the output")
+		crashGateway(w)
+		w.Up()
 	}
 }

@@ -41,23 +41,22 @@ func (s *Service) Watch(ctx context.Context, request *pb.WatchEventsRequest, sen
 		return err
 	}
 	for {
-		events, more, err := s.Registry.Events(ctx, c.AgentID, sessionKey, cursor)
+		page, err := s.Registry.Events(ctx, c.AgentID, sessionKey, cursor)
 		if err != nil {
 			return err
 		}
-		for _, event := range events {
+		for _, event := range page.Events {
 			run, err := report(ctx, event.Run, eventChars)
 			if err != nil {
 				return err
 			}
-			cursor = event.Cursor
-			if err := send(&pb.WatchEventsResponse{Cursor: cursor, Event: &pb.WatchEventsResponse_Exited{Exited: run}}); err != nil {
+			if err := send(&pb.WatchEventsResponse{Cursor: event.Cursor, Event: &pb.WatchEventsResponse_Exited{Exited: run}}); err != nil {
 				return err
 			}
 		}
-		if len(events) == 0 {
+		if cursor = page.Next; len(page.Events) == 0 {
 			select {
-			case <-more:
+			case <-page.More:
 			case <-ctx.Done():
 				return ctx.Err()
 			}

@@ -3,6 +3,7 @@ package commands
 import (
 	"cmp"
 	"context"
+	"crypto/hmac"
 	"errors"
 	"time"
 
@@ -21,7 +22,11 @@ import (
 const hostPatience = 3 * time.Second
 
 // door is how a caller takes a command's output and gives its stdin.
-type door struct{ lossless, stdin bool }
+type door struct {
+	lossless, stdin bool
+	// term is the TERM of the caller's own terminal, if it shows the output on one.
+	term string
+}
 
 // Exec runs a command until it ends or yields.
 func (s *Service) Exec(ctx context.Context, request *pb.ExecRequest) (*pb.ExecResponse, error) {
@@ -38,7 +43,7 @@ func (s *Service) Exec(ctx context.Context, request *pb.ExecRequest) (*pb.ExecRe
 	budget := int(cmp.Or(request.MaxOutputChars, record.MaxOutputChars))
 	if fresh && record.Background {
 		// Even a command that has ended by now is a session to poll: that is what the caller expects.
-		if err := run.AwaitStart(ctx); err != nil {
+		if err := yield(ctx, run); err != nil {
 			return nil, err
 		}
 		return &pb.ExecResponse{Run: describeStart(run.Record())}, nil
@@ -51,7 +56,7 @@ func (s *Service) Exec(ctx context.Context, request *pb.ExecRequest) (*pb.ExecRe
 		return nil, err
 	}
 	if result.SessionId != "" && result.Status != pb.RunStatus_RUN_STATUS_RUNNING {
-		run.Delivered(0, true)
+		run.Delivered(registry.Delivery{Result: true})
 	}
 	return &pb.ExecResponse{Run: result}, nil
 }
@@ -61,22 +66,30 @@ func (s *Service) wait(ctx context.Context, c call, run *registry.Run, request *
 	if c.mayUse(ProcessTool) != nil {
 		return run.AwaitEnd(ctx)
 	}
-	yield := c.agent.Exec.Yield
+	patience := c.agent.Exec.Yield
 	if request.Background {
-		yield = 0
+		patience = 0
 	} else if request.YieldMs != nil {
-		yield = time.Duration(*request.YieldMs) * time.Millisecond
+		patience = time.Duration(*request.YieldMs) * time.Millisecond
 	}
 	select {
-	case <-time.After(yield):
-		if err := run.AwaitStart(ctx); err != nil {
-			return err
-		}
-		if yielded, err := run.Yield(); yielded || err != nil {
-			return err
-		}
+	case <-time.After(patience):
+		return yield(ctx, run)
 	case <-run.Done():
 	case <-ctx.Done():
+	}
+	return run.AwaitEnd(ctx)
+}
+
+// yield makes a run a session, unless it has ended. It first gives the host a moment to refuse it.
+func yield(ctx context.Context, run *registry.Run) error {
+	bounded, cancel := context.WithTimeout(ctx, hostPatience)
+	defer cancel()
+	if err := run.AwaitStart(bounded); err != nil && (bounded.Err() == nil || ctx.Err() != nil) {
+		return err
+	}
+	if yielded, err := run.Yield(); yielded || err != nil {
+		return err
 	}
 	return run.AwaitEnd(ctx)
 }
@@ -104,9 +117,11 @@ func (s *Service) begin(ctx context.Context, c call, request *pb.ExecRequest, do
 			return nil, false, refusal
 		}
 		// A retry gets its first run even if the command would be refused now.
-		switch run, err = s.Registry.FindByKey(ctx, c.AgentID, key, hash); {
+		switch run, err = s.Registry.FindByKey(ctx, c.AgentID, key); {
 		case err != nil:
 			return nil, false, err
+		case run != nil && !hmac.Equal(run.RequestHash, hash):
+			return nil, false, rpc.Conflict("this idempotencyKey was used for a different request: use a new key")
 		case run != nil && !c.owns(run.Record()):
 			return nil, false, rpc.Conflict("this idempotencyKey was used in another conversation: use a new key")
 		case run != nil:
@@ -116,6 +131,19 @@ func (s *Service) begin(ctx context.Context, c call, request *pb.ExecRequest, do
 			return nil, false, refusal
 		}
 	}
+}
+
+// Cancel stops the run that a key started, unless it is in the background.
+func (s *Service) Cancel(ctx context.Context, request *pb.CancelRequest) (*pb.CancelResponse, error) {
+	c, err := s.newCall(ctx)
+	if err != nil {
+		return nil, err
+	}
+	run, err := s.Registry.FindByKey(ctx, c.AgentID, retryKey(request.Envelope))
+	if run != nil && c.owns(run.Record()) && !run.Record().Background {
+		run.Stop(&pb.Stop{})
+	}
+	return &pb.CancelResponse{}, err
 }
 
 // draft judges and routes a request.
@@ -140,6 +168,11 @@ func (s *Service) draft(ctx context.Context, c call, request *pb.ExecRequest, co
 	if why := synchronous(c, door); why != "" && (background || request.YieldMs != nil) {
 		background, warnings = false, append(warnings, "background and yieldMs were ignored: "+why)
 	}
+	if !request.Pty && (request.Cols != nil || request.Rows != nil) {
+		warnings = append(warnings, "cols and rows were ignored: they need pty")
+	}
+	// Where no call could ever write to a terminal, its program reads EOF rather than hang.
+	openStdin := request.Input == nil && (background || door.stdin || request.Pty && synchronous(c, door) == "")
 	if request.TimeoutSeconds != nil {
 		exec.Timeout = time.Duration(*request.TimeoutSeconds * float64(time.Second))
 	}
@@ -156,13 +189,15 @@ func (s *Service) draft(ctx context.Context, c call, request *pb.ExecRequest, co
 		Record: &pb.RunRecord{
 			AgentId: c.AgentID, SessionKey: sessionKey, Command: rpc.Text(command), Title: request.Title,
 			Host: string(route.Host), Timeout: timeout, MaxOutputChars: budget, Background: background, Session: background,
-			Idempotent: idempotent, Resumable: resumable && !idempotent,
+			Idempotent: idempotent, Resumable: resumable && !idempotent, Pty: request.Pty, OpenStdin: openStdin,
+			Lossless: door.lossless, Remote: !c.isLocalOperator(),
 			NotifyOnExit: exec.NotifyOnExit, Cleanup: durationpb.New(exec.Cleanup), Warnings: warnings,
 		},
 		Start: &pb.Start{
 			AgentId: c.AgentID, Command: command, Argv: request.Argv, Workspace: c.agent.Workspace, Workdir: request.Workdir,
 			Env: request.Env, PassEnv: exec.PassEnv, Launch: envelope.GetLaunch(), Input: request.Input,
-			OpenStdin: request.Input == nil && (background || door.stdin), Timeout: timeout, AwaitTree: background,
+			OpenStdin: openStdin, Timeout: timeout, AwaitTree: background,
+			Terminal: terminalSize(request), Term: door.term, PathPrepend: exec.PathPrepend,
 			Lossless: door.lossless, CaptureBytes: textview.BytesFor(int(budget)),
 			RunOutputBytes: limits.RunOutputBytes, HostOutputBytes: limits.HostOutputBytes, InputBytes: int64(limits.InputBytes),
 		},

@@ -7,14 +7,13 @@ import (
 
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/rpc"
-	"github.com/reins/reins/services/textview"
 )
 
 const defaultLogLines = 200
 
 // Log returns a page of any run's output, for as long as that is stored.
 func (s *Service) Log(ctx context.Context, request *pb.LogRequest) (*pb.LogResponse, error) {
-	query, show, err := logQuery(request)
+	query, err := logQuery(request)
 	if err != nil {
 		return nil, err
 	}
@@ -29,8 +28,12 @@ func (s *Service) Log(ctx context.Context, request *pb.LogRequest) (*pb.LogRespo
 	if record := run.Record(); record.Outcome != nil && time.Since(record.EndedAt.AsTime()) > c.settings.Limits.OutputRetention {
 		return nil, notFound(run.ID, "its output has expired (limits.outputRetentionSeconds)")
 	}
-	if err := cmp.Or(run.AwaitStart(ctx), checkCursor(ctx, run, query.Offset)); err != nil {
+	if err := checkCursor(ctx, run, query.Offset); err != nil {
 		return nil, err
+	}
+	show := sourceOf(run).FirstPage
+	if query.LastLines != nil {
+		show = sourceOf(run).LastPage
 	}
 	seen, view, err := awaitText(ctx, run, query, time.Now().Add(time.Duration(request.TimeoutMs)*time.Millisecond), show)
 	if err != nil {
@@ -42,9 +45,9 @@ func (s *Service) Log(ctx context.Context, request *pb.LogRequest) (*pb.LogRespo
 	}, nil
 }
 
-func logQuery(request *pb.LogRequest) (*pb.OutputQuery, func(*pb.Excerpt) textview.View, error) {
+func logQuery(request *pb.LogRequest) (*pb.OutputQuery, error) {
 	if err := cmp.Or(checkMillis("timeout", request.TimeoutMs), checkBudget(request.MaxOutputChars)); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	budget := int64(cmp.Or(request.MaxOutputChars, DefaultOutputChars))
 	if request.Limit != nil && request.MaxOutputChars == 0 {
@@ -52,17 +55,17 @@ func logQuery(request *pb.LogRequest) (*pb.OutputQuery, func(*pb.Excerpt) textvi
 	}
 	switch {
 	case request.GetOffset() < 0:
-		return nil, nil, rpc.Invalid("offset is %d: lines count from 0, and limit alone gives the last ones", *request.Offset)
+		return nil, rpc.Invalid("offset is %d: lines count from 0, and limit alone gives the last ones", *request.Offset)
 	case request.Limit != nil && *request.Limit < 1:
-		return nil, nil, rpc.Invalid("limit is %d: give a number of lines, from 1", *request.Limit)
+		return nil, rpc.Invalid("limit is %d: give a number of lines, from 1", *request.Limit)
 	case request.Cursor != nil && (request.Offset != nil || request.Limit != nil):
-		return nil, nil, rpc.Invalid("give cursor, or offset and limit, not both")
+		return nil, rpc.Invalid("give cursor, or offset and limit, not both")
 	case request.Cursor != nil:
-		return &pb.OutputQuery{Offset: *request.Cursor, HeadBytes: budget}, textview.FirstPage, nil
+		return &pb.OutputQuery{Offset: *request.Cursor, HeadBytes: budget}, nil
 	case request.TimeoutMs != 0:
-		return nil, nil, rpc.Invalid("log takes a timeout only with a cursor: use poll to wait")
+		return nil, rpc.Invalid("log takes a timeout only with a cursor: use poll to wait")
 	case request.Offset != nil:
-		return &pb.OutputQuery{FirstLine: request.Offset, LineCount: request.Limit, HeadBytes: budget}, textview.FirstPage, nil
+		return &pb.OutputQuery{FirstLine: request.Offset, LineCount: request.Limit, HeadBytes: budget}, nil
 	}
-	return &pb.OutputQuery{LastLines: new(cmp.Or(request.GetLimit(), defaultLogLines)), TailBytes: budget}, textview.LastPage, nil
+	return &pb.OutputQuery{LastLines: new(cmp.Or(request.GetLimit(), defaultLogLines)), TailBytes: budget}, nil
 }

@@ -28,7 +28,7 @@ const (
 // Poll returns a session's output since a cursor.
 func (s *Service) Poll(ctx context.Context, request *pb.PollRequest) (*pb.PollResponse, error) {
 	pattern, err := compilePattern(request.WaitFor)
-	if err = cmp.Or(err, checkMillis("timeout", request.GetTimeoutMs()), checkBudget(request.MaxOutputChars)); err != nil {
+	if err = cmp.Or(err, checkMillis("timeout", request.GetTimeoutMs()), checkBudget(request.MaxOutputChars), checkName("idempotencyKey", request.IdempotencyKey)); err != nil {
 		return nil, err
 	}
 	_, run, err := s.session(ctx, request.SessionId)
@@ -37,10 +37,7 @@ func (s *Service) Poll(ctx context.Context, request *pb.PollRequest) (*pb.PollRe
 	}
 	run.Attach()
 	defer run.Detach()
-	if err := run.AwaitStart(ctx); err != nil {
-		return nil, err
-	}
-	cursor := run.Cursor()
+	cursor := run.Cursor(request.IdempotencyKey)
 	if request.Cursor != nil {
 		if cursor, err = *request.Cursor, checkCursor(ctx, run, *request.Cursor); err != nil {
 			return nil, err
@@ -58,8 +55,10 @@ func (s *Service) Poll(ctx context.Context, request *pb.PollRequest) (*pb.PollRe
 		wait = 0
 	}
 	budget := int(cmp.Or(request.MaxOutputChars, run.Record().MaxOutputChars))
-	seen, view, err := awaitText(ctx, run, textview.EndsQuery(cursor, budget), time.Now().Add(wait),
-		func(excerpt *pb.Excerpt) textview.View { return textview.Ends(excerpt, budget) })
+	query := textview.EndsQuery(cursor, budget)
+	query.ProbeInput = true
+	seen, view, err := awaitText(ctx, run, query, time.Now().Add(wait),
+		func(excerpt *pb.Excerpt) textview.View { return sourceOf(run).Ends(excerpt, budget) })
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +70,7 @@ func (s *Service) Poll(ctx context.Context, request *pb.PollRequest) (*pb.PollRe
 		}
 	}
 	if ctx.Err() == nil {
-		run.Delivered(view.Next, ended)
+		run.Delivered(registry.Delivery{Key: request.IdempotencyKey, From: cursor, To: view.Next, Result: ended})
 	}
 	return response, nil
 }
@@ -90,7 +89,7 @@ func compilePattern(text string) (*regexp.Regexp, error) {
 
 // checkCursor refuses a cursor that no poll can have returned.
 func checkCursor(ctx context.Context, run *registry.Run, cursor int64) error {
-	if cursor >= 0 && cursor <= run.Cursor() {
+	if cursor >= 0 && cursor <= run.Cursor("") {
 		return nil
 	}
 	seen, err := look(ctx, run, &pb.OutputQuery{Offset: max(cursor, 0)}, 0)
@@ -123,7 +122,7 @@ func awaitMatch(ctx context.Context, run *registry.Run, cursor int64, pattern *r
 	// Output that is there already gets a moment even when the caller does not wait.
 	scanUntil := until.Add(time.Second)
 	for recent := ""; ; {
-		seen, view, err := awaitText(ctx, run, &pb.OutputQuery{Offset: cursor, HeadBytes: scanChunk}, until, textview.FirstPage)
+		seen, view, err := awaitText(ctx, run, &pb.OutputQuery{Offset: cursor, HeadBytes: scanChunk}, until, sourceOf(run).FirstPage)
 		if err != nil {
 			return nil, err
 		}

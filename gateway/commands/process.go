@@ -6,10 +6,13 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/binary"
+	"fmt"
 	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/reins/reins/gateway/registry"
 	pb "github.com/reins/reins/proto/reins/v1"
@@ -22,6 +25,9 @@ const (
 	stopPatience = 10 * time.Second
 	// signalPatience is how long a kill with another signal waits to see whether it ends the command.
 	signalPatience = 250 * time.Millisecond
+	// A list asks hosts about maxProbes sessions at a time, for at most probePatience.
+	maxProbes     = 16
+	probePatience = time.Second
 )
 
 // find returns one of the caller's runs that has not been forgotten.
@@ -73,13 +79,36 @@ func (s *Service) List(ctx context.Context, _ *pb.ListRequest) (*pb.ListResponse
 		return nil, err
 	}
 	records, err := s.Registry.Sessions(ctx, c.AgentID)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, probePatience)
+	defer cancel()
+	var probes errgroup.Group
+	probes.SetLimit(maxProbes)
 	response := &pb.ListResponse{}
 	for _, record := range records {
-		if c.owns(record) {
-			response.Sessions = append(response.Sessions, describe(record))
+		if !c.owns(record) {
+			continue
+		}
+		session := describe(record)
+		response.Sessions = append(response.Sessions, session)
+		if record.Outcome == nil && (record.OpenStdin || record.Pty) {
+			probes.Go(func() error {
+				s.probe(ctx, session)
+				return nil
+			})
 		}
 	}
-	return response, err
+	return response, probes.Wait()
+}
+
+// probe fills in whether a session waits for input, if its host answers.
+func (s *Service) probe(ctx context.Context, session *pb.Run) {
+	if run, _ := s.Registry.Find(ctx, session.RunId); run != nil && run.Host.Link() != nil {
+		excerpt, _, _ := run.Read(ctx, &pb.OutputQuery{ProbeInput: true}, nil)
+		session.WaitingForInput, session.TotalBytes = excerpt.GetWaitingForInput(), excerpt.GetTotalBytes()
+	}
 }
 
 // Write queues bytes for a session's stdin.
@@ -88,28 +117,34 @@ func (s *Service) Write(ctx context.Context, request *pb.WriteRequest) (*pb.Writ
 	if err != nil {
 		return nil, err
 	}
-	if limit := c.settings.Limits.InputBytes; len(request.Data) > limit {
-		return nil, rpc.TooLarge("data", "inputBytes", limit)
+	return &pb.WriteResponse{}, feed(ctx, c, run, request.IdempotencyKey, &pb.Input{Data: request.Data, Eof: request.Eof})
+}
+
+// feed sends one input, which the host takes once for each key.
+func feed(ctx context.Context, c call, run *registry.Run, key string, input *pb.Input) error {
+	if limit := c.settings.Limits.InputBytes; len(input.Data) > limit {
+		return rpc.TooLarge("the input", "inputBytes", limit)
 	}
-	writer := sha256.Sum256(append([]byte(cmp.Or(request.IdempotencyKey, rand.Text())+"\x00"), request.Data...))
-	input := &pb.Input{Writer: binary.BigEndian.Uint64(writer[:]) | 1, Data: request.Data, Eof: request.Eof}
-	return &pb.WriteResponse{}, steer(ctx, run, &pb.Call{RunId: run.ID, Operation: &pb.Call_Input{Input: input}})
+	writer := sha256.Sum256(fmt.Appendf(nil, "%q %t %s", cmp.Or(key, rand.Text()), input.Eof, input.Data))
+	input.Writer = binary.BigEndian.Uint64(writer[:]) | 1
+	_, err := steer(ctx, run, &pb.Call{Operation: &pb.Call_Input{Input: input}})
+	return err
 }
 
 // steer makes a call that needs the command to be running.
-func steer(ctx context.Context, run *registry.Run, call *pb.Call) error {
+func steer(ctx context.Context, run *registry.Run, call *pb.Call) (*pb.Reply, error) {
 	if run.Record().Outcome != nil {
-		return rpc.Conflict("session %s has ended: poll it for the result", run.ID)
+		return nil, rpc.Conflict("session %s has ended: poll it for the result", run.ID)
 	}
 	// Nothing is sent to a host that is away, so that the refusal is certain. Once
 	// sent, the call is seen through, so that its outcome is.
 	bounded, cancel := context.WithTimeout(ctx, hostPatience)
 	defer cancel()
 	if _, err := run.Host.AwaitLink(bounded); err != nil {
-		return err
+		return nil, err
 	}
-	_, err := run.Host.Call(ctx, call)
-	return err
+	call.RunId = run.ID
+	return run.Host.Call(ctx, call)
 }
 
 // Kill ends or signals a command.
@@ -118,16 +153,16 @@ func (s *Service) Kill(ctx context.Context, request *pb.KillRequest) (*pb.KillRe
 	if err != nil {
 		return nil, rpc.Invalid("%v", err)
 	}
-	run, err := s.killable(ctx, request.SessionId)
+	run, err := s.steerable(ctx, request.SessionId)
 	if err != nil {
 		return nil, err
 	}
 	patience := stopPatience
 	if signal == signals.Term || signal == signals.Kill {
-		run.Stop(signal == signals.Kill)
+		run.Stop(&pb.Stop{Kill: signal == signals.Kill})
 	} else {
 		patience = signalPatience
-		err := steer(ctx, run, &pb.Call{RunId: run.ID, Operation: &pb.Call_Signal{Signal: signal}})
+		_, err := steer(ctx, run, &pb.Call{Operation: &pb.Call_Signal{Signal: signal}})
 		if err != nil && status.Code(err) != codes.FailedPrecondition {
 			return nil, err
 		}
@@ -139,8 +174,8 @@ func (s *Service) Kill(ctx context.Context, request *pb.KillRequest) (*pb.KillRe
 	return &pb.KillResponse{Run: result}, err
 }
 
-// killable lets a caller stop its own foreground command even where the process tool is denied.
-func (s *Service) killable(ctx context.Context, id string) (*registry.Run, error) {
+// steerable lets a caller stop or resize its own foreground command even where the process tool is denied.
+func (s *Service) steerable(ctx context.Context, id string) (*registry.Run, error) {
 	_, run, refusal := s.session(ctx, id)
 	if status.Code(refusal) != codes.PermissionDenied {
 		return run, refusal
@@ -180,7 +215,7 @@ func (s *Service) Remove(ctx context.Context, request *pb.RemoveRequest) (*pb.Re
 	if request.OnlyFinished && run.Record().Outcome == nil {
 		return nil, rpc.Conflict("session %s is still running: kill it first, or use remove", run.ID)
 	}
-	if run.Stop(false); !awaitEnd(ctx, stopPatience, run) {
+	if run.Stop(&pb.Stop{}); !awaitEnd(ctx, stopPatience, run) {
 		return nil, notYetStopped(run)
 	}
 	return &pb.RemoveResponse{Run: describe(run.Record())}, run.Forget()
@@ -196,7 +231,7 @@ func (s *Service) StopConversation(ctx context.Context, agentID, sessionKey stri
 		case record.Background:
 			spared++
 		default:
-			run.Stop(false)
+			run.Stop(&pb.Stop{})
 			runs = append(runs, run)
 		}
 	}

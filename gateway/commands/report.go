@@ -21,13 +21,16 @@ const maxShownCommand = 1000
 func describeStart(record *pb.RunRecord) *pb.Run {
 	run := &pb.Run{
 		RunId: record.Id, Status: pb.RunStatus_RUN_STATUS_RUNNING, Command: record.Command, Title: record.Title,
-		SessionKey: record.SessionKey, Host: record.Host, Cwd: record.Cwd, Pid: record.Pid, StartedAt: record.CreatedAt,
+		SessionKey: record.SessionKey, Host: record.Host, Cwd: record.Cwd, Pid: record.Pid, Pty: record.Pty, StartedAt: record.CreatedAt,
 		DurationMs: max(0, time.Since(record.CreatedAt.AsTime()).Milliseconds()), Warnings: slices.Clone(record.Warnings),
 	}
 	if len(run.Command) > maxShownCommand {
 		if short := fmt.Sprintf("%.*s", maxShownCommand, run.Command); len(short) < len(run.Command) {
 			run.Command = short + "..."
 		}
+	}
+	if record.Pid == 0 && record.Outcome == nil {
+		run.Warnings = append(run.Warnings, "the host has not confirmed the start yet")
 	}
 	if record.Session {
 		run.SessionId = record.Id
@@ -65,6 +68,7 @@ func describe(record *pb.RunRecord) *pb.Run {
 // report shows a run with its output so far.
 func report(ctx context.Context, run *registry.Run, budget int) (*pb.Run, error) {
 	query := textview.EndsQuery(0, budget)
+	query.ProbeInput = true
 	var seen sight
 	var err error
 	if run.HasCapture() && budget <= int(run.Record().MaxOutputChars) {
@@ -75,7 +79,7 @@ func report(ctx context.Context, run *registry.Run, budget int) (*pb.Run, error)
 	if err != nil {
 		return nil, err
 	}
-	result, view := seen.describe(), textview.Ends(seen.excerpt, budget)
+	result, view := seen.describe(), sourceOf(run).Ends(seen.excerpt, budget)
 	result.Aggregated, result.Truncated = view.Text, view.Truncated
 	return result, nil
 }
@@ -84,13 +88,13 @@ func report(ctx context.Context, run *registry.Run, budget int) (*pb.Run, error)
 type sight struct {
 	excerpt *pb.Excerpt
 	record  *pb.RunRecord
-	// away is set when the host did not answer. The excerpt is empty then.
+	// away is a warning that output is missing because the host did not answer.
 	away string
 }
 
 func (s sight) describe() *pb.Run {
 	run := describe(s.record)
-	run.TotalBytes = max(run.TotalBytes, s.excerpt.TotalBytes)
+	run.TotalBytes, run.WaitingForInput = max(run.TotalBytes, s.excerpt.TotalBytes), s.excerpt.WaitingForInput
 	if s.away != "" {
 		run.Warnings = append(run.Warnings, s.away)
 	}
@@ -130,5 +134,8 @@ func readWithin(ctx context.Context, run *registry.Run, query *pb.OutputQuery, l
 	bounded, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	seen.excerpt, seen.record, err = run.Read(bounded, query, nil)
+	if seen.record.GetOutcome() != nil && run.Host.Link() == nil && !run.HasWholeCapture() {
+		seen.away = run.Host.Name + " is not connected, so output that only it has is missing here"
+	}
 	return seen, err != nil && bounded.Err() != nil && ctx.Err() == nil, err
 }

@@ -36,7 +36,6 @@ func checkRequest(c call, request *pb.ExecRequest) ([]byte, error) {
 		return nil, rpc.TooLarge("the request", "requestBytes", limits.RequestBytes)
 	}
 	command, err := commandText(request)
-	envelope := request.Envelope
 	switch timeout := request.GetTimeoutSeconds(); {
 	case err != nil:
 		return nil, err
@@ -50,8 +49,6 @@ func checkRequest(c call, request *pb.ExecRequest) ([]byte, error) {
 		return nil, rpc.Invalid("workdir holds a NUL byte")
 	case !(timeout >= 0 && timeout <= maxWait.Seconds()):
 		return nil, rpc.Invalid("timeoutSeconds is %v: give a number of seconds, or 0 for no limit", timeout)
-	case envelope.GetLaunch() != nil && !c.isLocalOperator():
-		return nil, rpc.Denied("only the operator on the gateway's machine may lend a directory or an environment")
 	}
 	for _, name := range slices.Sorted(maps.Keys(request.Env)) {
 		if err := environ.CheckOverride(name, request.Env[name]); err != nil {
@@ -61,6 +58,15 @@ func checkRequest(c call, request *pb.ExecRequest) ([]byte, error) {
 	return command, cmp.Or(
 		checkMillis("yieldMs", request.GetYieldMs()), checkBudget(request.MaxOutputChars),
 		checkName("title", request.Title), checkName("node", request.Node),
+		checkSize(request.Cols, request.Rows), checkEnvelope(c, request.Envelope),
+	)
+}
+
+func checkEnvelope(c call, envelope *pb.Envelope) error {
+	if envelope.GetLaunch() != nil && !c.isLocalOperator() {
+		return rpc.Denied("only the operator on the gateway's machine may lend a directory or an environment")
+	}
+	return cmp.Or(
 		checkName("idempotencyKey", envelope.GetIdempotencyKey()), checkName("resume_key", envelope.GetResumeKey()),
 		checkName("requestId", envelope.GetRequestId()), checkName("senderId", envelope.GetSenderId()),
 	)
@@ -117,22 +123,28 @@ func parseOptional[T any](text string, parse func(string) (T, error)) (value T, 
 	return value, err
 }
 
+const unenforceable = "and this version can only enforce that by running nothing"
+
+func (c call) checkRestriction() error {
+	if c.agent.Restriction != "" {
+		return rpc.Denied("reins.json sets %s, %s", c.agent.Restriction, unenforceable)
+	}
+	return nil
+}
+
 // checkPolicy refuses every command while a restriction is asked for, since none can be judged yet.
 func checkPolicy(c call, request *pb.ExecRequest) (warnings []string, err error) {
 	security, securityErr := parseOptional(request.Security, config.ParseSecurity)
 	ask, askErr := parseOptional(request.Ask, config.ParseAsk)
-	if err := cmp.Or(securityErr, askErr, c.mayUse(ExecTool)); err != nil {
+	if err := cmp.Or(securityErr, askErr, c.mayUse(ExecTool), c.checkRestriction()); err != nil {
 		return nil, err
 	}
-	const only = "and this version can only enforce that by running nothing"
 	asks := ask != "" && ask != config.AskOff
 	switch {
-	case c.agent.Restriction != "":
-		return nil, rpc.Denied("reins.json sets %s, %s", c.agent.Restriction, only)
 	case security != "" && security != config.SecurityFull:
-		return nil, rpc.Denied("the call sets security to %q, %s", security, only)
+		return nil, rpc.Denied("the call sets security to %q, %s", security, unenforceable)
 	case asks && request.Envelope.GetChannel() == "":
-		return nil, rpc.Denied("the call sets ask to %q, %s", ask, only)
+		return nil, rpc.Denied("the call sets ask to %q, %s", ask, unenforceable)
 	case asks:
 		return []string{"ask was ignored: a call from a channel can't turn approvals on"}, nil
 	}
@@ -154,7 +166,7 @@ func (s *Service) hashRequest(request *pb.ExecRequest, command []byte, door door
 	same := &pb.ExecRequest{
 		CommandBytes: command, Workdir: request.Workdir, Env: request.Env, Input: request.Input,
 		Background: request.Background, TimeoutSeconds: request.TimeoutSeconds, Host: strings.ToLower(request.Host),
-		Node: request.Node, Security: request.Security, Ask: request.Ask, Elevated: request.Elevated,
+		Node: request.Node, Security: request.Security, Ask: request.Ask, Elevated: request.Elevated, Pty: request.Pty,
 		Envelope: &pb.Envelope{Launch: &pb.Launch{Dir: request.Envelope.GetLaunch().GetDir()}},
 	}
 	// The strings came through protobuf or JSON, so they are valid and this can't fail.

@@ -19,6 +19,7 @@ import (
 const (
 	ExecTool    = "exec"
 	ProcessTool = "process"
+	PatchTool   = "apply_patch"
 )
 
 // maxName bounds keys, ids and labels, which are stored with each run.

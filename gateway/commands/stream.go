@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -37,15 +38,16 @@ func (s *Service) ExecStream(stream pb.ExecService_ExecStreamServer) error {
 		return rpc.Invalid("give input or stdin, not both")
 	}
 	c, err := s.newCall(ctx)
-	if err != nil {
+	if err = cmp.Or(err, checkName("term", start.Term)); err != nil {
 		return err
 	}
-	run, _, err := s.begin(ctx, c, start.Exec, door{lossless: true, stdin: start.Stdin})
+	run, fresh, err := s.begin(ctx, c, start.Exec, door{lossless: true, stdin: start.Stdin, term: start.Term})
 	if err != nil {
 		return err
 	}
 	defer run.Detach()
-	defer run.AddReader()()
+	ctx, done := run.TakeReader(ctx)
+	defer done()
 	if err := run.AwaitStart(ctx); err != nil {
 		return err
 	}
@@ -61,12 +63,17 @@ func (s *Service) ExecStream(stream pb.ExecService_ExecStreamServer) error {
 			}
 		}()
 	}
-	if err := forwardOutput(ctx, run, out, start.OutputOffset); ctx.Err() != nil {
-		return context.Cause(ctx)
-	} else if err != nil {
-		return err
+	result, err := forwardOutput(ctx, run, out, start.OutputOffset)
+	if err != nil {
+		return cmp.Or(context.Cause(ctx), err)
 	}
-	return nil
+	if !fresh && start.Stdin && start.StdinOffset == 0 && start.Exec.Envelope.GetIdempotencyKey() != "" {
+		result.Warnings = append(result.Warnings, "this key named an earlier run, which keeps the stdin that it had already been given")
+	}
+	if err = out.send(&pb.ExecStreamResponse{Message: &pb.ExecStreamResponse_Finished{Finished: result}}); err == nil && result.SessionId != "" {
+		run.Delivered(registry.Delivery{Result: true})
+	}
+	return err
 }
 
 // sender lets the two directions share a stream.
@@ -86,7 +93,7 @@ func (s *sender) send(message *pb.ExecStreamResponse) error {
 	return s.stream.Send(message)
 }
 
-func forwardOutput(ctx context.Context, run *registry.Run, out *sender, offset int64) error {
+func forwardOutput(ctx context.Context, run *registry.Run, out *sender, offset int64) (*pb.Run, error) {
 	var lane *hosts.Lane
 	for size := int64(controlChunk); ; {
 		from := offset
@@ -95,18 +102,18 @@ func forwardOutput(ctx context.Context, run *registry.Run, out *sender, offset i
 		if status.Code(err) == codes.DataLoss && lost {
 			excerpt, record = &pb.Excerpt{}, run.Record()
 		} else if err != nil {
-			return err
+			return nil, err
 		}
 		if len(excerpt.Spans) > 0 {
 			if err := sendSpan(out, excerpt); err != nil {
-				return err
+				return nil, err
 			}
 			if offset = output.SpanEnd(excerpt.Spans[0]); lane == nil && offset-from == size {
 				lane, size = run.Host.NewLane(ctx), laneChunk
 			}
 		}
 		if record.Outcome != nil && offset >= excerpt.TotalBytes {
-			return out.send(&pb.ExecStreamResponse{Message: &pb.ExecStreamResponse_Finished{Finished: describe(record)}})
+			return describe(record), nil
 		}
 	}
 }

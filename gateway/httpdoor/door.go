@@ -42,13 +42,14 @@ type Door struct {
 // NewServer returns a server for the door's routes.
 func (d *Door) NewServer() *http.Server {
 	mux := http.NewServeMux()
-	mux.Handle("/tools/invoke", d.guard(http.MethodPost, d.invoke))
-	mux.Handle("/events", d.guard(http.MethodGet, d.events))
+	mux.Handle("/tools/invoke", d.guard(d.invoke, http.MethodPost))
+	mux.Handle("/mcp", d.guard(d.mcp(), http.MethodPost, http.MethodGet, http.MethodDelete))
+	mux.Handle("/events", d.guard(d.events, http.MethodGet))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		reply(w, http.StatusOK, response{OK: true})
 	})
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		fail(w, status.Error(codes.NotFound, "no such path: use POST /tools/invoke or GET /events"))
+		fail(w, status.Error(codes.NotFound, "no such path: use POST /tools/invoke, GET /events or /mcp"))
 	})
 	return &http.Server{
 		Handler: mux, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: 64 << 10,
@@ -57,7 +58,8 @@ func (d *Door) NewServer() *http.Server {
 }
 
 // guard checks origin, method and token, and turns a handler's error into the reply.
-func (d *Door) guard(method string, handle func(http.ResponseWriter, *http.Request) error) http.HandlerFunc {
+func (d *Door) guard(handle func(http.ResponseWriter, *http.Request) error, methods ...string) http.HandlerFunc {
+	allowed := strings.Join(methods, ", ")
 	return func(w http.ResponseWriter, r *http.Request) {
 		// Also bounds how long the body of a refused request may take to arrive.
 		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(transferTimeout))
@@ -67,15 +69,17 @@ func (d *Door) guard(method string, handle func(http.ResponseWriter, *http.Reque
 				return
 			}
 			w.Header().Set("Access-Control-Allow-Origin", origin)
+			w.Header().Set("Access-Control-Expose-Headers", "Mcp-Session-Id")
 			if r.Method == http.MethodOptions {
+				w.Header().Set("Access-Control-Allow-Methods", allowed)
 				w.Header().Set("Access-Control-Allow-Headers", r.Header.Get("Access-Control-Request-Headers"))
 				w.WriteHeader(http.StatusNoContent)
 				return
 			}
 		}
-		if r.Method != method {
-			w.Header().Set("Allow", method)
-			reply(w, http.StatusMethodNotAllowed, response{Error: &failure{"invalid_request", "this path takes " + method}})
+		if !slices.Contains(methods, r.Method) {
+			w.Header().Set("Allow", allowed)
+			reply(w, http.StatusMethodNotAllowed, response{Error: &failure{"invalid_request", "this path takes " + allowed}})
 			return
 		}
 		secret := bearer(r)

@@ -42,7 +42,7 @@ func (d *Door) invoke(w http.ResponseWriter, r *http.Request) error {
 		Tool: cmp.Or(call.Tool, call.Name), Action: call.Action, Args: call.Args,
 		Envelope: &pb.Envelope{
 			SessionKey: call.SessionKey, IdempotencyKey: cmp.Or(call.IdempotencyKey, r.Header.Get("Idempotency-Key")),
-			RequestId: call.RequestID, SenderId: call.SenderID, Channel: rpc.Text(r.Header.Get("X-Openclaw-Message-Channel")),
+			RequestId: call.RequestID, SenderId: call.SenderID, Channel: channel(r),
 		},
 	})
 	if err == nil {
@@ -50,6 +50,8 @@ func (d *Door) invoke(w http.ResponseWriter, r *http.Request) error {
 	}
 	return err
 }
+
+func channel(r *http.Request) string { return rpc.Text(r.Header.Get("X-Openclaw-Message-Channel")) }
 
 func readBody(w http.ResponseWriter, r *http.Request, limit int) ([]byte, error) {
 	control := http.NewResponseController(w)

@@ -1,7 +1,18 @@
 package registry
 
 import (
+	"context"
+	"time"
+
 	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/rpc"
+)
+
+// A foreground caller that was cut off has this long to rejoin with its key.
+const (
+	rejoinAfterRestart = 30 * time.Second
+	// rejoinAfterDrop is only for remote callers: a local connection drops when its program has gone.
+	rejoinAfterDrop = 10 * time.Second
 )
 
 // Attach counts a call that waits on the run, until Detach. The exit event is
@@ -12,70 +23,115 @@ func (r *Run) Attach() {
 	r.attached++
 }
 
-// Detach ends a foreground command that nobody can come back for.
+// Detach is the end of such a call.
 func (r *Run) Detach() {
 	r.mu.Lock()
 	r.attached--
-	idle := r.attached == 0 && r.state == ended
+	idle, over, mayRejoin := r.attached == 0, r.state == ended, r.record.Resumable && r.record.Remote
 	r.mu.Unlock()
-	if idle {
+	switch {
+	case !idle:
+	case over:
 		r.registry.release(r)
-	} else {
-		r.stopIfAbandoned()
+	case mayRejoin:
+		r.awaitRejoin(rejoinAfterDrop)
+	default:
+		r.abandon()
 	}
 }
 
-func (r *Run) stopIfAbandoned() {
-	r.mu.Lock()
-	abandoned := r.attached == 0 && !r.record.Session && !r.record.Idempotent
-	r.mu.Unlock()
-	// A caller that the gateway's own shutdown cut off may come back.
-	if abandoned && r.registry.ctx.Err() == nil {
-		r.Stop(false)
-	}
-}
-
-// AddReader has the host hold output for a lossless reader, until the returned function is called.
-func (r *Run) AddReader() (remove func()) {
+func (r *Run) awaitRejoin(patience time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	// A start in flight holds the output by itself.
-	if r.readers++; r.start == nil {
-		r.sendReaders()
+	if r.rejoin != nil {
+		r.rejoin.Stop()
 	}
-	return func() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		if r.readers--; !r.hasWholeCapture() && r.registry.ctx.Err() == nil {
-			r.sendReaders()
+	r.rejoin = time.AfterFunc(patience, r.abandon)
+}
+
+// abandon settles a run that no call waits on: its output is no longer held, and
+// unless it is a session it becomes one if it has an idempotency key, or else ends.
+func (r *Run) abandon() {
+	r.mu.Lock()
+	// A caller that the gateway's own shutdown cut off may come back.
+	unwanted := r.attached == 0 && r.registry.ctx.Err() == nil
+	if unwanted && r.held {
+		r.hold(false)
+	}
+	unwanted, keyed := unwanted && !r.announced, r.record.Idempotent
+	r.mu.Unlock()
+	if unwanted && !keyed {
+		r.Stop(&pb.Stop{Why: "its caller disconnected"})
+	} else if unwanted {
+		if _, err := r.Yield(); err != nil {
+			r.registry.log.Error("could not list an abandoned run", "run", r.ID, "error", err)
 		}
 	}
 }
 
-func (r *Run) sendReaders() {
-	if link := r.Host.Link(); link != nil {
-		link.Send(&pb.LinkResponse{Message: &pb.LinkResponse_Reader{Reader: &pb.Reader{RunId: r.ID, Attached: r.readers > 0}}})
+// TakeReader makes the caller the run's one lossless reader, for which the host
+// holds output. The context ends if another takes over; done must be called.
+func (r *Run) TakeReader(ctx context.Context) (_ context.Context, done func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.reader != nil && r.state != ended {
+		(*r.reader)(rpc.Conflict("another caller with the same key took over this run's output"))
+	}
+	if r.reader = &cancel; !r.held {
+		r.hold(true)
+	}
+	return ctx, func() {
+		cancel(nil)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.reader == &cancel {
+			// While the run goes on, abandon decides when the reader has gone for good.
+			if r.reader = nil; r.state >= ending && r.registry.ctx.Err() == nil {
+				r.hold(false)
+			}
+		}
 	}
 }
 
-// Cursor returns where the last poll ended.
-func (r *Run) Cursor() int64 {
+// hold tells the host whether to keep unread output. The caller holds the lock.
+func (r *Run) hold(held bool) {
+	r.held = held
+	if link := r.Host.Link(); link != nil && !r.hasWholeCapture() {
+		link.Send(&pb.LinkResponse{Message: &pb.LinkResponse_Reader{Reader: &pb.Reader{RunId: r.ID, Attached: held}}})
+	}
+}
+
+// Delivery is what a call has handed to its caller.
+type Delivery struct {
+	// Key names the call, so that a repeat reads from the same place.
+	Key      string
+	From, To int64
+	// Result says that it had the run's end.
+	Result bool
+}
+
+// Cursor returns where a poll starts: where the last one ended, or where it began if it had this key.
+func (r *Run) Cursor(key string) int64 {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.cursor
+	if key != "" && key == r.delivered.Key {
+		return r.delivered.From
+	}
+	return r.delivered.To
 }
 
 // Delivered notes how far a caller has read, and whether it has the result.
-func (r *Run) Delivered(cursor int64, result bool) {
+func (r *Run) Delivered(delivery Delivery) {
 	r.mu.Lock()
-	news := cursor > r.cursor || result && !r.collected
-	r.cursor, r.collected = max(r.cursor, cursor), r.collected || result
-	r.mu.Unlock()
-	if !news {
+	defer r.mu.Unlock()
+	if delivery.To <= r.delivered.To && (!delivery.Result || r.delivered.Result) {
 		return
 	}
+	delivery.To, delivery.Result = max(delivery.To, r.delivered.To), delivery.Result || r.delivered.Result
+	r.delivered = delivery
 	// Should this fail, the caller is told again, which is better than failing its call.
-	if err := r.registry.table.delivered(r.ID, cursor, result); err != nil {
+	if err := r.registry.table.delivered(r.ID, delivery); err != nil {
 		r.registry.log.Error("could not store a poll's cursor", "run", r.ID, "error", err)
 	}
 }
@@ -94,11 +150,8 @@ func (r *Run) Forget() error {
 		return err
 	}
 	r.mu.Lock()
-	defer r.mu.Unlock()
 	r.forgotten = true
-	if link := r.Host.Link(); link != nil {
-		link.Send(&pb.LinkResponse{Message: &pb.LinkResponse_Committed{Committed: &pb.Committed{RunIds: []string{r.ID}}}})
-		link.Send(&pb.LinkResponse{Message: &pb.LinkResponse_DiscardOutput{DiscardOutput: r.ID}})
-	}
+	r.mu.Unlock()
+	r.registry.discard(r.Host, r.ID)
 	return nil
 }

@@ -37,12 +37,23 @@ func (g *Registry) LastEvent(ctx context.Context) (int64, error) {
 	return last[0], nil
 }
 
-// Events returns a page of an agent's events after a cursor, of one
-// conversation if sessionKey is set. The channel is closed when there may be more.
-func (g *Registry) Events(ctx context.Context, agentID, sessionKey string, after int64) ([]Event, <-chan struct{}, error) {
+// Page is some events, and where to go on.
+type Page struct {
+	Events []Event
+	// Next is the cursor to pass next, once More is closed or at once if there were events.
+	Next int64
+	More <-chan struct{}
+}
+
+// Events returns an agent's events after a cursor, of one conversation if sessionKey is set.
+func (g *Registry) Events(ctx context.Context, agentID, sessionKey string, after int64) (Page, error) {
 	g.mu.Lock()
-	more := g.newEvents
+	page := Page{Next: after, More: g.newEvents}
 	g.mu.Unlock()
+	last, err := g.LastEvent(ctx)
+	if err != nil {
+		return page, err
+	}
 	type entry struct {
 		seq   int64
 		runID string
@@ -55,21 +66,23 @@ func (g *Registry) Events(ctx context.Context, agentID, sessionKey string, after
 			return e, err
 		})
 	if err != nil {
-		return nil, nil, err
+		return page, err
 	}
-	var events []Event
 	for _, e := range entries {
 		// An attached call may yet collect this one, and later ones must not pass it.
 		if g.findLive(e.runID) != nil {
-			break
+			return page, nil
 		}
 		run, err := g.Find(ctx, e.runID)
 		if err != nil {
-			return nil, nil, err
+			return page, err
 		}
-		if run != nil && !run.collected && !run.forgotten {
-			events = append(events, Event{e.seq, run})
+		if page.Next = e.seq; run != nil && !run.delivered.Result && !run.forgotten {
+			page.Events = append(page.Events, Event{e.seq, run})
 		}
 	}
-	return events, more, nil
+	if len(entries) < eventPage {
+		page.Next = max(page.Next, last)
+	}
+	return page, nil
 }

@@ -45,18 +45,18 @@ func TestRunsExpireInStages(t *testing.T) {
 			draft.Key = "key"
 		}
 		must(0, g.table.insert(draft))
-		record.Outcome, record.EndedAt = &pb.Outcome{Reason: pb.ExitReason_EXIT_REASON_EXIT}, timestamppb.New(now)
-		must(0, g.table.finish(record, &pb.Capture{}))
+		record.Outcome, record.EndedAt = &pb.Outcome{Reason: pb.ExitReason_EXIT_REASON_EXIT}, timestamppb.New(now.Add(time.Duration(i)*time.Millisecond))
+		must(0, g.table.finish(record, &pb.Capture{Data: make([]byte, 98)}))
 	}
 	must(0, g.table.insert(Draft{Record: &pb.RunRecord{Id: "unfinished"}}))
 
-	limits := config.Limits{OutputRetention: time.Hour, RecordRetention: 2 * time.Hour}
+	limits := config.Limits{OutputRetention: time.Hour, RecordRetention: 2 * time.Hour, HostOutputBytes: 10000}
 	for _, step := range []struct {
 		age time.Duration
 		// want counts records, captures, keys and events.
 		want []int
 	}{
-		{time.Minute, []int{runs + 1, runs, 1, runs}},
+		{time.Minute, []int{runs + 1, 90, 1, runs}},
 		{90 * time.Minute, []int{runs + 1, 0, 1, 1}},
 		{3 * time.Hour, []int{2, 0, 1, 1}},
 		{keyLifetime + time.Minute, []int{1, 0, 0, 1}},

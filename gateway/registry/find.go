@@ -1,14 +1,12 @@
 package registry
 
 import (
-	"bytes"
 	"context"
 	"maps"
 	"slices"
 	"time"
 
 	pb "github.com/reins/reins/proto/reins/v1"
-	"github.com/reins/reins/services/rpc"
 )
 
 // keyLifetime is how long a key returns its first run.
@@ -36,7 +34,7 @@ func (g *Registry) Find(ctx context.Context, id string) (*Run, error) {
 }
 
 // FindByKey returns the run that an agent's key belongs to, or nil if the key is free.
-func (g *Registry) FindByKey(ctx context.Context, agentID, key string, requestHash []byte) (*Run, error) {
+func (g *Registry) FindByKey(ctx context.Context, agentID, key string) (*Run, error) {
 	ids, err := g.table.idByKey(ctx, agentID, key)
 	if err != nil || len(ids) == 0 {
 		return nil, err
@@ -47,9 +45,6 @@ func (g *Registry) FindByKey(ctx context.Context, agentID, key string, requestHa
 	}
 	if record := run.Record(); record.Outcome != nil && time.Since(record.EndedAt.AsTime()) > keyLifetime {
 		return nil, g.table.freeKey(run.ID)
-	}
-	if !bytes.Equal(run.requestHash, requestHash) {
-		return nil, rpc.Conflict("this idempotencyKey was used for a different request: use a new key")
 	}
 	return run, nil
 }

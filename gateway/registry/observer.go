@@ -23,6 +23,21 @@ func (g *Registry) Connected(link *hosts.Link, runIDs []string) {
 			run.reconcile(link, known[run.ID])
 		}
 	}
+	g.discard(link.Host)
+}
+
+// discard has a host delete these runs' output, now or when it next connects.
+func (g *Registry) discard(host *hosts.Host, ids ...string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.discards[host] = append(g.discards[host], ids...)
+	if link := host.Link(); link != nil {
+		for _, id := range g.discards[host] {
+			g.commit(link, id)
+			link.Send(&pb.LinkResponse{Message: &pb.LinkResponse_DiscardOutput{DiscardOutput: id}})
+		}
+		delete(g.discards, host)
+	}
 }
 
 func (r *Run) isOver() bool {

@@ -14,6 +14,13 @@ import (
 
 func (r *Run) hasWholeCapture() bool { return output.Whole(r.capture) }
 
+// HasWholeCapture reports whether the gateway holds all of the run's output.
+func (r *Run) HasWholeCapture() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.hasWholeCapture()
+}
+
 // Read answers a query from the host, or from the stored capture when that has
 // it all or is all there is. The record that comes with it has an outcome only
 // if the excerpt is of the complete output. Lane may be nil.
@@ -74,4 +81,11 @@ func (r *Run) ReadCapture(ctx context.Context, query *pb.OutputQuery) (*pb.Excer
 		err = status.Error(codes.DataLoss, err.Error())
 	}
 	return excerpt, record, err
+}
+
+// LastScreen returns the screen with which a terminal ended, if that is stored.
+func (r *Run) LastScreen() *pb.Screen {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.capture.GetScreen()
 }

@@ -9,7 +9,9 @@ import (
 	"encoding/base32"
 	"encoding/binary"
 	"errors"
+	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -23,11 +25,7 @@ import (
 	"github.com/reins/reins/services/store"
 )
 
-const (
-	// resumeTime is how long a foreground command waits for its caller after a restart.
-	resumeTime = 30 * time.Second
-	retryStore = 500 * time.Millisecond
-)
+const retryStore = 500 * time.Millisecond
 
 // ErrKeyTaken says that Start met an earlier run with the same key. See FindByKey.
 var ErrKeyTaken = errors.New("the key belongs to an earlier run")
@@ -39,6 +37,8 @@ type Registry struct {
 	local   *hosts.Host
 	log     hclog.Logger
 	workers sync.WaitGroup
+	// captured is at least the size of the stored captures, once Expire has counted them.
+	captured atomic.Int64
 
 	mu sync.Mutex
 	// live has the unfinished runs, and finished ones while a call is attached.
@@ -47,6 +47,8 @@ type Registry struct {
 	perHost    map[*hosts.Host]int
 	newEvents  chan struct{}
 	noMoreWork bool
+	// discards lists the cleared runs whose host has yet to hear of it.
+	discards map[*hosts.Host][]string
 }
 
 // Open takes up the runs that were unfinished when the last gateway stopped.
@@ -55,28 +57,22 @@ func Open(ctx context.Context, db *store.DB, local *hosts.Host, log hclog.Logger
 	g := &Registry{
 		ctx: ctx, table: table{db}, local: local, log: log, live: map[string]*Run{},
 		perAgent: map[string]int{}, perHost: map[*hosts.Host]int{}, newEvents: make(chan struct{}),
+		discards: map[*hosts.Host][]string{},
 	}
+	g.captured.Store(math.MaxInt64 / 2)
 	rows, err := g.table.unfinished(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var resumable []*Run
 	for _, row := range rows {
 		run := g.restore(row)
 		g.add(run)
-		if row.record.Resumable {
-			resumable = append(resumable, run)
+		if row.record.Resumable || row.record.Idempotent {
+			run.awaitRejoin(rejoinAfterRestart)
 		} else {
-			run.stopIfAbandoned()
+			run.abandon()
 		}
 	}
-	g.spawn(func() {
-		if g.sleep(resumeTime) {
-			for _, run := range resumable {
-				run.stopIfAbandoned()
-			}
-		}
-	})
 	return g, nil
 }
 
@@ -123,13 +119,13 @@ func (g *Registry) persist(write func() error, then func()) {
 }
 
 func (g *Registry) newRun(record *pb.RunRecord, host *hosts.Host) *Run {
-	return &Run{ID: record.Id, Host: host, registry: g, record: record, started: make(chan struct{}), done: make(chan struct{})}
+	return &Run{ID: record.Id, Host: host, registry: g, record: record, held: record.Lossless && record.Outcome == nil, started: make(chan struct{}), done: make(chan struct{})}
 }
 
 func (g *Registry) restore(row row) *Run {
 	run := g.newRun(row.record, g.local)
-	run.requestHash, run.capture = row.requestHash, row.capture
-	run.cursor, run.collected, run.forgotten = row.cursor, row.collected, row.forgotten
+	run.RequestHash, run.capture = row.requestHash, row.capture
+	run.delivered, run.forgotten, run.announced = row.delivered, row.forgotten, row.record.Session
 	switch {
 	case row.record.Outcome != nil:
 		run.state = ended
@@ -163,7 +159,7 @@ func (g *Registry) Start(draft Draft) (*Run, error) {
 	record.HostId, record.Incarnation = draft.Link.Host.ID.String(), draft.Link.Incarnation
 	draft.Start.RunId = record.Id
 	run := g.newRun(record, draft.Link.Host)
-	run.requestHash, run.attached = draft.RequestHash, 1
+	run.RequestHash, run.attached = draft.RequestHash, 1
 	if err := g.admit(run, draft.Limits); err != nil {
 		return nil, err
 	}

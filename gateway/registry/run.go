@@ -34,11 +34,12 @@ const (
 type Run struct {
 	ID   string
 	Host *hosts.Host
+	// RequestHash is set for a run with a key.
+	RequestHash []byte
 
 	registry *Registry
 	// started is closed on reaching running or ended, done on reaching ended.
 	started, done chan struct{}
-	requestHash   []byte
 
 	mu    sync.Mutex
 	state state
@@ -49,10 +50,16 @@ type Run struct {
 	// start is kept until the host confirms it, with the epoch in which it was last sent.
 	start     *pb.Start
 	sentEpoch uint64
-	// attached counts the calls that wait on the run, readers the lossless ones among them.
-	attached, readers    int
-	cursor               int64
-	collected, forgotten bool
+	// announced says that a caller was given it as a session.
+	announced bool
+	// attached counts the calls that wait on the run, and rejoin is how long it waits for one.
+	attached int
+	rejoin   *time.Timer
+	// reader ends the lossless reader's call. held says that the host keeps output for one.
+	reader    *context.CancelCauseFunc
+	held      bool
+	delivered Delivery
+	forgotten bool
 }
 
 // Record returns the run as it stands. It has an outcome only once that is stored.
@@ -123,8 +130,8 @@ func (r *Run) reconcile(link *hosts.Link, known bool) {
 	case r.state != starting && r.state != running, r.sentEpoch == link.Epoch:
 	case known:
 		r.sendStop(link)
-		if r.readers > 0 || !r.record.Resumable {
-			r.sendReaders()
+		if r.record.Lossless {
+			r.hold(r.held)
 		}
 	case r.start != nil && (r.sentEpoch == 0 || link.Incarnation == r.record.Incarnation):
 		// A host keeps a run until its result is committed, so this one never arrived.
@@ -182,13 +189,19 @@ func (r *Run) lostOutcome(why string) *pb.Outcome {
 func (r *Run) finish(outcome *pb.Outcome, capture *pb.Capture, from *hosts.Link) {
 	record := proto.CloneOf(r.record)
 	record.Outcome, record.EndedAt = outcome, timestamppb.Now()
+	r.registry.captured.Add(int64(proto.Size(capture)))
 	r.conclude(from, func() error { return r.registry.table.finish(record, capture) }, func() {
 		r.record, r.capture = record, capture
 	})
 }
 
-// refuse ends a run of which nothing was started, and frees its key. The caller holds the lock.
+// refuse ends a run of which nothing was started, and frees its key, unless
+// a caller already knows it as a session. The caller holds the lock.
 func (r *Run) refuse(why error, from *hosts.Link) {
+	if r.announced {
+		r.finish(&pb.Outcome{Reason: pb.ExitReason_EXIT_REASON_DENIED, Warnings: []string{rpc.ToFailure(why).Message}}, &pb.Capture{}, from)
+		return
+	}
 	r.conclude(from, func() error { return r.registry.table.delete(r.ID) }, func() { r.refusal = why })
 }
 
@@ -201,6 +214,9 @@ func (r *Run) conclude(from *hosts.Link, store func() error, apply func()) {
 		apply()
 		r.state = ended
 		idle := r.attached == 0
+		if idle && r.held && r.rejoin == nil {
+			r.hold(false)
+		}
 		r.mu.Unlock()
 		r.registry.ended(r, idle)
 		if !wasRunning {
@@ -214,13 +230,13 @@ func (r *Run) conclude(from *hosts.Link, store func() error, apply func()) {
 }
 
 // Stop has the host end the run, now or on its next link. It does not wait.
-func (r *Run) Stop(kill bool) {
+func (r *Run) Stop(order *pb.Stop) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.state >= ending || r.record.Stop != nil && (r.record.Stop.Kill || !kill) {
+	if r.state >= ending || r.record.Stop != nil && (r.record.Stop.Kill || !order.Kill) {
 		return
 	}
-	r.amend(func(record *pb.RunRecord) { record.Stop = &pb.Stop{RunId: r.ID, Kill: kill} })
+	r.amend(func(record *pb.RunRecord) { record.Stop = &pb.Stop{RunId: r.ID, Kill: order.Kill, Why: order.Why} })
 	if r.state == recording {
 		return
 	}
@@ -238,19 +254,21 @@ func (r *Run) sendStop(link *hosts.Link) {
 	}
 }
 
-// Yield makes a running command a session, which outlives its caller. It
+// Yield makes a run a session, which outlives its caller. It
 // reports false if the run is ending, and so has a result to wait for.
 func (r *Run) Yield() (bool, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.state != running || r.record.Session {
-		return r.state == running, nil
+	if r.state != starting && r.state != running {
+		return false, nil
 	}
-	before := r.record
-	r.amend(func(record *pb.RunRecord) { record.Session = true })
-	if err := r.registry.table.update(r.record); err != nil {
-		r.record = before
-		return false, err
+	if before := r.record; !before.Session {
+		r.amend(func(record *pb.RunRecord) { record.Session = true })
+		if err := r.registry.table.update(r.record); err != nil {
+			r.record = before
+			return false, err
+		}
 	}
+	r.announced = true
 	return true, nil
 }

@@ -17,20 +17,21 @@ import (
 type table struct{ db *store.DB }
 
 type row struct {
-	record               *pb.RunRecord
-	capture              *pb.Capture
-	requestHash          []byte
-	cursor               int64
-	collected, forgotten bool
+	record      *pb.RunRecord
+	capture     *pb.Capture
+	requestHash []byte
+	delivered   Delivery
+	forgotten   bool
 }
 
-const selectRows = `SELECT record, capture IS NOT NULL, capture, request_hash, poll_cursor, collected, forgotten FROM runs `
+const selectRows = `SELECT record, capture IS NOT NULL, capture, request_hash, poll_key, poll_from, poll_cursor, collected, forgotten FROM runs `
 
 func scanRow(rows *sql.Rows) (row, error) {
 	found := row{record: &pb.RunRecord{}}
 	var record, capture []byte
 	var captured bool
-	if err := rows.Scan(&record, &captured, &capture, &found.requestHash, &found.cursor, &found.collected, &found.forgotten); err != nil {
+	last := &found.delivered
+	if err := rows.Scan(&record, &captured, &capture, &found.requestHash, &last.Key, &last.From, &last.To, &last.Result, &found.forgotten); err != nil {
 		return found, err
 	}
 	if captured {
@@ -120,9 +121,9 @@ func (t table) attachLate(record *pb.RunRecord, capture *pb.Capture) error {
 	return t.write(store.SQL(`UPDATE runs SET stage = 1, record = $2, capture = $3 WHERE id = $1`, record.Id, store.Message(record), store.Message(capture)))
 }
 
-func (t table) delivered(id string, cursor int64, result bool) error {
-	return t.write(store.SQL(`UPDATE runs SET collected = collected OR $3,
-		poll_cursor = CASE WHEN poll_cursor < $2 THEN $2 ELSE poll_cursor END WHERE id = $1`, id, cursor, result))
+func (t table) delivered(id string, last Delivery) error {
+	return t.write(store.SQL(`UPDATE runs SET collected = collected OR $3, poll_key = $4, poll_from = $5,
+		poll_cursor = CASE WHEN poll_cursor < $2 THEN $2 ELSE poll_cursor END WHERE id = $1`, id, last.To, last.Result, last.Key, last.From))
 }
 
 func (t table) forget(id string) error {

@@ -10,6 +10,9 @@ CREATE TABLE runs (
     request_hash BYTEA,
     -- Set only for sessions.
     listed_until BIGINT,
+    -- The last poll: its key, where it began and where it ended.
+    poll_key     TEXT NOT NULL DEFAULT '',
+    poll_from    BIGINT NOT NULL DEFAULT 0,
     poll_cursor  BIGINT NOT NULL DEFAULT 0,
     collected    BOOLEAN NOT NULL DEFAULT FALSE,
     forgotten    BOOLEAN NOT NULL DEFAULT FALSE,

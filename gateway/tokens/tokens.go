@@ -119,6 +119,7 @@ func (t *Tokens) Revoke(id string) error {
 
 var (
 	errUnknown = status.Error(codes.Unauthenticated, "the token is unknown or was revoked: make one with `reins token create --agent ID`")
+	errRevoked = status.Error(codes.Unauthenticated, "the token was revoked during this call, whose command may have started")
 	errExpired = status.Error(codes.Unauthenticated, "the token has expired: make a new one with `reins token create --agent ID`")
 )
 
@@ -138,7 +139,7 @@ func (t *Tokens) Authenticate(ctx context.Context, secret string) (context.Conte
 	ctx, cancel := context.WithCancelCause(identity.WithCaller(ctx, identity.Caller{
 		ID: identity.ID{Role: identity.Agent, Name: token.AgentId}, AgentID: token.AgentId, SessionKey: token.SessionKey,
 	}))
-	stop := context.AfterFunc(found.valid, func() { cancel(errUnknown) })
+	stop := context.AfterFunc(found.valid, func() { cancel(errRevoked) })
 	return ctx, func() { stop(); cancel(nil) }, nil
 }
 

@@ -13,30 +13,34 @@ import (
 // tailChars is how much of a running command's output a yield shows.
 const tailChars = 2000
 
+const execDescription = `Run a shell command. Each starts afresh: cd and variables don't carry over.
+One that outlasts yieldMs keeps running and returns a sessionId: follow it with process poll, don't sleep or run it again.
+For a server or watcher, set background true and timeoutSeconds 0; what "&" leaves behind is ended.
+Set pty for programs that prompt or draw a screen.`
+
 type execArgs struct {
-	Command        string            `json:"command"`
-	Workdir        string            `json:"workdir"`
-	Env            map[string]string `json:"env"`
-	Input          *string           `json:"input"`
-	YieldMs        *int64            `json:"yieldMs"`
-	Background     bool              `json:"background"`
-	TimeoutSeconds *float64          `json:"timeoutSeconds"`
+	Command        string            `json:"command" jsonschema:"The shell command."`
+	Workdir        string            `json:"workdir" jsonschema:"Directory, absolute or from the workspace."`
+	Env            map[string]string `json:"env" jsonschema:"Extra variables, taken literally. Not PATH."`
+	Input          *string           `json:"input" jsonschema:"Text for stdin, then EOF."`
+	YieldMs        *int64            `json:"yieldMs" jsonschema:"How long to wait for the end (default 10000)."`
+	Background     bool              `json:"background" jsonschema:"Return a sessionId at once; stdin stays open."`
+	TimeoutSeconds *float64          `json:"timeoutSeconds" jsonschema:"Kill it after this long, also in the background (default 1800; 0 is never)."`
+	Pty            bool              `json:"pty" jsonschema:"Run in a terminal."`
+	Cols           *int32            `json:"cols" jsonschema:"Terminal width (default 120)."`
+	Rows           *int32            `json:"rows" jsonschema:"Terminal height (default 30)."`
+	MaxOutputChars int32             `json:"maxOutputChars" jsonschema:"Output budget; head and tail are kept (default 30000, at most 200000)."`
+	Title          string            `json:"title" jsonschema:"A short label."`
 	Timeout        *float64          `json:"timeout"`
-	Pty            bool              `json:"pty"`
 	Host           string            `json:"host"`
 	Node           string            `json:"node"`
 	Security       string            `json:"security"`
 	Ask            string            `json:"ask"`
 	Elevated       bool              `json:"elevated"`
 	IdempotencyKey string            `json:"idempotencyKey"`
-	MaxOutputChars int32             `json:"maxOutputChars"`
-	Title          string            `json:"title"`
 }
 
 func (a execArgs) request(envelope *pb.Envelope) (*pb.ExecRequest, error) {
-	if a.Pty {
-		return nil, rpc.Invalid("pty is not available in this version: leave it out")
-	}
 	if a.TimeoutSeconds == nil {
 		a.TimeoutSeconds = a.Timeout
 	} else if a.Timeout != nil && *a.Timeout != *a.TimeoutSeconds {
@@ -46,6 +50,7 @@ func (a execArgs) request(envelope *pb.Envelope) (*pb.ExecRequest, error) {
 		Command: a.Command, Workdir: a.Workdir, Env: a.Env, YieldMs: a.YieldMs, Background: a.Background,
 		TimeoutSeconds: a.TimeoutSeconds, Host: a.Host, Node: a.Node, Security: a.Security, Ask: a.Ask,
 		Elevated: a.Elevated, MaxOutputChars: a.MaxOutputChars, Title: a.Title, Envelope: envelope,
+		Pty: a.Pty, Cols: a.Cols, Rows: a.Rows,
 	}
 	if a.Input != nil {
 		request.Input = append([]byte{}, *a.Input...)
@@ -56,9 +61,6 @@ func (a execArgs) request(envelope *pb.Envelope) (*pb.ExecRequest, error) {
 }
 
 func (s *Service) exec(ctx context.Context, call Call) (Result, error) {
-	if call.Action != "" {
-		return Result{}, rpc.Invalid("exec takes no action: that is a parameter of process")
-	}
 	args, err := decode[execArgs](call.Args)
 	if err != nil {
 		return Result{}, err
@@ -86,6 +88,10 @@ func (s *Service) exec(ctx context.Context, call Call) (Result, error) {
 func closing(run *pb.Run, truncated bool) string {
 	line := runview.Summary(run)
 	switch {
+	case run.WaitingForInput && run.Pty:
+		line += fmt.Sprintf(" Answer with process submit or send-keys, sessionId %s; screen shows the terminal.", run.RunId)
+	case run.WaitingForInput:
+		line += fmt.Sprintf(" Answer with process write, sessionId %s.", run.RunId)
 	case !runview.Ended(run):
 		line += fmt.Sprintf(" Follow it with process poll, sessionId %s.", run.RunId)
 	case run.ExitReason == pb.ExitReason_EXIT_REASON_OVERALL_TIMEOUT:

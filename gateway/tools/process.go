@@ -15,19 +15,31 @@ import (
 	"github.com/reins/reins/services/strictjson"
 )
 
+const processDescription = `Follow or steer a session that exec returned.
+poll: new output; with timeout it waits for output or the end, with waitFor for a pattern. Use it instead of sleep.
+log: page through all output. list: your sessions. write: send stdin. kill: end it. remove: kill and forget.
+With pty: submit types a line and Enter, send-keys presses keys, paste inserts text, screen shows what a person would see.`
+
 type processArgs struct {
-	Action         string  `json:"action"`
-	SessionID      string  `json:"sessionId"`
-	RunID          string  `json:"runId"`
-	Timeout        *int64  `json:"timeout"`
-	WaitFor        string  `json:"waitFor"`
-	Cursor         *int64  `json:"cursor"`
-	Offset         *int64  `json:"offset"`
-	Limit          *int64  `json:"limit"`
-	MaxOutputChars int32   `json:"maxOutputChars"`
-	Data           *string `json:"data"`
-	EOF            bool    `json:"eof"`
-	Signal         string  `json:"signal"`
+	Action         string   `json:"action" jsonschema:"What to do."`
+	SessionID      string   `json:"sessionId" jsonschema:"Needed by all but list."`
+	Timeout        *int64   `json:"timeout" jsonschema:"poll: milliseconds to wait, such as 30000."`
+	WaitFor        string   `json:"waitFor" jsonschema:"poll: wait until this regex matches or the command ends."`
+	Cursor         *int64   `json:"cursor" jsonschema:"poll, log: read from a cursor that was returned; 0 is the start."`
+	Offset         *int64   `json:"offset" jsonschema:"log: first line, from 0."`
+	Limit          *int64   `json:"limit" jsonschema:"log: number of lines; alone, the last ones (default 200)."`
+	Data           *string  `json:"data" jsonschema:"write: text, with its own newline."`
+	EOF            bool     `json:"eof" jsonschema:"write: close stdin afterwards."`
+	Text           string   `json:"text" jsonschema:"submit, paste: the text."`
+	Literal        string   `json:"literal" jsonschema:"send-keys: text to type first."`
+	Hex            []string `json:"hex" jsonschema:"send-keys: raw bytes, such as 1b."`
+	Keys           []string `json:"keys" jsonschema:"send-keys: tmux names, such as Enter, Escape, Up, C-c, M-x."`
+	Bracketed      *bool    `json:"bracketed" jsonschema:"paste: false types the text as keys."`
+	Cols           *int32   `json:"cols" jsonschema:"resize: width."`
+	Rows           *int32   `json:"rows" jsonschema:"resize: height."`
+	Signal         string   `json:"signal" jsonschema:"kill: deliver this signal instead, such as SIGINT."`
+	RunID          string   `json:"runId"`
+	MaxOutputChars int32    `json:"maxOutputChars"`
 }
 
 // processCall is one action with its arguments.
@@ -49,6 +61,11 @@ var actions = []action{
 	{"poll", []string{"timeout", "waitFor", "cursor", "maxOutputChars"}, (*Service).poll},
 	{"log", []string{"offset", "limit", "cursor", "maxOutputChars"}, (*Service).log},
 	{"write", []string{"data", "eof"}, (*Service).write},
+	{"send-keys", []string{"literal", "hex", "keys"}, (*Service).sendKeys},
+	{"submit", []string{"text", "bracketed"}, (*Service).paste},
+	{"paste", []string{"text", "bracketed"}, (*Service).paste},
+	{"screen", []string{"cols", "rows"}, (*Service).screen},
+	{"resize", []string{"cols", "rows"}, (*Service).resize},
 	{"kill", []string{"signal"}, (*Service).kill},
 	{"clear", nil, (*Service).remove},
 	{"remove", nil, (*Service).remove},
@@ -69,7 +86,11 @@ func (s *Service) process(ctx context.Context, call Call) (Result, error) {
 	names := make([]string, len(actions))
 	for i, action := range actions {
 		if names[i] = action.name; action.name == args.Action {
-			return action.run(s, ctx, processCall{args, call.Envelope, action.unused(args)})
+			ignored, err := action.unused(args)
+			if err != nil {
+				return Result{}, err
+			}
+			return action.run(s, ctx, processCall{args, call.Envelope, ignored})
 		}
 	}
 	if args.Action == "" {
@@ -78,16 +99,36 @@ func (s *Service) process(ctx context.Context, call Call) (Result, error) {
 	return Result{}, rpc.Invalid("unknown action %s%s", strictjson.Quote(args.Action), suggest(args.Action, names))
 }
 
-// unused warns and does not refuse, because some models fill in every parameter of a schema.
-func (a action) unused(args processArgs) (warnings []string) {
+// unused mostly warns, because some models fill in every parameter of a schema.
+// But it refuses to send one input while it drops another.
+func (a action) unused(args processArgs) (warnings []string, err error) {
+	inputs := []string{"data", "text", "literal", "hex", "keys"}
 	for field, value := range reflect.ValueOf(args).Fields() {
 		name := field.Tag.Get("json")
 		general := name == "action" || a.name != "list" && (name == "sessionId" || name == "runId")
-		if !value.IsZero() && !reflect.Indirect(value).IsZero() && !general && !slices.Contains(a.takes, name) {
+		empty := value.IsZero() || reflect.Indirect(value).IsZero() || value.Kind() == reflect.Slice && value.Len() == 0
+		switch {
+		case empty || general || slices.Contains(a.takes, name):
+		case slices.Contains(inputs, name) && len(a.takes) > 0 && slices.Contains(inputs, a.takes[0]):
+			return nil, rpc.Invalid("%s does not take %s, so nothing was sent: it takes %s", a.name, name, strings.Join(a.takes, ", "))
+		default:
 			warnings = append(warnings, fmt.Sprintf("%s was ignored: %s does not take it", name, a.name))
 		}
 	}
-	return warnings
+	return warnings, nil
+}
+
+func (c processCall) retryKey() string {
+	return cmp.Or(c.envelope.IdempotencyKey, c.envelope.ResumeKey)
+}
+
+// acknowledge is the result of an action that only sends something.
+func (c processCall) acknowledge(line string) (Result, error) {
+	return render(struct {
+		Status    string   `json:"status"`
+		SessionID string   `json:"sessionId"`
+		Warnings  []string `json:"warnings"`
+	}{"running", c.SessionID, append([]string{}, c.ignored...)}, "", c.ignored, line)
 }
 
 // warn adds the call's warnings to a run's.
@@ -103,7 +144,7 @@ func (s *Service) list(ctx context.Context, call processCall) (Result, error) {
 	}
 	var text strings.Builder
 	for _, run := range response.Sessions {
-		fmt.Fprintf(&text, "%s  %s  %s  %s\n", run.SessionId, runview.Status(run),
+		fmt.Fprintf(&text, "%s  %s  %s  %s\n", run.SessionId, runview.State(run),
 			runview.Duration(time.Duration(run.DurationMs)*time.Millisecond), runview.OneLine(cmp.Or(run.Title, run.Command), 120))
 	}
 	return render(struct {
@@ -124,6 +165,7 @@ type polled struct {
 func (s *Service) poll(ctx context.Context, call processCall) (Result, error) {
 	response, err := s.Commands.Poll(ctx, &pb.PollRequest{
 		SessionId: call.SessionID, TimeoutMs: call.Timeout, WaitFor: call.WaitFor, Cursor: call.Cursor, MaxOutputChars: call.MaxOutputChars,
+		IdempotencyKey: call.retryKey(),
 	})
 	if err != nil {
 		return Result{}, err
@@ -168,6 +210,9 @@ func (s *Service) log(ctx context.Context, call processCall) (Result, error) {
 	line := fmt.Sprintf("From line %d of %d (counted from 0).", page.Offset, page.TotalLines)
 	if page.Output == "" {
 		line = fmt.Sprintf("Nothing here; the output has %d lines.", page.TotalLines)
+		if page.Truncated {
+			line += fmt.Sprintf(" What is stored goes on in line %d.", page.Offset)
+		}
 	}
 	if page.Cursor < run.TotalBytes {
 		line += fmt.Sprintf(" Read on with cursor %d.", page.Cursor)
@@ -188,7 +233,7 @@ func (s *Service) write(ctx context.Context, call processCall) (Result, error) {
 	if call.Data == nil && !call.EOF {
 		return Result{}, rpc.Invalid("write needs data, eof or both")
 	}
-	request := &pb.WriteRequest{SessionId: call.SessionID, Eof: call.EOF, IdempotencyKey: cmp.Or(call.envelope.IdempotencyKey, call.envelope.ResumeKey)}
+	request := &pb.WriteRequest{SessionId: call.SessionID, Eof: call.EOF, IdempotencyKey: call.retryKey()}
 	if call.Data != nil {
 		request.Data = []byte(*call.Data)
 	}
@@ -197,14 +242,9 @@ func (s *Service) write(ctx context.Context, call processCall) (Result, error) {
 	}
 	line := fmt.Sprintf("Wrote %d bytes.", len(request.Data))
 	if call.EOF {
-		line += " Closed stdin."
+		line += " Sent EOF."
 	}
-	return render(struct {
-		Status    string   `json:"status"`
-		SessionID string   `json:"sessionId"`
-		Bytes     int      `json:"bytes"`
-		Warnings  []string `json:"warnings"`
-	}{"running", call.SessionID, len(request.Data), append([]string{}, call.ignored...)}, "", call.ignored, line+" Poll for the output.")
+	return call.acknowledge(line + " Poll for the output.")
 }
 
 func (s *Service) kill(ctx context.Context, call processCall) (Result, error) {

@@ -1,4 +1,4 @@
-// Package tools is exec and process as models call them: it turns JSON arguments
+// Package tools is exec, process and apply_patch as models call them: it turns JSON arguments
 // into typed calls, and results into text and details. Every door that speaks
 // JSON comes through here.
 package tools
@@ -54,16 +54,19 @@ func (s *Service) Call(ctx context.Context, call Call) (Result, error) {
 	if call.Envelope == nil {
 		call.Envelope = &pb.Envelope{}
 	}
-	switch call.Tool {
-	case commands.ExecTool:
-		return s.exec(ctx, call)
-	case commands.ProcessTool:
-		return s.process(ctx, call)
-	case "":
+	if call.Tool == "" {
 		return Result{}, rpc.Invalid("tool is required")
 	}
-	return Result{}, status.Errorf(codes.NotFound, "there is no tool %s%s", strictjson.Quote(call.Tool),
-		suggest(call.Tool, []string{commands.ExecTool, commands.ProcessTool}))
+	names := make([]string, len(catalog))
+	for i, tool := range catalog {
+		if names[i] = tool.name; tool.name != call.Tool {
+			continue
+		} else if call.Action != "" && tool.name != commands.ProcessTool {
+			return Result{}, rpc.Invalid("%s takes no action: that is a parameter of process", tool.name)
+		}
+		return tool.run(s, ctx, call)
+	}
+	return Result{}, status.Errorf(codes.NotFound, "there is no tool %s%s", strictjson.Quote(call.Tool), suggest(call.Tool, names))
 }
 
 func suggest(name string, valid []string) string {

@@ -4,7 +4,6 @@ package link
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"time"
@@ -24,17 +23,16 @@ const (
 
 // Link is one incarnation of a host, over any number of connections.
 type Link struct {
-	client      pb.LinkServiceClient
-	runner      *runner.Runner
-	log         hclog.Logger
-	incarnation string
-	epoch       uint64
-	lease       *lease
+	client pb.LinkServiceClient
+	runner *runner.Runner
+	log    hclog.Logger
+	epoch  uint64
+	lease  *lease
 }
 
 // New returns a link that is not yet connected.
 func New(conn grpc.ClientConnInterface, runner *runner.Runner, log hclog.Logger) *Link {
-	link := &Link{client: pb.NewLinkServiceClient(conn), runner: runner, log: log, incarnation: rand.Text()}
+	link := &Link{client: pb.NewLinkServiceClient(conn), runner: runner, log: log}
 	link.lease = newLease(func(grace time.Duration) {
 		log.Warn("lease expired, ending all commands", "grace", grace)
 		runner.Abandon(fmt.Sprintf("%s heard nothing from the gateway for %v (gateway.hostGraceSeconds), and ended its commands", runner.Name, grace))
@@ -74,7 +72,7 @@ func (l *Link) connect(ctx context.Context, connected func()) error {
 		return err
 	}
 	hello := &pb.Hello{
-		Protocol: rpc.LinkProtocol, Incarnation: l.incarnation, Epoch: l.epoch,
+		Protocol: rpc.LinkProtocol, Incarnation: l.runner.Incarnation, Epoch: l.epoch,
 		RunIds: l.runner.RunIDs(), Containment: l.runner.Launcher.Containment(),
 	}
 	sentAt := l.lease.now()

@@ -66,7 +66,7 @@ func (s *session) handle(ctx context.Context, message *pb.LinkResponse) {
 		s.renew(m.Lease)
 	case *pb.LinkResponse_Start:
 		var refusal error
-		if m.Start.Incarnation != s.incarnation || m.Start.Epoch != s.epoch {
+		if m.Start.Incarnation != s.runner.Incarnation || m.Start.Epoch != s.epoch {
 			refusal = rpc.Unavailable("the start was meant for an earlier link of %s", s.runner.Name)
 		}
 		s.runner.Start(m.Start, refusal)

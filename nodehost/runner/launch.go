@@ -1,7 +1,10 @@
 package runner
 
 import (
+	"cmp"
+	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,43 +16,19 @@ import (
 
 	"github.com/reins/reins/nodehost/proctree"
 	"github.com/reins/reins/nodehost/shell"
+	"github.com/reins/reins/nodehost/snapshot"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/environ"
 	"github.com/reins/reins/services/output"
 	"github.com/reins/reins/services/rpc"
 )
 
-// process is a started command with all that must be cleared away after it.
-type process struct {
-	tree   *proctree.Tree
-	dir    string
-	stdin  *stdin
-	pumps  []*pump
-	script string
-}
-
-// close takes the last output. The tree must be gone.
-func (p *process) close() {
-	if p.stdin != nil {
-		p.stdin.close()
-	}
-	for _, pump := range p.pumps {
-		pump.finish()
-	}
-	if p.script != "" {
-		_ = os.Remove(p.script)
-	}
-	if p.tree != nil {
-		p.tree.Release()
-	}
-}
-
 // launch checks a start and spawns it. After an error nothing has run.
 func (r *Runner) launch(start *pb.Start, log *output.Log) (*process, error) {
 	if err := r.admit(start); err != nil {
 		return nil, err
 	}
-	dir, err := r.workdir(start)
+	dir, err := r.workdir(start.Workspace, start.Launch, start.Workdir)
 	if err != nil {
 		return nil, err
 	}
@@ -65,31 +44,37 @@ func (r *Runner) admit(start *pb.Start) error {
 	if start.RunId == "" || strings.Trim(start.RunId, "abcdefghijklmnopqrstuvwxyz0123456789") != "" {
 		return rpc.Invalid("bad run id %.40q", start.RunId)
 	}
-	approvals, err := r.Approvals.Load()
-	if err != nil {
-		return rpc.Denied("nothing runs on %s until this is fixed: %v", r.Name, err)
-	}
-	if restriction := approvals.Restriction(start.AgentId); restriction != "" {
-		return rpc.Denied("exec-approvals.json on %s sets %s, and this version can only enforce that by running nothing", r.Name, restriction)
-	}
 	for name, value := range start.Env {
 		if err := environ.CheckOverride(name, value); err != nil {
 			return rpc.Invalid("%v", err)
 		}
 	}
+	return r.permit(start.AgentId)
+}
+
+// permit applies the host's own approvals file.
+func (r *Runner) permit(agentID string) error {
+	approvals, err := r.Approvals.Load()
+	if err != nil {
+		return rpc.Denied("nothing runs on %s until this is fixed: %v", r.Name, err)
+	}
+	if restriction := approvals.Restriction(agentID); restriction != "" {
+		return rpc.Denied("exec-approvals.json on %s sets %s, and this version can only enforce that by running nothing", r.Name, restriction)
+	}
 	return nil
 }
 
-func (r *Runner) workdir(start *pb.Start) (string, error) {
-	dir, lent := start.Workspace, start.Launch.GetDir()
+// workdir resolves a directory from the workspace, or from the lent one. Only a configured workspace is created.
+func (r *Runner) workdir(dir string, launch *pb.Launch, asked string) (string, error) {
+	lent := launch.GetDir()
 	if len(lent) > 0 {
 		dir = string(lent)
 	}
 	workspace := dir
-	if filepath.IsAbs(start.Workdir) {
-		dir = filepath.Clean(start.Workdir)
+	if filepath.IsAbs(asked) {
+		dir = filepath.Clean(asked)
 	} else {
-		dir = filepath.Join(dir, start.Workdir)
+		dir = filepath.Join(dir, asked)
 	}
 	info, err := os.Stat(dir)
 	if errors.Is(err, fs.ErrNotExist) && dir == workspace && len(lent) == 0 {
@@ -98,8 +83,8 @@ func (r *Runner) workdir(start *pb.Start) (string, error) {
 		}
 	}
 	switch {
-	case errors.Is(err, fs.ErrNotExist) && strings.HasPrefix(start.Workdir, "~"):
-		return "", rpc.Invalid("workdir %.300q does not exist on %s: ~ is not expanded, so give the full path", start.Workdir, r.Name)
+	case errors.Is(err, fs.ErrNotExist) && strings.HasPrefix(asked, "~"):
+		return "", rpc.Invalid("workdir %.300q does not exist on %s: ~ is not expanded, so give the full path", asked, r.Name)
 	case errors.Is(err, fs.ErrNotExist):
 		return "", rpc.Invalid("workdir %.300q does not exist on %s", dir, r.Name)
 	case err != nil:
@@ -122,9 +107,25 @@ func (r *Runner) spawn(p *process, start *pb.Start, log *output.Log) error {
 		}
 		script = shell.SourceScript(p.script)
 	}
-	spec := proctree.Spec{Path: r.Shell.Path, Args: r.Shell.Args(script), Env: r.environment(start, p.dir), Dir: p.dir}
-	// Closing a nil or closed file does no harm.
-	defer func() { _, _, _ = spec.Stdin.Close(), spec.Stdout.Close(), spec.Stderr.Close() }()
+	if lent := start.Launch; lent != nil && lent.Umask != nil && *lent.Umask != r.Umask {
+		// A mask belongs to the whole process, so the host can't set one for a single child.
+		script = fmt.Sprintf("umask %03o; %s", *lent.Umask&0o777, script)
+	}
+	snapshot, warning := r.Snapshots.Current(context.Background())
+	if warning != "" {
+		p.warnings = append(p.warnings, rpc.Text(warning))
+	}
+	spec := proctree.Spec{Path: r.Shell.Path, Dir: p.dir, Args: r.Shell.Args(script), Env: r.environment(start, p.dir, snapshot)}
+	// An argv names a program, never an alias or a function.
+	if len(start.Argv) == 0 {
+		spec.Args, spec.Env = snapshot.Prepare(script, spec.Args, spec.Env)
+	}
+	defer func() {
+		if !spec.Terminal {
+			// Closing a nil or closed file does no harm.
+			_, _, _ = spec.Stdin.Close(), spec.Stdout.Close(), spec.Stderr.Close()
+		}
+	}()
 	err := p.connect(&spec, start, log)
 	if err == nil {
 		p.tree, err = r.Launcher.Start(spec)
@@ -132,29 +133,7 @@ func (r *Runner) spawn(p *process, start *pb.Start, log *output.Log) error {
 	return err
 }
 
-// connect gives the command its three descriptors.
-func (p *process) connect(spec *proctree.Spec, start *pb.Start, log *output.Log) (err error) {
-	if p.stdin, spec.Stdin, err = openStdin(start); err != nil {
-		return err
-	}
-	if spec.Stdout, err = p.addPump(log, false); err != nil {
-		return err
-	}
-	if spec.Stderr = spec.Stdout; start.Lossless {
-		spec.Stderr, err = p.addPump(log, true)
-	}
-	return err
-}
-
-func (p *process) addPump(log *output.Log, stderr bool) (*os.File, error) {
-	ours, theirs, err := outputPipe()
-	if err == nil {
-		p.pumps = append(p.pumps, startPump(ours, func(data []byte) { log.Append(data, stderr) }))
-	}
-	return theirs, err
-}
-
-func (r *Runner) environment(start *pb.Start, dir string) []string {
+func (r *Runner) environment(start *pb.Start, dir string, snapshot *snapshot.Snapshot) []string {
 	inherited := r.Env
 	if lent := start.Launch.GetEnv(); len(lent) > 0 {
 		inherited = make([]string, len(lent))
@@ -162,7 +141,11 @@ func (r *Runner) environment(start *pb.Start, dir string) []string {
 			inherited[i] = string(pair)
 		}
 	}
-	return environ.Compose(environ.Inherited(inherited, start.PassEnv), start.Env, dir, start.RunId)
+	inherited = environ.Prepend(snapshot.Environment(environ.Inherited(inherited, start.PassEnv)), start.PathPrepend)
+	if start.Terminal != nil {
+		inherited = environ.InTerminal(inherited, cmp.Or(start.Term, "xterm-256color"))
+	}
+	return environ.Compose(inherited, start.Env, dir, start.RunId)
 }
 
 func (r *Runner) explain(err error, dir string) error {

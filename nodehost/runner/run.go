@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/reins/reins/nodehost/inputwait"
 	"github.com/reins/reins/nodehost/proctree"
 	"github.com/reins/reins/nodehost/spool"
 	pb "github.com/reins/reins/proto/reins/v1"
@@ -41,14 +42,13 @@ type run struct {
 	// reports are repeated on each new link. The runner's lock guards them.
 	reports []*pb.LinkRequest
 
-	// launched is closed once stdin is set, or never will be.
+	// launched is closed once process is set, or never will be.
 	launched chan struct{}
-	stdin    *stdin
 	stops    chan cause
 
 	mu sync.Mutex
-	// tree is nil before the start and after the end.
-	tree *proctree.Tree
+	// process is nil before the start and after the end.
+	process *process
 	// sent lists the signals that were delivered on request.
 	sent map[string]bool
 }
@@ -74,20 +74,39 @@ func (r *run) stop(why cause) {
 func (r *run) signal(name string) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.tree == nil {
+	if r.process == nil {
 		return errEnded
 	}
 	if r.sent == nil {
 		r.sent = map[string]bool{}
 	}
 	r.sent[name] = true
-	return r.tree.Signal(name)
+	return r.process.tree.Signal(name)
 }
 
-func (r *run) setTree(tree *proctree.Tree) {
+func (r *run) waitsForInput() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.tree = tree
+	if r.process == nil || r.process.inlet == nil {
+		return false
+	}
+	var pids []int
+	for _, member := range r.process.tree.Members() {
+		pids = append(pids, member.Pid)
+	}
+	return inputwait.Detect(pids, r.process.inlet)
+}
+
+func (r *run) current() *process {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.process
+}
+
+func (r *run) setProcess(process *process) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.process = process
 }
 
 func (r *run) execute(start *pb.Start, refusal error) {
@@ -104,8 +123,7 @@ func (r *run) execute(start *pb.Start, refusal error) {
 		r.runner.tell(r, &pb.LinkRequest{Message: &pb.LinkRequest_Finished{Finished: finished}})
 		return
 	}
-	r.stdin = process.stdin
-	r.setTree(process.tree)
+	r.setProcess(process)
 	close(r.launched)
 	started := &pb.Started{RunId: r.id, Pid: int32(process.tree.Pid()), Cwd: []byte(process.dir)}
 	r.runner.tell(r, &pb.LinkRequest{Message: &pb.LinkRequest_Started{Started: started}})
@@ -113,14 +131,17 @@ func (r *run) execute(start *pb.Start, refusal error) {
 	start.Command, start.Input, start.Launch = nil, nil, nil // a long run need not hold these
 	outcome := r.supervise(process.tree, start.Timeout.AsDuration(), start.AwaitTree)
 	outcome.Duration = durationpb.New(time.Since(began))
-	r.setTree(nil)
+	r.setProcess(nil)
 	r.log.Drain()
-	process.close()
+	screen := process.close()
+	outcome.Warnings = append(outcome.Warnings, process.warnings...)
 	r.file.Close()
 
 	var err error
 	if finished.Capture, err = r.log.Capture(start.CaptureBytes); err != nil {
 		outcome.Warnings = append(outcome.Warnings, rpc.Text("the output could not be read back: "+err.Error()))
+	} else {
+		finished.Capture.Screen = screen
 	}
 	outcome.TotalBytes = finished.Capture.GetIndex().GetTotal()
 	finished.Outcome = outcome

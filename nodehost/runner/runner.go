@@ -4,7 +4,7 @@
 package runner
 
 import (
-	"context"
+	"crypto/rand"
 	"errors"
 	"maps"
 	"os"
@@ -13,11 +13,9 @@ import (
 	"sync"
 	"time"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
 	"github.com/reins/reins/nodehost/proctree"
 	"github.com/reins/reins/nodehost/shell"
+	"github.com/reins/reins/nodehost/snapshot"
 	"github.com/reins/reins/nodehost/spool"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/config"
@@ -32,14 +30,21 @@ type Config struct {
 	// Dir holds output and long scripts.
 	Dir       string
 	Env       []string
+	Umask     uint32
 	Shell     shell.Shell
 	Launcher  *proctree.Launcher
 	Approvals *config.File[*config.Approvals]
+	// Snapshots is nil where commands don't see the start-up files.
+	Snapshots *snapshot.Source
 }
 
 // Runner holds each run from its start until its result is committed.
 type Runner struct {
 	Config
+	// Incarnation tells this runner from those before it, whose runs it does not know.
+	Incarnation string
+
+	patches patches
 	spool   *spool.Spool
 	scripts string
 	active  sync.WaitGroup
@@ -61,7 +66,7 @@ func New(config Config) (*Runner, error) {
 	if err := errors.Join(os.RemoveAll(scripts), os.Mkdir(scripts, 0o700)); err != nil {
 		return nil, err
 	}
-	return &Runner{Config: config, spool: files, scripts: scripts, runs: map[string]*run{}}, nil
+	return &Runner{Config: config, Incarnation: rand.Text(), spool: files, scripts: scripts, runs: map[string]*run{}}, nil
 }
 
 // RunIDs lists the runs whose result is not committed.
@@ -121,7 +126,7 @@ func (r *Runner) find(id string) *run {
 // Stop ends a run's tree at the gateway's request.
 func (r *Runner) Stop(stop *pb.Stop) {
 	if run := r.find(stop.RunId); run != nil {
-		run.stop(cause{reason: pb.ExitReason_EXIT_REASON_MANUAL_CANCEL, kill: stop.Kill})
+		run.stop(cause{reason: pb.ExitReason_EXIT_REASON_MANUAL_CANCEL, kill: stop.Kill, why: stop.Why})
 	}
 }
 
@@ -182,68 +187,3 @@ func (r *Runner) Discard(id string) {
 
 // Expire deletes output that has been finished for longer than retention.
 func (r *Runner) Expire(retention time.Duration) { r.spool.Expire(time.Now().Add(-retention)) }
-
-// Answer serves a call, which may wait until ctx ends.
-func (r *Runner) Answer(ctx context.Context, call *pb.Call) *pb.Reply {
-	reply := &pb.Reply{Id: call.Id}
-	var err error
-	switch operation := call.Operation.(type) {
-	case *pb.Call_Read:
-		var excerpt *pb.Excerpt
-		excerpt, err = r.read(ctx, call.RunId, operation.Read)
-		reply.Result = &pb.Reply_Excerpt{Excerpt: excerpt}
-	case *pb.Call_Input:
-		err = r.steer(ctx, call.RunId, func(run *run) error { return run.stdin.accept(ctx, operation.Input) })
-	case *pb.Call_Signal:
-		err = r.steer(ctx, call.RunId, func(run *run) error { return run.signal(operation.Signal) })
-	case *pb.Call_Problem:
-		if problem := r.Approvals.Problem(); problem != nil {
-			reply.Result = &pb.Reply_Problem{Problem: rpc.Text(problem.Error())}
-		}
-	default:
-		err = status.Errorf(codes.Unimplemented, "%s does not know this call: upgrade it", r.Name)
-	}
-	if err != nil {
-		reply.Result = &pb.Reply_Failure{Failure: rpc.ToFailure(err)}
-	}
-	return reply
-}
-
-// maxRead keeps a reply within what a message can hold.
-const maxRead = 4 << 20
-
-func (r *Runner) read(ctx context.Context, id string, query *pb.OutputQuery) (*pb.Excerpt, error) {
-	file := r.spool.Find(id)
-	if file == nil {
-		return nil, status.Errorf(codes.NotFound, "%s no longer has this output", r.Name)
-	}
-	log, err := file.Log()
-	if err != nil {
-		return nil, err
-	}
-	query.HeadBytes, query.TailBytes = min(query.HeadBytes, maxRead), min(query.TailBytes, maxRead)
-	excerpt, err := log.Read(ctx, query)
-	if errors.Is(err, output.ErrDropped) {
-		return nil, status.Error(codes.DataLoss, err.Error())
-	}
-	return excerpt, err
-}
-
-var errEnded = rpc.Conflict("the command has ended")
-
-// steer acts on a run once its process has started.
-func (r *Runner) steer(ctx context.Context, id string, act func(*run) error) error {
-	run := r.find(id)
-	if run == nil {
-		return errEnded
-	}
-	select {
-	case <-run.launched:
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	if run.stdin == nil {
-		return errEnded
-	}
-	return act(run)
-}

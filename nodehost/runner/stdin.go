@@ -15,52 +15,53 @@ import (
 )
 
 const (
-	// maxWriters bounds how many past writes are remembered against a repeat.
-	maxWriters = 64
+	// maxWriters bounds how many past inputs are remembered against a repeat.
+	maxWriters = 1024
 	// waitingQueue is the backlog at which a writer that can wait does.
 	waitingQueue = 1 << 20
+	// maxAnswers is the backlog at which a program that asks its terminal and never reads gets no more answers.
+	maxAnswers = 16 << 10
 )
 
-var errStdinClosed = rpc.Conflict("the command's stdin is closed: it stays open only for background commands without input, until eof")
+var errStdinClosed = rpc.Conflict("the command's stdin is closed: it stays open only with background or pty, without input, and until eof")
+
+// inlet is our end of a command's stdin.
+type inlet interface {
+	io.Writer
+	SendEOF() error
+}
+
+// pipeInlet ends for good, whereas a terminal can be typed into again after Ctrl-D.
+type pipeInlet struct{ *os.File }
+
+func (p pipeInlet) SendEOF() error { return p.Close() }
 
 // stdin queues bytes for a command, so that one that does not read blocks nobody.
 type stdin struct {
 	limit   int64
 	feeding sync.WaitGroup
 
-	mu sync.Mutex
-	// pipe is nil once no more can be written to it.
-	pipe   io.WriteCloser
+	mu    sync.Mutex
+	inlet inlet
+	// closed says that no more is accepted.
+	closed bool
+	// queue holds bytes, and nil for an EOF. A feeder runs exactly while it is not empty.
 	queue  [][]byte
 	queued int64
-	eof    bool
-	// progress starts with the caller of ExecStream, which is never forgotten.
-	progress []progress
+	// streamed counts the bytes from the caller of ExecStream, and writers lists the others.
+	streamed    int64
+	streamEnded bool
+	writers     []uint64
 	// drained is closed when the queue next shrinks.
 	drained chan struct{}
 }
 
-type progress struct {
-	writer   uint64
-	accepted int64
-}
-
-// openStdin returns our side of a command's stdin, and the command's.
-func openStdin(start *pb.Start) (*stdin, *os.File, error) {
-	s := &stdin{limit: start.InputBytes, eof: !start.OpenStdin, progress: []progress{{}}}
-	if len(start.Input) == 0 && !start.OpenStdin {
-		theirs, err := os.Open(os.DevNull)
-		return s, theirs, err
-	}
-	ours, theirs, err := inputPipe()
-	if err != nil {
-		return nil, nil, err
-	}
-	s.pipe = ours
+// open connects the inlet, and sends what the start gives.
+func (s *stdin) open(inlet inlet, start *pb.Start) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.enqueue(start.Input)
-	return s, theirs, nil
+	s.inlet, s.closed = inlet, false
+	s.enqueue(start.Input, !start.OpenStdin)
 }
 
 // accept queues the part of an input that has not been accepted before.
@@ -82,45 +83,52 @@ func (s *stdin) accept(ctx context.Context, input *pb.Input) error {
 			return err
 		}
 	}
-	known := s.progressOf(input.Writer)
-	skip := known.accepted - input.Offset
-	if skip < 0 {
-		return rpc.Invalid("stdin continues at byte %d, not %d", known.accepted, input.Offset)
+	data, streaming := input.Data, input.Writer == 0
+	if streaming && input.Offset > s.streamed {
+		return rpc.Invalid("stdin continues at byte %d, not %d", s.streamed, input.Offset)
+	} else if streaming {
+		data = data[min(s.streamed-input.Offset, int64(len(data))):]
 	}
-	data := input.Data[min(skip, int64(len(input.Data))):]
 	switch {
-	case len(data) > 0 && (s.eof || s.pipe == nil):
+	case slices.Contains(s.writers, input.Writer), streaming && s.streamEnded && len(data) == 0:
+		return nil
+	case len(data) > 0 && s.closed:
 		return errStdinClosed
 	case !input.Wait && s.queued+int64(len(data)) > s.limit:
 		return status.Errorf(codes.ResourceExhausted,
 			"the command has yet to read %d bytes, and this would pass limits.inputBytes: nothing was written", s.queued)
+	case streaming:
+		s.streamed, s.streamEnded = s.streamed+int64(len(data)), input.Eof
+	default:
+		s.writers = append(s.writers[max(0, len(s.writers)+1-maxWriters):], input.Writer)
 	}
-	known.accepted += int64(len(data))
-	s.eof = s.eof || input.Eof
-	s.enqueue(data)
+	s.enqueue(data, input.Eof)
 	return nil
 }
 
-func (s *stdin) progressOf(writer uint64) *progress {
-	if i := slices.IndexFunc(s.progress, func(p progress) bool { return p.writer == writer }); i >= 0 {
-		return &s.progress[i]
+// answer queues a terminal's reply to its program.
+func (s *stdin) answer(data []byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.queued < maxAnswers {
+		s.enqueue(data, false)
 	}
-	if len(s.progress) > maxWriters {
-		s.progress = slices.Delete(s.progress, 1, 2)
-	}
-	s.progress = append(s.progress, progress{writer: writer})
-	return &s.progress[len(s.progress)-1]
 }
 
-// enqueue runs under the lock. A feeder runs exactly while the queue has bytes.
-func (s *stdin) enqueue(data []byte) {
+func (s *stdin) enqueue(data []byte, eof bool) {
+	if s.closed {
+		return
+	}
+	idle := len(s.queue) == 0
 	if len(data) > 0 {
 		s.queue, s.queued = append(s.queue, data), s.queued+int64(len(data))
-		if len(s.queue) == 1 {
-			s.feeding.Go(s.feed)
-		}
-	} else if s.eof && len(s.queue) == 0 {
-		s.closePipe()
+	}
+	if eof {
+		s.queue = append(s.queue, nil)
+		_, s.closed = s.inlet.(pipeInlet)
+	}
+	if idle && len(s.queue) > 0 {
+		s.feeding.Go(s.feed)
 	}
 }
 
@@ -128,37 +136,30 @@ func (s *stdin) feed() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for len(s.queue) > 0 {
-		if pipe, data := s.pipe, s.queue[0]; pipe != nil {
-			s.mu.Unlock()
-			_, err := pipe.Write(data)
-			s.mu.Lock()
-			if err != nil {
-				s.closePipe()
-			}
+		data := s.queue[0]
+		s.mu.Unlock()
+		var err error
+		if data == nil {
+			err = s.inlet.SendEOF()
+		} else {
+			_, err = s.inlet.Write(data)
 		}
-		s.queued -= int64(len(s.queue[0]))
-		s.queue[0], s.queue = nil, s.queue[1:]
+		s.mu.Lock()
+		s.queue[0], s.queue, s.queued = nil, s.queue[1:], s.queued-int64(len(data))
+		if err != nil {
+			s.queue, s.queued, s.closed = nil, 0, true
+		}
 		if s.drained != nil {
 			close(s.drained)
 			s.drained = nil
 		}
 	}
-	if s.eof {
-		s.closePipe()
-	}
 }
 
-func (s *stdin) closePipe() {
-	if s.pipe != nil {
-		_ = s.pipe.Close()
-		s.pipe = nil
-	}
-}
-
-// close drops what the command never read.
+// close drops what the command never read. The inlet's file must be closed already.
 func (s *stdin) close() {
 	s.mu.Lock()
-	s.closePipe()
+	s.closed = true
 	s.mu.Unlock()
 	s.feeding.Wait()
 }

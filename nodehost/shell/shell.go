@@ -12,8 +12,8 @@ import (
 	"github.com/reins/reins/services/shellquote"
 )
 
-// MaxInline is the longest script that fits in one argument on Linux.
-const MaxInline = 128<<10 - 1
+// MaxInline is a little less than what fits in one argument on Linux.
+const MaxInline = 127 << 10
 
 // Shell is a program that runs commands.
 type Shell struct {

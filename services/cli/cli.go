@@ -42,7 +42,7 @@ func Main(args []string) int {
 		return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
 	})
 	exec := execCommand()
-	root.AddCommand(upCommand(), downCommand(), statusCommand(), exec, callCommand(), processCommand(),
+	root.AddCommand(upCommand(), downCommand(), statusCommand(), exec, callCommand(), mcpCommand(), processCommand(),
 		tokenCommand(), certCommand(), directiveCommand())
 	root.SetArgs(args)
 	ran, err := root.ExecuteC()
@@ -83,7 +83,11 @@ func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 }
 
 // caller is who a command acts as.
-type caller struct{ agent, session string }
+type caller struct {
+	agent, session string
+	// lends says that the command brings its own environment, which the services must not keep.
+	lends bool
+}
 
 func (who *caller) agentFlag(cmd *cobra.Command) {
 	cmd.PersistentFlags().StringVar(&who.agent, "agent", identity.DefaultName, "the agent to act as")
@@ -99,7 +103,7 @@ func (who *caller) envelope() *pb.Envelope { return &pb.Envelope{SessionKey: who
 // connected makes a command's body out of a function that needs the gateway.
 func (who *caller) connected(run func(ctx context.Context, gateway *client.Client, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		gateway, err := client.Local(cmd.Context(), client.Options{Agent: who.agent})
+		gateway, err := client.Local(cmd.Context(), client.Options{Agent: who.agent, BareEnv: who.lends})
 		if err != nil {
 			return err
 		}

@@ -14,7 +14,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -22,6 +21,7 @@ import (
 	"github.com/reins/reins/services/client"
 	"github.com/reins/reins/services/runview"
 	"github.com/reins/reins/services/signals"
+	"github.com/reins/reins/services/umask"
 )
 
 // Exit codes of `reins exec` that are not the command's own.
@@ -31,6 +31,9 @@ const (
 	exitDenied  = 126
 	exitSignal  = 128
 )
+
+// lastOutputWait is how long a stopped command's last output may take to be written.
+const lastOutputWait = time.Second
 
 func failureCode(err error) int {
 	if status.Code(err) == codes.PermissionDenied {
@@ -49,7 +52,7 @@ type execOptions struct {
 }
 
 func execCommand() *cobra.Command {
-	var options execOptions
+	options := execOptions{caller: caller{lends: true}}
 	cmd := &cobra.Command{
 		Use:   "exec [flags] -- COMMAND",
 		Short: "Run a command as a pipe would",
@@ -75,6 +78,7 @@ func execCommand() *cobra.Command {
 	flags.StringVar(&request.Host, "host", "", "auto, sandbox, gateway or node")
 	flags.StringVar(&request.Title, "title", "", "a label for the run")
 	flags.StringVar(&options.idempotencyKey, "idempotency-key", "", "a repeat with this key rejoins the first run")
+	flags.BoolVarP(&request.Pty, "pty", "t", false, "run in a terminal, as ssh -t does")
 	flags.BoolVarP(&options.noStdin, "no-stdin", "n", false, "don't read stdin")
 	return cmd
 }
@@ -130,7 +134,7 @@ func launch() (*pb.Launch, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the current directory can't be used: %w", err)
 	}
-	return &pb.Launch{Dir: []byte(dir), Env: toBytes(os.Environ())}, nil
+	return &pb.Launch{Dir: []byte(dir), Env: toBytes(os.Environ()), Umask: new(umask.Get())}, nil
 }
 
 func toBytes(texts []string) [][]byte {
@@ -153,9 +157,12 @@ func (o *execOptions) run(ctx context.Context, gateway *client.Client) error {
 		}
 	}
 	go stopOnSignal(ctx, cancel, gateway, received, started, interrupted)
-	run, err := gateway.Stream(ctx, &o.request, client.Stdio{
-		Stdin: o.stdin(), Stdout: os.Stdout, Stderr: os.Stderr, Started: func(run *pb.Run) { started <- run },
-	})
+	stdio := client.Stdio{Stdin: o.stdin(), Stdout: os.Stdout, Stderr: os.Stderr, Started: func(run *pb.Run) { started <- run }}
+	stream := gateway.Stream
+	if o.request.Pty && !o.noStdin && stdinIsTerminal() {
+		stream = interactively(gateway)
+	}
+	run, err := stream(ctx, &o.request, stdio)
 	select {
 	case code := <-interrupted:
 		return code
@@ -181,13 +188,14 @@ func stopOnSignal(ctx context.Context, cancel context.CancelCauseFunc, gateway *
 		select {
 		case run := <-started:
 			go func() {
-				if _, err := gateway.Process.Kill(ctx, &pb.KillRequest{SessionId: run.RunId}); err != nil {
-					cancel(err)
+				_, err := gateway.Process.Kill(ctx, &pb.KillRequest{SessionId: run.RunId})
+				if err == nil {
+					time.Sleep(lastOutputWait)
 				}
+				cancel(err)
 			}()
-		case second := <-received:
-			// The stream may be stuck on a full stdout, so returning is not enough.
-			os.Exit(exitSignal + int(second.(syscall.Signal)))
+		case <-received:
+			cancel(nil)
 		case <-ctx.Done():
 			return
 		}
@@ -198,7 +206,7 @@ func stopOnSignal(ctx context.Context, cancel context.CancelCauseFunc, gateway *
 func (o *execOptions) stdin() io.Reader {
 	ours, _ := os.Stdin.Stat()
 	null, _ := os.Stat(os.DevNull)
-	if o.noStdin || term.IsTerminal(int(os.Stdin.Fd())) || os.SameFile(ours, null) {
+	if o.noStdin || stdinIsTerminal() || os.SameFile(ours, null) {
 		return nil
 	}
 	return os.Stdin

@@ -25,18 +25,27 @@ type processOptions struct {
 
 // toolArgs are the arguments of the process tool.
 type toolArgs struct {
-	Action    string `json:"action"`
-	SessionID string `json:"sessionId"`
-	Timeout   *int64 `json:"timeout,omitempty"`
-	WaitFor   string `json:"waitFor,omitempty"`
-	Cursor    *int64 `json:"cursor,omitempty"`
-	Signal    string `json:"signal,omitempty"`
+	Action    string   `json:"action"`
+	SessionID string   `json:"sessionId"`
+	Timeout   *int64   `json:"timeout,omitempty"`
+	WaitFor   string   `json:"waitFor,omitempty"`
+	Cursor    *int64   `json:"cursor,omitempty"`
+	Signal    string   `json:"signal,omitempty"`
+	Literal   string   `json:"literal,omitempty"`
+	Hex       []string `json:"hex,omitempty"`
+	Keys      []string `json:"keys,omitempty"`
+	Text      string   `json:"text,omitempty"`
+	Bracketed *bool    `json:"bracketed,omitempty"`
+	Cols      *int32   `json:"cols,omitempty"`
+	Rows      *int32   `json:"rows,omitempty"`
 }
 
 func processCommand() *cobra.Command {
 	var o processOptions
 	cmd := group("process", "Follow and steer sessions",
-		o.list(), o.poll(), o.log(), o.write(), o.kill(), o.events(),
+		o.list(), o.poll(), o.log(), o.write(), o.kill(), o.events(), o.attach(), o.sendKeys(), o.resize(),
+		o.paste("submit", "Type a line and press Enter"), o.paste("paste", "Paste text into a terminal"),
+		o.action("screen", "Print what a session's terminal shows", &toolArgs{}),
 		o.action("clear", "Forget a finished session", &toolArgs{}),
 		o.action("remove", "Forget a session, and kill it first if it runs", &toolArgs{}))
 	cmd.Example = `  reins process list
@@ -97,7 +106,7 @@ func (o *processOptions) list() *cobra.Command {
 					exit = fmt.Sprint(*run.ExitCode)
 				}
 				runtime := runview.Duration(time.Duration(run.DurationMs) * time.Millisecond)
-				rows = append(rows, []string{run.SessionId, runview.Status(run), cmp.Or(exit, "-"), runtime, cmp.Or(run.Title, run.Command)})
+				rows = append(rows, []string{run.SessionId, runview.State(run), cmp.Or(exit, "-"), runtime, cmp.Or(run.Title, run.Command)})
 			}
 			return printTable(rows)
 		}),
@@ -130,6 +139,37 @@ func (o *processOptions) kill() *cobra.Command {
 	return cmd
 }
 
+func (o *processOptions) sendKeys() *cobra.Command {
+	var args toolArgs
+	cmd := o.action("send-keys", "Press keys in a terminal, named as in tmux", &args)
+	cmd.Use, cmd.Args, cmd.Example = "send-keys SESSION [KEY...]", cobra.MinimumNArgs(1), "  reins process send-keys SESSION Escape :wq Enter"
+	cmd.Flags().StringVarP(&args.Literal, "literal", "l", "", "text to type first")
+	cmd.Flags().StringSliceVar(&args.Hex, "hex", nil, "bytes to send before the keys")
+	cmd.PreRun = func(_ *cobra.Command, words []string) { args.Keys = words[1:] }
+	return cmd
+}
+
+func (o *processOptions) paste(name, short string) *cobra.Command {
+	var args toolArgs
+	cmd := o.action(name, short, &args)
+	cmd.Use, cmd.Args = name+" SESSION [TEXT]", cobra.RangeArgs(1, 2)
+	bracketed := cmd.Flags().Bool("bracketed", false, "mark it as a paste, or don't (default: as the program asked)")
+	cmd.PreRun = func(cmd *cobra.Command, words []string) {
+		args.Text, args.Bracketed = strings.Join(words[1:], ""), ifGiven(cmd, "bracketed", *bracketed)
+	}
+	return cmd
+}
+
+func (o *processOptions) resize() *cobra.Command {
+	var args toolArgs
+	cmd := o.action("resize", "Change the size of a terminal", &args)
+	cols, rows := cmd.Flags().Int32("cols", 0, "the width"), cmd.Flags().Int32("rows", 0, "the height")
+	cmd.PreRun = func(cmd *cobra.Command, _ []string) {
+		args.Cols, args.Rows = ifGiven(cmd, "cols", *cols), ifGiven(cmd, "rows", *rows)
+	}
+	return cmd
+}
+
 func (o *processOptions) write() *cobra.Command {
 	var eof bool
 	cmd := &cobra.Command{
@@ -142,7 +182,7 @@ func (o *processOptions) write() *cobra.Command {
 			}
 			data, err := argumentOrStdin(strings.Join(args[1:], ""))
 			if err == nil {
-				_, err = gateway.Process.Write(ctx, &pb.WriteRequest{SessionId: args[0], Data: []byte(data), Eof: eof})
+				err = gateway.Write(ctx, &pb.WriteRequest{SessionId: args[0], Data: []byte(data), Eof: eof})
 			}
 			return err
 		}),
@@ -156,14 +196,12 @@ func (o *processOptions) events() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "events", Short: "Print a line for each session that ends", Args: cobra.NoArgs,
 		RunE: o.connected(func(ctx context.Context, gateway *client.Client, _ []string) error {
-			stream, err := gateway.Process.WatchEvents(ctx, request)
-			for err == nil {
-				var event *pb.WatchEventsResponse
-				if event, err = stream.Recv(); event.GetExited() != nil {
-					err = o.printEvent(event.Cursor, event.GetExited())
+			return gateway.Watch(ctx, request, func(event *pb.WatchEventsResponse) error {
+				if event.GetExited() == nil {
+					return nil
 				}
-			}
-			return err
+				return o.printEvent(event.Cursor, event.GetExited())
+			})
 		}),
 	}
 	cursor := cmd.Flags().Int64("cursor", 0, "start after this event; 0 is the oldest (default: only new ones)")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -65,7 +66,7 @@ func upCommand() *cobra.Command {
 		RunE: inHome(func(ctx context.Context, dir home.Dir) error {
 			// A service that was killed a moment ago may still hold its lock, so ask each.
 			for deadline := time.Now().Add(readyPatience); ; time.Sleep(5 * time.Millisecond) {
-				if err := daemon.Up(ctx, dir); err != nil {
+				if err := daemon.Up(ctx, dir, os.Environ()); err != nil {
 					return err
 				}
 				if stack := inspect(ctx, dir); stack.ready() {

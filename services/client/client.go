@@ -8,9 +8,12 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"google.golang.org/grpc"
@@ -40,8 +43,10 @@ type Client struct {
 	Admin   pb.AdminServiceClient
 
 	conn *grpc.ClientConn
-	// revive starts the services that are not running, where the client may.
-	revive func(context.Context) error
+	// remote says that the gateway waits a while for this client when a call of its breaks off.
+	remote bool
+	// revive starts the services that are not running, for a call that began at the given time. It may be nil.
+	revive func(context.Context, time.Time) error
 }
 
 // Options are for [Local].
@@ -52,6 +57,8 @@ type Options struct {
 	Agent string
 	// NoStart leaves services that are not running alone.
 	NoStart bool
+	// BareEnv starts them without the variables that are particular to this program.
+	BareEnv bool
 }
 
 // Local connects to this machine's gateway as its operator, and starts the
@@ -76,8 +83,19 @@ func Local(ctx context.Context, options Options) (*Client, error) {
 	if err != nil || options.NoStart {
 		return c, err
 	}
-	c.revive = func(ctx context.Context) error { return daemon.Up(ctx, dir) }
-	if err := c.reconnect(ctx, time.Now().Add(connectPatience)); err != nil {
+	c.revive = func(ctx context.Context, began time.Time) error {
+		if daemon.StoppedSince(dir, began) && !daemon.Gateway.Running(dir) {
+			return errors.New("the services were stopped by `reins down`")
+		} else if options.BareEnv {
+			return daemon.Up(ctx, dir, daemon.BareEnv())
+		}
+		return daemon.Up(ctx, dir, os.Environ())
+	}
+	err = c.reconnect(ctx, time.Now(), time.Now().Add(connectPatience))
+	if err == nil && c.conn.GetState() == connectivity.Connecting {
+		err = fmt.Errorf("the gateway (pid %d) does not answer: see %s", daemon.Gateway.Info(dir).Pid, daemon.Gateway.LogFile(dir))
+	}
+	if err != nil {
 		_ = c.Close()
 		return nil, err
 	}
@@ -87,7 +105,11 @@ func Local(ctx context.Context, options Options) (*Client, error) {
 // Dial returns a client of the gateway at host:port, with a credential such as
 // `reins cert issue` writes. It connects on first use.
 func Dial(address string, credential identity.Files) (*Client, error) {
-	return dial(func() (string, error) { return address, nil }, credential)
+	c, err := dial(func() (string, error) { return address, nil }, credential)
+	if err == nil {
+		c.remote = true
+	}
+	return c, err
 }
 
 func dial(address func() (string, error), credential identity.Files, options ...grpc.DialOption) (*Client, error) {
@@ -114,10 +136,10 @@ func (actAs) RequireTransportSecurity() bool { return true }
 
 // reconnect waits for a connection. At the deadline it returns nil, and leaves
 // it to the next call to say what is wrong.
-func (c *Client) reconnect(ctx context.Context, deadline time.Time) error {
+func (c *Client) reconnect(ctx context.Context, began, deadline time.Time) error {
 	for time.Now().Before(deadline) {
 		if c.revive != nil {
-			if err := c.revive(ctx); err != nil {
+			if err := c.revive(ctx, began); err != nil {
 				return err
 			}
 		}
@@ -140,20 +162,20 @@ func (c *Client) reconnect(ctx context.Context, deadline time.Time) error {
 // gateway takes to restart. The call must be safe to repeat.
 func Persist[T any](ctx context.Context, c *Client, call func() (T, error)) (T, error) {
 	var deadline time.Time
-	for {
-		connected, began := c.conn.GetState() == connectivity.Ready, time.Now()
+	for began := time.Now(); ; {
+		connected, tried := c.conn.GetState() == connectivity.Ready, time.Now()
 		result, err := call()
 		if !rpc.IsDisconnect(err) {
 			return result, err
 		}
 		// A gateway that was never reached is not restarting: its address or a certificate is wrong.
-		if deadline.IsZero() && (connected || c.revive != nil) || connected && time.Since(began) > time.Second {
+		if deadline.IsZero() && (connected || c.revive != nil) || connected && time.Since(tried) > time.Second {
 			deadline = time.Now().Add(resumePatience)
 		}
 		if time.Now().After(deadline) {
 			return result, err
 		}
-		if err := c.reconnect(ctx, deadline); err != nil {
+		if err := c.reconnect(ctx, began, deadline); err != nil {
 			return result, err
 		}
 	}
@@ -163,6 +185,7 @@ func Persist[T any](ctx context.Context, c *Client, call func() (T, error)) (T, 
 func (c *Client) Run(ctx context.Context, request *pb.ExecRequest) (*pb.Run, error) {
 	request = proto.CloneOf(request)
 	request.Envelope = resumable(request.Envelope)
+	defer c.hangUp(ctx, request.Envelope)
 	response, err := Persist(ctx, c, func() (*pb.ExecResponse, error) { return c.Exec.Exec(ctx, request) })
 	return response.GetRun(), err
 }
@@ -170,7 +193,40 @@ func (c *Client) Run(ctx context.Context, request *pb.ExecRequest) (*pb.Run, err
 // Invoke calls a tool with JSON arguments, as a model would.
 func (c *Client) Invoke(ctx context.Context, tool, argsJSON string, envelope *pb.Envelope) (*pb.InvokeResponse, error) {
 	request := &pb.InvokeRequest{Tool: tool, ArgsJson: argsJSON, Envelope: resumable(proto.CloneOf(envelope))}
+	defer c.hangUp(ctx, request.Envelope)
 	return Persist(ctx, c, func() (*pb.InvokeResponse, error) { return c.Tools.Invoke(ctx, request) })
+}
+
+// Write sends bytes to a session's stdin, once.
+func (c *Client) Write(ctx context.Context, request *pb.WriteRequest) error {
+	request = proto.CloneOf(request)
+	request.IdempotencyKey = cmp.Or(request.IdempotencyKey, rand.Text())
+	_, err := Persist(ctx, c, func() (*pb.WriteResponse, error) { return c.Process.Write(ctx, request) })
+	return err
+}
+
+// Watch passes events to a function until that or the stream fails.
+func (c *Client) Watch(ctx context.Context, request *pb.WatchEventsRequest, handle func(*pb.WatchEventsResponse) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := c.Process.WatchEvents(ctx, request)
+	for err == nil {
+		var event *pb.WatchEventsResponse
+		if event, err = stream.Recv(); err == nil {
+			err = handle(event)
+		}
+	}
+	return err
+}
+
+// hangUp tells the gateway that a cancelled call is not coming back.
+func (c *Client) hangUp(call context.Context, envelope *pb.Envelope) {
+	if c.remote && call.Err() != nil && envelope.IdempotencyKey == "" {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(call), time.Second)
+		defer cancel()
+		// If this fails, the gateway finds out by waiting.
+		_, _ = c.Exec.Cancel(ctx, &pb.CancelRequest{Envelope: envelope})
+	}
 }
 
 // resumable gives a call a key, so that repeating it can't run a command twice.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"sort"
-	"sync"
 
 	pb "github.com/reins/reins/proto/reins/v1"
 )
@@ -19,9 +18,8 @@ const (
 
 // stdinBuffer keeps stdin until the host has it, so that it can be sent again.
 type stdinBuffer struct {
-	mu      sync.Mutex
-	changed sync.Cond
-	chunks  []chunk
+	monitor
+	chunks []chunk
 	// start and end are the offsets around chunks.
 	start, end int64
 	eof        bool
@@ -30,30 +28,6 @@ type stdinBuffer struct {
 type chunk struct {
 	offset int64
 	data   []byte
-}
-
-func newStdinBuffer() *stdinBuffer {
-	b := &stdinBuffer{}
-	b.changed.L = &b.mu
-	return b
-}
-
-func (b *stdinBuffer) update(change func()) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	change()
-	b.changed.Broadcast()
-}
-
-// await reports whether ready, which is called under the lock, came true before ctx ended.
-func (b *stdinBuffer) await(ctx context.Context, ready func() bool) bool {
-	defer context.AfterFunc(ctx, func() { b.update(func() {}) })()
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for ctx.Err() == nil && !ready() {
-		b.changed.Wait()
-	}
-	return ctx.Err() == nil
 }
 
 func (b *stdinBuffer) fill(ctx context.Context, source io.Reader) error {

@@ -8,15 +8,19 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"google.golang.org/grpc/connectivity"
+
 	pb "github.com/reins/reins/proto/reins/v1"
 )
 
 // Stdio connects a streamed command. Without Stdin the command's is empty, and
 // output without a writer is dropped.
 type Stdio struct {
-	// Stdin is read by a goroutine that may outlast the call by one Read.
+	// These are used by goroutines that may outlast a call by one Read, and a cancelled call by one Write.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
+	// Term is the TERM of a real terminal behind Stdin and Stdout, for a command with a pty.
+	Term string
 	// Started is told the run as soon as it has an id, which Process.Kill needs.
 	Started func(*pb.Run)
 }
@@ -27,27 +31,28 @@ type Stdio struct {
 func (c *Client) Stream(ctx context.Context, request *pb.ExecRequest, stdio Stdio) (*pb.Run, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	s := &streamer{client: c, request: proto.CloneOf(request), stdio: stdio, fail: cancel}
+	s := &streamer{client: c, request: proto.CloneOf(request), stdio: stdio, fail: cancel, output: outputQueue{fail: cancel}}
 	s.request.Envelope = resumable(s.request.Envelope)
 	if stdio.Stdin != nil {
-		s.stdin = newStdinBuffer()
+		s.stdin = &stdinBuffer{}
 	}
 	run, err := Persist(ctx, c, func() (*pb.Run, error) { return s.attempt(ctx) })
-	if err != nil && ctx.Err() != nil {
-		err = context.Cause(ctx)
+	if !s.output.flush(ctx) {
+		c.hangUp(ctx, s.request.Envelope)
+		return nil, context.Cause(ctx)
 	}
 	return run, err
 }
 
 // streamer is what a stream keeps from one connection to the next.
 type streamer struct {
-	client   *Client
-	request  *pb.ExecRequest
-	stdio    Stdio
-	stdin    *stdinBuffer
-	fail     context.CancelCauseFunc
-	started  bool
-	received int64
+	client  *Client
+	request *pb.ExecRequest
+	stdio   Stdio
+	stdin   *stdinBuffer
+	fail    context.CancelCauseFunc
+	started bool
+	output  outputQueue
 }
 
 func (s *streamer) attempt(whole context.Context) (*pb.Run, error) {
@@ -59,7 +64,13 @@ func (s *streamer) attempt(whole context.Context) (*pb.Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	start := &pb.ExecStreamRequest_Start{Exec: s.request, OutputOffset: s.received}
+	// Once the connection has gone, what is left of the stream is taken without waiting for a slow writer.
+	connected, disconnected := context.WithCancel(ctx)
+	sending.Go(func() {
+		s.client.conn.WaitForStateChange(ctx, connectivity.Ready)
+		disconnected()
+	})
+	start := &pb.ExecStreamRequest_Start{Exec: s.request, OutputOffset: s.output.received, Term: s.stdio.Term}
 	if s.stdin != nil {
 		start.Stdin, start.StdinOffset = true, s.stdin.oldest()
 	}
@@ -77,16 +88,13 @@ func (s *streamer) attempt(whole context.Context) (*pb.Run, error) {
 				sending.Go(func() { s.stdin.send(ctx, stream, start.StdinOffset) })
 			}
 		case *pb.ExecStreamResponse_Stdout:
-			err = s.write(s.stdio.Stdout, m.Stdout)
+			s.output.add(connected, s.stdio.Stdout, m.Stdout)
 		case *pb.ExecStreamResponse_Stderr:
-			err = s.write(s.stdio.Stderr, m.Stderr)
+			s.output.add(connected, s.stdio.Stderr, m.Stderr)
 		case *pb.ExecStreamResponse_StdinAccepted:
 			s.stdin.accepted(m.StdinAccepted)
 		case *pb.ExecStreamResponse_Finished:
 			return m.Finished, nil
-		}
-		if err != nil {
-			return nil, err
 		}
 	}
 }
@@ -107,12 +115,4 @@ func (s *streamer) begin(ctx context.Context, run *pb.Run) {
 			}
 		}()
 	}
-}
-
-func (s *streamer) write(to io.Writer, data []byte) (err error) {
-	s.received += int64(len(data))
-	if to != nil {
-		_, err = to.Write(data)
-	}
-	return err
 }

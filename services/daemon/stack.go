@@ -9,6 +9,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -30,8 +32,8 @@ const (
 func (s Service) Ready(dir home.Dir) bool { return s.Running(dir) && s.Info(dir).Pid != 0 }
 
 // Up starts those of the services that are not running, outside the caller's
-// session, and returns when all are ready.
-func Up(ctx context.Context, dir home.Dir) error {
+// session and with the given environment, and returns when all are ready.
+func Up(ctx context.Context, dir home.Dir, env []string) error {
 	if Gateway.Ready(dir) && Host.Ready(dir) && Approver.Ready(dir) {
 		return nil
 	}
@@ -39,12 +41,12 @@ func Up(ctx context.Context, dir home.Dir) error {
 		ctx, cancel := context.WithTimeout(ctx, startTimeout)
 		defer cancel()
 		// The gateway makes the others' certificates.
-		if err := Gateway.start(ctx, dir); err != nil {
+		if err := Gateway.start(ctx, dir, env); err != nil {
 			return err
 		}
 		var group errgroup.Group
-		group.Go(func() error { return Host.start(ctx, dir) })
-		group.Go(func() error { return Approver.start(ctx, dir) })
+		group.Go(func() error { return Host.start(ctx, dir, env) })
+		group.Go(func() error { return Approver.start(ctx, dir, env) })
 		return group.Wait()
 	})
 }
@@ -52,12 +54,34 @@ func Up(ctx context.Context, dir home.Dir) error {
 // Down stops the services and their commands.
 func Down(ctx context.Context, dir home.Dir) error {
 	return exclusively(ctx, dir, func() error {
+		// On a full disk this fails, which must not prevent the stop either.
+		_ = os.WriteFile(stopFile(dir), []byte(time.Now().Format(time.RFC3339Nano)), 0o600)
 		// The host goes first and needs a gateway to record its results. Should
 		// none start, they are recorded as lost, which must not prevent the stop.
 		if Host.Running(dir) {
-			_ = Gateway.start(ctx, dir)
+			_ = Gateway.start(ctx, dir, os.Environ())
 		}
 		return errors.Join(Host.stop(ctx, dir), Approver.stop(ctx, dir), Gateway.stop(ctx, dir))
+	})
+}
+
+func stopFile(dir home.Dir) string { return filepath.Join(dir.Run(), "stopped") }
+
+// StoppedSince reports whether Down was called after a time, which tells a stop from a crash.
+func StoppedSince(dir home.Dir, since time.Time) bool {
+	text, _ := os.ReadFile(stopFile(dir))
+	stopped, err := time.Parse(time.RFC3339Nano, string(text))
+	return err == nil && stopped.After(since)
+}
+
+// BareEnv returns the part of this process's environment that describes the
+// user and the machine, without what belongs to one project or one command.
+func BareEnv() []string {
+	return slices.DeleteFunc(os.Environ(), func(pair string) bool {
+		return !slices.ContainsFunc([]string{
+			"PATH=", "HOME=", "USER=", "LOGNAME=", "SHELL=", "ZDOTDIR=", "LANG=", "LC_", "TZ=", "TMPDIR=", "XDG_", "SSH_AUTH_SOCK=", "SSL_CERT_",
+			"HTTP_PROXY=", "HTTPS_PROXY=", "NO_PROXY=", "REINS_", "OPENCLAW_", "GODEBUG=", "GOGC=", "GORACE=", "SYSTEMROOT=", "USERPROFILE=",
+		}, func(prefix string) bool { return strings.HasPrefix(strings.ToUpper(pair), prefix) })
 	})
 }
 
@@ -73,12 +97,12 @@ func exclusively(ctx context.Context, dir home.Dir, change func() error) error {
 	return change()
 }
 
-func (s Service) start(ctx context.Context, dir home.Dir) error {
+func (s Service) start(ctx context.Context, dir home.Dir, env []string) error {
 	var child *child
 	for {
 		if child == nil && !s.Running(dir) {
 			var err error
-			if child, err = s.spawn(dir); err != nil {
+			if child, err = s.spawn(dir, env); err != nil {
 				return err
 			}
 		}
@@ -105,7 +129,7 @@ type child struct {
 	failed chan error
 }
 
-func (s Service) spawn(dir home.Dir) (*child, error) {
+func (s Service) spawn(dir home.Dir, env []string) (*child, error) {
 	program, err := s.program()
 	if err != nil {
 		return nil, err
@@ -125,7 +149,7 @@ func (s Service) spawn(dir home.Dir) (*child, error) {
 	}
 	cmd := exec.Command(program)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = string(dir), log, log
-	cmd.Env = append(os.Environ(), home.Variable+"="+string(dir))
+	cmd.Env = append(slices.Clip(env), home.Variable+"="+string(dir))
 	detach(cmd)
 	if err := cmd.Start(); err != nil {
 		return nil, err

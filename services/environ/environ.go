@@ -3,9 +3,11 @@
 package environ
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -57,6 +59,29 @@ func Compose(inherited []string, overrides map[string]string, dir, runID string)
 		env = append(env, name+"=")
 	}
 	return append(env, "PWD="+dir, "OPENCLAW_SHELL=exec", RunIDVariable+"="+runID)
+}
+
+// Prepend puts folders at the front of PATH.
+func Prepend(pairs, folders []string) []string {
+	if len(folders) == 0 {
+		return pairs
+	}
+	// With no PATH at all, a shell would have used a default like this one.
+	rest := filepath.SplitList(cmp.Or(Lookup(pairs, "PATH"), "/usr/local/bin:/usr/bin:/bin"))
+	rest = slices.DeleteFunc(rest, func(folder string) bool { return slices.Contains(folders, folder) })
+	return append(without(pairs, "PATH"), "PATH="+strings.Join(slices.Concat(folders, rest), string(filepath.ListSeparator)))
+}
+
+// InTerminal replaces what describes the terminal that the variables were inherited in.
+func InTerminal(pairs []string, term string) []string {
+	return append(without(pairs, "TERM", "COLUMNS", "LINES", "TERM_PROGRAM", "TERM_PROGRAM_VERSION"), "TERM="+term)
+}
+
+func without(pairs []string, names ...string) []string {
+	return slices.DeleteFunc(slices.Clone(pairs), func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		return slices.Contains(names, name)
+	})
 }
 
 // Lookup returns a variable's value among NAME=value pairs.

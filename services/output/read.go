@@ -16,7 +16,7 @@ var ErrDropped = errors.New("the output from that offset is no longer stored")
 func (l *Log) Read(ctx context.Context, query *pb.OutputQuery) (*pb.Excerpt, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if query.Lossless && query.Offset > l.consumed {
+	if query.Lossless {
 		l.consumed = min(query.Offset, l.index.Total)
 		l.announce()
 	}
@@ -52,9 +52,11 @@ func (l *Log) read(query *pb.OutputQuery) (*pb.Excerpt, error) {
 		excerpt.Spans = append(excerpt.Spans, span)
 	}
 	if query.Lossless && excerpt.Start < excerpt.End {
-		return excerpt, l.addStreams(excerpt)
+		err = l.addStreams(excerpt)
+	} else if excerpt.EndLine = excerpt.TotalLines; len(excerpt.Spans) == 0 && excerpt.End < excerpt.TotalBytes {
+		excerpt.EndLine, err = l.lineAt(excerpt.End)
 	}
-	return excerpt, nil
+	return excerpt, err
 }
 
 func (l *Log) selection(query *pb.OutputQuery) (start, end int64, err error) {

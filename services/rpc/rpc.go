@@ -6,6 +6,7 @@ package rpc
 import (
 	"context"
 	"crypto/tls"
+	"math"
 	"net"
 	"runtime/debug"
 	"time"
@@ -61,7 +62,8 @@ func NewServer(config *tls.Config, log hclog.Logger) *grpc.Server {
 		grpc.ChainUnaryInterceptor(unary...),
 		grpc.ChainStreamInterceptor(stream...),
 		grpc.ConnectionTimeout(pingTimeout),
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingEvery, Timeout: pingTimeout}),
+		// No pings: they would cut off a caller that is only suspended. TCP notices one that has gone.
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: math.MaxInt64}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingTolerated, PermitWithoutStream: true}),
 		grpc.MaxRecvMsgSize(maxMessageBytes),
 		grpc.StaticStreamWindowSize(streamWindow),
@@ -72,6 +74,11 @@ func NewServer(config *tls.Config, log hclog.Logger) *grpc.Server {
 	grpc_health_v1.RegisterHealthServer(server, health.NewServer())
 	reflection.Register(server)
 	return server
+}
+
+// WithPings makes a connection break when its server stops answering, for a client that loses nothing by redialing.
+func WithPings() grpc.DialOption {
+	return grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingEvery, Timeout: pingTimeout})
 }
 
 // Dial returns a connection that is made on first use and remade when it
@@ -91,7 +98,6 @@ func Dial(address func() (string, error), config *tls.Config, options ...grpc.Di
 			Backoff:           backoff.Config{BaseDelay: 10 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 300 * time.Millisecond},
 			MinConnectTimeout: pingTimeout,
 		}),
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingEvery, Timeout: pingTimeout}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageBytes)),
 		grpc.WithStaticStreamWindowSize(streamWindow),
 		grpc.WithStaticConnWindowSize(connWindow),

@@ -9,21 +9,23 @@ import (
 
 // Details is a run in JSON, without its output.
 type Details struct {
-	Status     string   `json:"status"`
-	RunID      string   `json:"runId"`
-	SessionID  string   `json:"sessionId,omitempty"`
-	Title      string   `json:"title,omitempty"`
-	Host       string   `json:"host"`
-	Cwd        string   `json:"cwd"`
-	Pid        int32    `json:"pid,omitempty"`
-	DurationMs int64    `json:"durationMs"`
-	Deadline   string   `json:"deadline,omitempty"`
-	ExitCode   *int32   `json:"exitCode"`
-	ExitSignal *string  `json:"exitSignal"`
-	ExitReason *string  `json:"exitReason"`
-	TimedOut   bool     `json:"timedOut"`
-	TotalBytes int64    `json:"totalBytes"`
-	Warnings   []string `json:"warnings"`
+	Status          string   `json:"status"`
+	RunID           string   `json:"runId"`
+	SessionID       string   `json:"sessionId,omitempty"`
+	Title           string   `json:"title,omitempty"`
+	Host            string   `json:"host"`
+	Cwd             string   `json:"cwd"`
+	Pid             int32    `json:"pid,omitempty"`
+	DurationMs      int64    `json:"durationMs"`
+	Deadline        string   `json:"deadline,omitempty"`
+	ExitCode        *int32   `json:"exitCode"`
+	ExitSignal      *string  `json:"exitSignal"`
+	ExitReason      *string  `json:"exitReason"`
+	TimedOut        bool     `json:"timedOut"`
+	TotalBytes      int64    `json:"totalBytes"`
+	Warnings        []string `json:"warnings"`
+	Pty             bool     `json:"pty,omitempty"`
+	WaitingForInput bool     `json:"waitingForInput"`
 }
 
 // DetailsOf returns a run's details.
@@ -32,7 +34,7 @@ func DetailsOf(run *pb.Run) Details {
 		Status: Status(run), RunID: run.RunId, SessionID: run.SessionId, Title: run.Title, Host: run.Host, Cwd: run.Cwd,
 		DurationMs: run.DurationMs, ExitCode: run.ExitCode, ExitSignal: nullIfEmpty(run.ExitSignal), ExitReason: nullIfEmpty(Reason(run)),
 		TimedOut: run.ExitReason == pb.ExitReason_EXIT_REASON_OVERALL_TIMEOUT, TotalBytes: run.TotalBytes,
-		Warnings: append([]string{}, run.Warnings...),
+		Warnings: append([]string{}, run.Warnings...), Pty: run.Pty, WaitingForInput: run.WaitingForInput,
 	}
 	if !Ended(run) {
 		details.Pid = run.Pid

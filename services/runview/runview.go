@@ -15,6 +15,14 @@ import (
 // Status returns a status as users spell it, such as "running".
 func Status(run *pb.Run) string { return word(run.Status.String(), "RUN_STATUS_") }
 
+// State is Status for a list, which also says when a run waits for input.
+func State(run *pb.Run) string {
+	if run.WaitingForInput {
+		return "waiting for input"
+	}
+	return Status(run)
+}
+
 // Reason returns an exit reason as users spell it, such as "manual-cancel", or "".
 func Reason(run *pb.Run) string {
 	if run.ExitReason == pb.ExitReason_EXIT_REASON_UNSPECIFIED {
@@ -54,14 +62,20 @@ func Summary(run *pb.Run) string {
 		return "Stopped on request (" + run.ExitSignal + ")." + effects
 	case pb.ExitReason_EXIT_REASON_OVERALL_TIMEOUT:
 		return "Timed out after " + Duration(timeout) + "." + effects
+	case pb.ExitReason_EXIT_REASON_DENIED:
+		return "Refused: nothing ran."
 	case pb.ExitReason_EXIT_REASON_LOST:
 		return "Lost: the outcome is unknown, and it will not run again by itself." + effects
 	}
+	state := "Still running"
+	if run.WaitingForInput {
+		state = "Waiting for input"
+	}
 	if run.Deadline == nil {
-		return fmt.Sprintf("Still running (pid %d), with no deadline.", run.Pid)
+		return fmt.Sprintf("%s (pid %d), with no deadline.", state, run.Pid)
 	}
 	left := max(0, timeout-time.Duration(run.DurationMs)*time.Millisecond)
-	return fmt.Sprintf("Still running (pid %d); its deadline is in %s.", run.Pid, Duration(left.Round(100*time.Millisecond)))
+	return fmt.Sprintf("%s (pid %d); its deadline is in %s.", state, run.Pid, Duration(left.Round(100*time.Millisecond)))
 }
 
 func explainCode(code int32) string {

@@ -36,7 +36,7 @@ func EndsQuery(offset int64, budget int) *pb.OutputQuery {
 
 // Ends shows a selection in at most budget characters: all of it, or its head
 // and tail with a note of how much lies between.
-func Ends(excerpt *pb.Excerpt, budget int) View {
+func (s Source) Ends(excerpt *pb.Excerpt, budget int) View {
 	var head, tail string
 	view := View{Next: excerpt.End}
 	omitted := excerpt.End - excerpt.Start
@@ -54,9 +54,9 @@ func Ends(excerpt *pb.Excerpt, budget int) View {
 		}
 		omitted -= int64(len(data))
 		if span.Offset == excerpt.Start {
-			head = Text(data)
+			head = s.Text(data)
 		} else {
-			tail = Text(data)
+			tail = s.Text(data)
 		}
 	}
 	if omitted == 0 && (len(head) <= budget || utf8.RuneCountInString(head) <= budget) {
@@ -64,9 +64,10 @@ func Ends(excerpt *pb.Excerpt, budget int) View {
 		return view
 	}
 	omitted += int64(len(head) + len(tail))
+	whole := omitted == int64(len(head))
 	room := max(budget-len(omission(omitted)), budget/2)
 	keptHead := firstChars(head, room/2)
-	if omitted == int64(len(head)) {
+	if whole {
 		tail = head[len(keptHead):]
 	}
 	keptTail := lastChars(tail, room-utf8.RuneCountInString(keptHead))
@@ -116,7 +117,7 @@ func skipPartialStart(data []byte) []byte {
 }
 
 // FirstPage shows the start of a selection, as whole lines where the budget allows.
-func FirstPage(excerpt *pb.Excerpt) View {
+func (s Source) FirstPage(excerpt *pb.Excerpt) View {
 	if len(excerpt.Spans) == 0 {
 		return emptyPage(excerpt)
 	}
@@ -129,13 +130,13 @@ func FirstPage(excerpt *pb.Excerpt) View {
 		data = data[:settled]
 	}
 	return View{
-		Text: Text(data), Truncated: cut, Next: span.Offset + int64(len(data)),
+		Text: s.Text(data), Truncated: cut, Next: span.Offset + int64(len(data)),
 		Line: span.Line, Dropped: span.Offset - excerpt.Start,
 	}
 }
 
 // LastPage shows the end of a selection, as whole lines where the budget allows.
-func LastPage(excerpt *pb.Excerpt) View {
+func (s Source) LastPage(excerpt *pb.Excerpt) View {
 	if len(excerpt.Spans) == 0 {
 		return emptyPage(excerpt)
 	}
@@ -151,10 +152,10 @@ func LastPage(excerpt *pb.Excerpt) View {
 		settled := Settled(data)
 		data, view.Next = data[:settled], view.Next-int64(len(data)-settled)
 	}
-	view.Text = Text(data)
+	view.Text = s.Text(data)
 	return view
 }
 
 func emptyPage(excerpt *pb.Excerpt) View {
-	return View{Next: excerpt.End, Line: excerpt.TotalLines, Dropped: excerpt.End - excerpt.Start}
+	return View{Next: excerpt.End, Line: excerpt.EndLine, Truncated: excerpt.End < excerpt.TotalBytes, Dropped: excerpt.End - excerpt.Start}
 }

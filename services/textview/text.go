@@ -15,9 +15,25 @@ const (
 	maxEscape = 4096
 )
 
+// Source is what a command wrote to, which decides what its control characters mean.
+type Source int
+
+// The sources.
+const (
+	Pipe Source = iota
+	Terminal
+)
+
 // Text removes escape codes and replaces each invalid byte. Every newline
 // stays, so line numbers are the same in the bytes and in the text.
-func Text(raw []byte) string {
+func (s Source) Text(raw []byte) string {
+	if s == Terminal {
+		return drawLines(raw)
+	}
+	return foldRedraws(strip(raw))
+}
+
+func strip(raw []byte) string {
 	if bytes.IndexByte(raw, esc) < 0 && bytes.IndexByte(raw, 0xc2) < 0 && utf8.Valid(raw) {
 		return string(raw)
 	}

@@ -24,7 +24,7 @@ func TestText(t *testing.T) {
 		"\x9b\x90 é\u009b":                         "\uFFFD\uFFFD é",
 		"end\x1b":                                  "end",
 	} {
-		if got := Text([]byte(raw)); got != want {
+		if got := Pipe.Text([]byte(raw)); got != want {
 			t.Errorf("%q: got %q, want %q", raw, got, want)
 		}
 	}
@@ -35,13 +35,20 @@ func whole(raw []byte, from int, complete bool) *pb.Excerpt {
 }
 
 func checkChunking(t rapid.TB, raw []byte, nextSize func() int) {
+	if text := Terminal.Text(raw); !utf8.ValidString(text) || strings.ContainsAny(text, "\x1b\r\b") ||
+		strings.Count(text, "\n") != strings.Count(string(raw), "\n") || len(text) > 4*len(raw)*maxJump {
+		t.Fatalf("%q on a terminal is %q", raw, text)
+	}
 	var polled string
 	for cursor, written := 0, 0; cursor < len(raw); {
 		written = min(len(raw), written+nextSize())
-		view := Ends(whole(raw[:written], cursor, written == len(raw)), 1<<30)
+		view := Pipe.Ends(whole(raw[:written], cursor, written == len(raw)), 1<<30)
 		polled, cursor = polled+view.Text, int(view.Next)
 	}
-	want := Text(raw)
+	want := Pipe.Text(raw)
+	if want != strip(raw) {
+		return // redraws are folded in each poll by itself
+	}
 	if polled != want || !utf8.ValidString(want) || strings.Contains(want, "\x1b") || strings.Count(want, "\n") != strings.Count(string(raw), "\n") {
 		t.Fatalf("%q polled as %q, whole as %q", raw, polled, want)
 	}
@@ -64,7 +71,7 @@ func TestEndsFitTheBudgetAndCountTheRest(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		text := strings.Repeat(rapid.SampledFrom([]string{"line\n", "中文", "x"}).Draw(t, "unit"), rapid.IntRange(0, 2000).Draw(t, "count"))
 		budget := rapid.IntRange(100, 3000).Draw(t, "budget")
-		view := Ends(whole([]byte(text), 0, true), budget)
+		view := Pipe.Ends(whole([]byte(text), 0, true), budget)
 		if utf8.RuneCountInString(text) <= budget {
 			if view.Truncated || view.Text != text {
 				t.Fatalf("changed to %q", view.Text)
@@ -81,4 +88,34 @@ func TestEndsFitTheBudgetAndCountTheRest(t *testing.T) {
 			t.Fatalf("got %q", view.Text)
 		}
 	})
+}
+
+func TestRedrawnLines(t *testing.T) {
+	for raw, want := range map[string]string{
+		"one\r\ntwo\r\r\n":                       "one\ntwo\n",
+		" 10%\r 50%\r100%\r\ndone":               "100%\ndone",
+		"abcdef\rXY":                             "XYcdef",
+		"long line\r\x1b[Kshort":                 "short",
+		"long line\x1b[2K\x1b[1Gshort":           "short",
+		"typo\b\b\x1b[Kpe\a":                     "type",
+		"ac\b\x1b[1@b\x1b[2D\x1b[P":              "bc",
+		"top\x1b[3;5Hhere\x1b[A\x1b[1mup\x1b[0m": "top here up",
+		"a\x1b[3Cb\tc":                           "a   b\tc",
+	} {
+		if got := Terminal.Text([]byte(raw)); got != want {
+			t.Errorf("%q: got %q, want %q", raw, got, want)
+		}
+	}
+	bar := "start\n" + strings.Repeat("\r 50%", 99) + "\r100%\r\nend\ra\r\n"
+	if got, want := Pipe.Text([]byte(bar)), "start\n[... 99 redraws omitted ...]\r100%\r\nend\ra\r\n"; got != want {
+		t.Errorf("in a pipe: %q", got)
+	}
+}
+
+func TestDisplayKeepsOnlyDrawing(t *testing.T) {
+	const drawing = "a\x1b[1;31m\x1b[2J\x1b[?1049h\x1b(B\x1b7\x1b[2 q✓\r\n"
+	const others = "\x1b[6n\x1b[c\x1b[>0q\x1b[?2026$p\x1b[?u\x1b[21t\x1b]52;c;eA==\x07\x1b]11;?\x1b\\\x1bP$qm\x1b\\\x1bZ\x05\u009b\x1b[?4m"
+	if got := Display([]byte(others + drawing + others)); string(got) != drawing {
+		t.Errorf("got %q", got)
+	}
 }

@@ -127,6 +127,7 @@ type Launch struct {
 	Dir []byte `protobuf:"bytes,1,opt,name=dir,proto3" json:"dir,omitempty"`
 	// NAME=value pairs that take the place of the host's environment. Secrets are withheld.
 	Env           [][]byte `protobuf:"bytes,2,rep,name=env,proto3" json:"env,omitempty"`
+	Umask         *uint32  `protobuf:"varint,3,opt,name=umask,proto3,oneof" json:"umask,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -175,6 +176,13 @@ func (x *Launch) GetEnv() [][]byte {
 	return nil
 }
 
+func (x *Launch) GetUmask() uint32 {
+	if x != nil && x.Umask != nil {
+		return *x.Umask
+	}
+	return 0
+}
+
 // A command and how to run it. Give one of command, command_bytes and argv.
 type ExecRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -207,8 +215,12 @@ type ExecRequest struct {
 	MaxOutputChars int32     `protobuf:"varint,15,opt,name=max_output_chars,json=maxOutputChars,proto3" json:"max_output_chars,omitempty"`
 	Title          string    `protobuf:"bytes,16,opt,name=title,proto3" json:"title,omitempty"`
 	Envelope       *Envelope `protobuf:"bytes,17,opt,name=envelope,proto3" json:"envelope,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Run in a terminal, of 120 by 30 unless cols and rows say otherwise.
+	Pty           bool   `protobuf:"varint,18,opt,name=pty,proto3" json:"pty,omitempty"`
+	Cols          *int32 `protobuf:"varint,19,opt,name=cols,proto3,oneof" json:"cols,omitempty"`
+	Rows          *int32 `protobuf:"varint,20,opt,name=rows,proto3,oneof" json:"rows,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ExecRequest) Reset() {
@@ -358,6 +370,27 @@ func (x *ExecRequest) GetEnvelope() *Envelope {
 		return x.Envelope
 	}
 	return nil
+}
+
+func (x *ExecRequest) GetPty() bool {
+	if x != nil {
+		return x.Pty
+	}
+	return false
+}
+
+func (x *ExecRequest) GetCols() int32 {
+	if x != nil && x.Cols != nil {
+		return *x.Cols
+	}
+	return 0
+}
+
+func (x *ExecRequest) GetRows() int32 {
+	if x != nil && x.Rows != nil {
+		return *x.Rows
+	}
+	return 0
 }
 
 // The run, finished or yielded.
@@ -621,6 +654,186 @@ func (*ExecStreamResponse_StdinAccepted) isExecStreamResponse_Message() {}
 
 func (*ExecStreamResponse_Finished) isExecStreamResponse_Message() {}
 
+// Names a run by its key.
+type CancelRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Envelope      *Envelope              `protobuf:"bytes,1,opt,name=envelope,proto3" json:"envelope,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelRequest) Reset() {
+	*x = CancelRequest{}
+	mi := &file_reins_v1_exec_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelRequest) ProtoMessage() {}
+
+func (x *CancelRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_exec_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
+func (*CancelRequest) Descriptor() ([]byte, []int) {
+	return file_reins_v1_exec_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *CancelRequest) GetEnvelope() *Envelope {
+	if x != nil {
+		return x.Envelope
+	}
+	return nil
+}
+
+// The run, if there is one and it is not in the background, is being stopped.
+type CancelResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelResponse) Reset() {
+	*x = CancelResponse{}
+	mi := &file_reins_v1_exec_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelResponse) ProtoMessage() {}
+
+func (x *CancelResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_exec_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelResponse.ProtoReflect.Descriptor instead.
+func (*CancelResponse) Descriptor() ([]byte, []int) {
+	return file_reins_v1_exec_proto_rawDescGZIP(), []int{7}
+}
+
+// A patch in the "*** Begin Patch" format.
+type ApplyPatchRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Input         string                 `protobuf:"bytes,1,opt,name=input,proto3" json:"input,omitempty"`
+	Envelope      *Envelope              `protobuf:"bytes,2,opt,name=envelope,proto3" json:"envelope,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApplyPatchRequest) Reset() {
+	*x = ApplyPatchRequest{}
+	mi := &file_reins_v1_exec_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApplyPatchRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApplyPatchRequest) ProtoMessage() {}
+
+func (x *ApplyPatchRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_exec_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApplyPatchRequest.ProtoReflect.Descriptor instead.
+func (*ApplyPatchRequest) Descriptor() ([]byte, []int) {
+	return file_reins_v1_exec_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ApplyPatchRequest) GetInput() string {
+	if x != nil {
+		return x.Input
+	}
+	return ""
+}
+
+func (x *ApplyPatchRequest) GetEnvelope() *Envelope {
+	if x != nil {
+		return x.Envelope
+	}
+	return nil
+}
+
+// The patch was applied.
+type ApplyPatchResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Summary       *PatchSummary          `protobuf:"bytes,1,opt,name=summary,proto3" json:"summary,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApplyPatchResponse) Reset() {
+	*x = ApplyPatchResponse{}
+	mi := &file_reins_v1_exec_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApplyPatchResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApplyPatchResponse) ProtoMessage() {}
+
+func (x *ApplyPatchResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_exec_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApplyPatchResponse.ProtoReflect.Descriptor instead.
+func (*ApplyPatchResponse) Descriptor() ([]byte, []int) {
+	return file_reins_v1_exec_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ApplyPatchResponse) GetSummary() *PatchSummary {
+	if x != nil {
+		return x.Summary
+	}
+	return nil
+}
+
 // Starts the command, or rejoins it by the envelope's key.
 type ExecStreamRequest_Start struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -630,14 +843,16 @@ type ExecStreamRequest_Start struct {
 	// How many bytes of output a rejoining caller already has.
 	OutputOffset int64 `protobuf:"varint,3,opt,name=output_offset,json=outputOffset,proto3" json:"output_offset,omitempty"`
 	// Where in stdin the first Stdin message starts. Bytes that the command has already are skipped.
-	StdinOffset   int64 `protobuf:"varint,4,opt,name=stdin_offset,json=stdinOffset,proto3" json:"stdin_offset,omitempty"`
+	StdinOffset int64 `protobuf:"varint,4,opt,name=stdin_offset,json=stdinOffset,proto3" json:"stdin_offset,omitempty"`
+	// With pty: the caller shows the output on a terminal of this TERM, which answers the program's queries.
+	Term          string `protobuf:"bytes,5,opt,name=term,proto3" json:"term,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ExecStreamRequest_Start) Reset() {
 	*x = ExecStreamRequest_Start{}
-	mi := &file_reins_v1_exec_proto_msgTypes[7]
+	mi := &file_reins_v1_exec_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -649,7 +864,7 @@ func (x *ExecStreamRequest_Start) String() string {
 func (*ExecStreamRequest_Start) ProtoMessage() {}
 
 func (x *ExecStreamRequest_Start) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_exec_proto_msgTypes[7]
+	mi := &file_reins_v1_exec_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -693,6 +908,13 @@ func (x *ExecStreamRequest_Start) GetStdinOffset() int64 {
 	return 0
 }
 
+func (x *ExecStreamRequest_Start) GetTerm() string {
+	if x != nil {
+		return x.Term
+	}
+	return ""
+}
+
 // The next bytes of stdin.
 type ExecStreamRequest_Stdin struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -704,7 +926,7 @@ type ExecStreamRequest_Stdin struct {
 
 func (x *ExecStreamRequest_Stdin) Reset() {
 	*x = ExecStreamRequest_Stdin{}
-	mi := &file_reins_v1_exec_proto_msgTypes[8]
+	mi := &file_reins_v1_exec_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -716,7 +938,7 @@ func (x *ExecStreamRequest_Stdin) String() string {
 func (*ExecStreamRequest_Stdin) ProtoMessage() {}
 
 func (x *ExecStreamRequest_Stdin) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_exec_proto_msgTypes[8]
+	mi := &file_reins_v1_exec_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -761,10 +983,12 @@ const file_reins_v1_exec_proto_rawDesc = "" +
 	"request_id\x18\x04 \x01(\tR\trequestId\x12\x1b\n" +
 	"\tsender_id\x18\x05 \x01(\tR\bsenderId\x12(\n" +
 	"\x06launch\x18\x06 \x01(\v2\x10.reins.v1.LaunchR\x06launch\x12\x18\n" +
-	"\achannel\x18\a \x01(\tR\achannel\",\n" +
+	"\achannel\x18\a \x01(\tR\achannel\"Q\n" +
 	"\x06Launch\x12\x10\n" +
 	"\x03dir\x18\x01 \x01(\fR\x03dir\x12\x10\n" +
-	"\x03env\x18\x02 \x03(\fR\x03env\"\xfa\x04\n" +
+	"\x03env\x18\x02 \x03(\fR\x03env\x12\x19\n" +
+	"\x05umask\x18\x03 \x01(\rH\x00R\x05umask\x88\x01\x01B\b\n" +
+	"\x06_umask\"\xd0\x05\n" +
 	"\vExecRequest\x12\x18\n" +
 	"\acommand\x18\x01 \x01(\tR\acommand\x12#\n" +
 	"\rcommand_bytes\x18\x02 \x01(\fR\fcommandBytes\x12\x12\n" +
@@ -785,23 +1009,29 @@ const file_reins_v1_exec_proto_rawDesc = "" +
 	"\belevated\x18\x0e \x01(\bR\belevated\x12(\n" +
 	"\x10max_output_chars\x18\x0f \x01(\x05R\x0emaxOutputChars\x12\x14\n" +
 	"\x05title\x18\x10 \x01(\tR\x05title\x12.\n" +
-	"\benvelope\x18\x11 \x01(\v2\x12.reins.v1.EnvelopeR\benvelope\x1a6\n" +
+	"\benvelope\x18\x11 \x01(\v2\x12.reins.v1.EnvelopeR\benvelope\x12\x10\n" +
+	"\x03pty\x18\x12 \x01(\bR\x03pty\x12\x17\n" +
+	"\x04cols\x18\x13 \x01(\x05H\x03R\x04cols\x88\x01\x01\x12\x17\n" +
+	"\x04rows\x18\x14 \x01(\x05H\x04R\x04rows\x88\x01\x01\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\b\n" +
 	"\x06_inputB\v\n" +
 	"\t_yield_msB\x12\n" +
-	"\x10_timeout_seconds\"/\n" +
+	"\x10_timeout_secondsB\a\n" +
+	"\x05_colsB\a\n" +
+	"\x05_rows\"/\n" +
 	"\fExecResponse\x12\x1f\n" +
-	"\x03run\x18\x01 \x01(\v2\r.reins.v1.RunR\x03run\"\xd6\x02\n" +
+	"\x03run\x18\x01 \x01(\v2\r.reins.v1.RunR\x03run\"\xea\x02\n" +
 	"\x11ExecStreamRequest\x129\n" +
 	"\x05start\x18\x01 \x01(\v2!.reins.v1.ExecStreamRequest.StartH\x00R\x05start\x129\n" +
-	"\x05stdin\x18\x02 \x01(\v2!.reins.v1.ExecStreamRequest.StdinH\x00R\x05stdin\x1a\x90\x01\n" +
+	"\x05stdin\x18\x02 \x01(\v2!.reins.v1.ExecStreamRequest.StdinH\x00R\x05stdin\x1a\xa4\x01\n" +
 	"\x05Start\x12)\n" +
 	"\x04exec\x18\x01 \x01(\v2\x15.reins.v1.ExecRequestR\x04exec\x12\x14\n" +
 	"\x05stdin\x18\x02 \x01(\bR\x05stdin\x12#\n" +
 	"\routput_offset\x18\x03 \x01(\x03R\foutputOffset\x12!\n" +
-	"\fstdin_offset\x18\x04 \x01(\x03R\vstdinOffset\x1a-\n" +
+	"\fstdin_offset\x18\x04 \x01(\x03R\vstdinOffset\x12\x12\n" +
+	"\x04term\x18\x05 \x01(\tR\x04term\x1a-\n" +
 	"\x05Stdin\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12\x10\n" +
 	"\x03eof\x18\x02 \x01(\bR\x03eofB\t\n" +
@@ -812,11 +1042,22 @@ const file_reins_v1_exec_proto_rawDesc = "" +
 	"\x06stderr\x18\x03 \x01(\fH\x00R\x06stderr\x12'\n" +
 	"\x0estdin_accepted\x18\x04 \x01(\x03H\x00R\rstdinAccepted\x12+\n" +
 	"\bfinished\x18\x05 \x01(\v2\r.reins.v1.RunH\x00R\bfinishedB\t\n" +
-	"\amessage2\x91\x01\n" +
+	"\amessage\"?\n" +
+	"\rCancelRequest\x12.\n" +
+	"\benvelope\x18\x01 \x01(\v2\x12.reins.v1.EnvelopeR\benvelope\"\x10\n" +
+	"\x0eCancelResponse\"Y\n" +
+	"\x11ApplyPatchRequest\x12\x14\n" +
+	"\x05input\x18\x01 \x01(\tR\x05input\x12.\n" +
+	"\benvelope\x18\x02 \x01(\v2\x12.reins.v1.EnvelopeR\benvelope\"F\n" +
+	"\x12ApplyPatchResponse\x120\n" +
+	"\asummary\x18\x01 \x01(\v2\x16.reins.v1.PatchSummaryR\asummary2\x97\x02\n" +
 	"\vExecService\x125\n" +
 	"\x04Exec\x12\x15.reins.v1.ExecRequest\x1a\x16.reins.v1.ExecResponse\x12K\n" +
 	"\n" +
-	"ExecStream\x12\x1b.reins.v1.ExecStreamRequest\x1a\x1c.reins.v1.ExecStreamResponse(\x010\x01B7Z5github.com/reins/reins/proto/reins/v1;reinsv1b\x06proto3"
+	"ExecStream\x12\x1b.reins.v1.ExecStreamRequest\x1a\x1c.reins.v1.ExecStreamResponse(\x010\x01\x12;\n" +
+	"\x06Cancel\x12\x17.reins.v1.CancelRequest\x1a\x18.reins.v1.CancelResponse\x12G\n" +
+	"\n" +
+	"ApplyPatch\x12\x1b.reins.v1.ApplyPatchRequest\x1a\x1c.reins.v1.ApplyPatchResponseB7Z5github.com/reins/reins/proto/reins/v1;reinsv1b\x06proto3"
 
 var (
 	file_reins_v1_exec_proto_rawDescOnce sync.Once
@@ -830,7 +1071,7 @@ func file_reins_v1_exec_proto_rawDescGZIP() []byte {
 	return file_reins_v1_exec_proto_rawDescData
 }
 
-var file_reins_v1_exec_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_reins_v1_exec_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_reins_v1_exec_proto_goTypes = []any{
 	(*Envelope)(nil),                // 0: reins.v1.Envelope
 	(*Launch)(nil),                  // 1: reins.v1.Launch
@@ -838,30 +1079,42 @@ var file_reins_v1_exec_proto_goTypes = []any{
 	(*ExecResponse)(nil),            // 3: reins.v1.ExecResponse
 	(*ExecStreamRequest)(nil),       // 4: reins.v1.ExecStreamRequest
 	(*ExecStreamResponse)(nil),      // 5: reins.v1.ExecStreamResponse
-	nil,                             // 6: reins.v1.ExecRequest.EnvEntry
-	(*ExecStreamRequest_Start)(nil), // 7: reins.v1.ExecStreamRequest.Start
-	(*ExecStreamRequest_Stdin)(nil), // 8: reins.v1.ExecStreamRequest.Stdin
-	(*Run)(nil),                     // 9: reins.v1.Run
+	(*CancelRequest)(nil),           // 6: reins.v1.CancelRequest
+	(*CancelResponse)(nil),          // 7: reins.v1.CancelResponse
+	(*ApplyPatchRequest)(nil),       // 8: reins.v1.ApplyPatchRequest
+	(*ApplyPatchResponse)(nil),      // 9: reins.v1.ApplyPatchResponse
+	nil,                             // 10: reins.v1.ExecRequest.EnvEntry
+	(*ExecStreamRequest_Start)(nil), // 11: reins.v1.ExecStreamRequest.Start
+	(*ExecStreamRequest_Stdin)(nil), // 12: reins.v1.ExecStreamRequest.Stdin
+	(*Run)(nil),                     // 13: reins.v1.Run
+	(*PatchSummary)(nil),            // 14: reins.v1.PatchSummary
 }
 var file_reins_v1_exec_proto_depIdxs = []int32{
 	1,  // 0: reins.v1.Envelope.launch:type_name -> reins.v1.Launch
-	6,  // 1: reins.v1.ExecRequest.env:type_name -> reins.v1.ExecRequest.EnvEntry
+	10, // 1: reins.v1.ExecRequest.env:type_name -> reins.v1.ExecRequest.EnvEntry
 	0,  // 2: reins.v1.ExecRequest.envelope:type_name -> reins.v1.Envelope
-	9,  // 3: reins.v1.ExecResponse.run:type_name -> reins.v1.Run
-	7,  // 4: reins.v1.ExecStreamRequest.start:type_name -> reins.v1.ExecStreamRequest.Start
-	8,  // 5: reins.v1.ExecStreamRequest.stdin:type_name -> reins.v1.ExecStreamRequest.Stdin
-	9,  // 6: reins.v1.ExecStreamResponse.started:type_name -> reins.v1.Run
-	9,  // 7: reins.v1.ExecStreamResponse.finished:type_name -> reins.v1.Run
-	2,  // 8: reins.v1.ExecStreamRequest.Start.exec:type_name -> reins.v1.ExecRequest
-	2,  // 9: reins.v1.ExecService.Exec:input_type -> reins.v1.ExecRequest
-	4,  // 10: reins.v1.ExecService.ExecStream:input_type -> reins.v1.ExecStreamRequest
-	3,  // 11: reins.v1.ExecService.Exec:output_type -> reins.v1.ExecResponse
-	5,  // 12: reins.v1.ExecService.ExecStream:output_type -> reins.v1.ExecStreamResponse
-	11, // [11:13] is the sub-list for method output_type
-	9,  // [9:11] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	13, // 3: reins.v1.ExecResponse.run:type_name -> reins.v1.Run
+	11, // 4: reins.v1.ExecStreamRequest.start:type_name -> reins.v1.ExecStreamRequest.Start
+	12, // 5: reins.v1.ExecStreamRequest.stdin:type_name -> reins.v1.ExecStreamRequest.Stdin
+	13, // 6: reins.v1.ExecStreamResponse.started:type_name -> reins.v1.Run
+	13, // 7: reins.v1.ExecStreamResponse.finished:type_name -> reins.v1.Run
+	0,  // 8: reins.v1.CancelRequest.envelope:type_name -> reins.v1.Envelope
+	0,  // 9: reins.v1.ApplyPatchRequest.envelope:type_name -> reins.v1.Envelope
+	14, // 10: reins.v1.ApplyPatchResponse.summary:type_name -> reins.v1.PatchSummary
+	2,  // 11: reins.v1.ExecStreamRequest.Start.exec:type_name -> reins.v1.ExecRequest
+	2,  // 12: reins.v1.ExecService.Exec:input_type -> reins.v1.ExecRequest
+	4,  // 13: reins.v1.ExecService.ExecStream:input_type -> reins.v1.ExecStreamRequest
+	6,  // 14: reins.v1.ExecService.Cancel:input_type -> reins.v1.CancelRequest
+	8,  // 15: reins.v1.ExecService.ApplyPatch:input_type -> reins.v1.ApplyPatchRequest
+	3,  // 16: reins.v1.ExecService.Exec:output_type -> reins.v1.ExecResponse
+	5,  // 17: reins.v1.ExecService.ExecStream:output_type -> reins.v1.ExecStreamResponse
+	7,  // 18: reins.v1.ExecService.Cancel:output_type -> reins.v1.CancelResponse
+	9,  // 19: reins.v1.ExecService.ApplyPatch:output_type -> reins.v1.ApplyPatchResponse
+	16, // [16:20] is the sub-list for method output_type
+	12, // [12:16] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_exec_proto_init() }
@@ -870,6 +1123,7 @@ func file_reins_v1_exec_proto_init() {
 		return
 	}
 	file_reins_v1_run_proto_init()
+	file_reins_v1_exec_proto_msgTypes[1].OneofWrappers = []any{}
 	file_reins_v1_exec_proto_msgTypes[2].OneofWrappers = []any{}
 	file_reins_v1_exec_proto_msgTypes[4].OneofWrappers = []any{
 		(*ExecStreamRequest_Start_)(nil),
@@ -888,7 +1142,7 @@ func file_reins_v1_exec_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_reins_v1_exec_proto_rawDesc), len(file_reins_v1_exec_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -21,6 +21,8 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	ExecService_Exec_FullMethodName       = "/reins.v1.ExecService/Exec"
 	ExecService_ExecStream_FullMethodName = "/reins.v1.ExecService/ExecStream"
+	ExecService_Cancel_FullMethodName     = "/reins.v1.ExecService/Cancel"
+	ExecService_ApplyPatch_FullMethodName = "/reins.v1.ExecService/ApplyPatch"
 )
 
 // ExecServiceClient is the client API for ExecService service.
@@ -35,6 +37,10 @@ type ExecServiceClient interface {
 	// Runs a command and never yields. Stdout and stderr arrive apart and
 	// byte-exact; a slow reader slows the command, as a pipe would.
 	ExecStream(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ExecStreamRequest, ExecStreamResponse], error)
+	// Stops the run that an idempotency or resume key started, for a caller that never learnt its id.
+	Cancel(ctx context.Context, in *CancelRequest, opts ...grpc.CallOption) (*CancelResponse, error)
+	// Changes files on the conversation's host, all or nothing.
+	ApplyPatch(ctx context.Context, in *ApplyPatchRequest, opts ...grpc.CallOption) (*ApplyPatchResponse, error)
 }
 
 type execServiceClient struct {
@@ -68,6 +74,26 @@ func (c *execServiceClient) ExecStream(ctx context.Context, opts ...grpc.CallOpt
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type ExecService_ExecStreamClient = grpc.BidiStreamingClient[ExecStreamRequest, ExecStreamResponse]
 
+func (c *execServiceClient) Cancel(ctx context.Context, in *CancelRequest, opts ...grpc.CallOption) (*CancelResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CancelResponse)
+	err := c.cc.Invoke(ctx, ExecService_Cancel_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *execServiceClient) ApplyPatch(ctx context.Context, in *ApplyPatchRequest, opts ...grpc.CallOption) (*ApplyPatchResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ApplyPatchResponse)
+	err := c.cc.Invoke(ctx, ExecService_ApplyPatch_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ExecServiceServer is the server API for ExecService service.
 // All implementations should embed UnimplementedExecServiceServer
 // for forward compatibility.
@@ -80,6 +106,10 @@ type ExecServiceServer interface {
 	// Runs a command and never yields. Stdout and stderr arrive apart and
 	// byte-exact; a slow reader slows the command, as a pipe would.
 	ExecStream(grpc.BidiStreamingServer[ExecStreamRequest, ExecStreamResponse]) error
+	// Stops the run that an idempotency or resume key started, for a caller that never learnt its id.
+	Cancel(context.Context, *CancelRequest) (*CancelResponse, error)
+	// Changes files on the conversation's host, all or nothing.
+	ApplyPatch(context.Context, *ApplyPatchRequest) (*ApplyPatchResponse, error)
 }
 
 // UnimplementedExecServiceServer should be embedded to have
@@ -94,6 +124,12 @@ func (UnimplementedExecServiceServer) Exec(context.Context, *ExecRequest) (*Exec
 }
 func (UnimplementedExecServiceServer) ExecStream(grpc.BidiStreamingServer[ExecStreamRequest, ExecStreamResponse]) error {
 	return status.Error(codes.Unimplemented, "method ExecStream not implemented")
+}
+func (UnimplementedExecServiceServer) Cancel(context.Context, *CancelRequest) (*CancelResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Cancel not implemented")
+}
+func (UnimplementedExecServiceServer) ApplyPatch(context.Context, *ApplyPatchRequest) (*ApplyPatchResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ApplyPatch not implemented")
 }
 func (UnimplementedExecServiceServer) testEmbeddedByValue() {}
 
@@ -140,6 +176,42 @@ func _ExecService_ExecStream_Handler(srv interface{}, stream grpc.ServerStream) 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type ExecService_ExecStreamServer = grpc.BidiStreamingServer[ExecStreamRequest, ExecStreamResponse]
 
+func _ExecService_Cancel_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CancelRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ExecServiceServer).Cancel(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ExecService_Cancel_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ExecServiceServer).Cancel(ctx, req.(*CancelRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ExecService_ApplyPatch_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ApplyPatchRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ExecServiceServer).ApplyPatch(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ExecService_ApplyPatch_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ExecServiceServer).ApplyPatch(ctx, req.(*ApplyPatchRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // ExecService_ServiceDesc is the grpc.ServiceDesc for ExecService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -150,6 +222,14 @@ var ExecService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Exec",
 			Handler:    _ExecService_Exec_Handler,
+		},
+		{
+			MethodName: "Cancel",
+			Handler:    _ExecService_Cancel_Handler,
+		},
+		{
+			MethodName: "ApplyPatch",
+			Handler:    _ExecService_ApplyPatch_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

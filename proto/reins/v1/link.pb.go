@@ -767,7 +767,12 @@ type Start struct {
 	RunOutputBytes  int64 `protobuf:"varint,18,opt,name=run_output_bytes,json=runOutputBytes,proto3" json:"run_output_bytes,omitempty"`
 	HostOutputBytes int64 `protobuf:"varint,19,opt,name=host_output_bytes,json=hostOutputBytes,proto3" json:"host_output_bytes,omitempty"`
 	// The most stdin to queue.
-	InputBytes    int64 `protobuf:"varint,20,opt,name=input_bytes,json=inputBytes,proto3" json:"input_bytes,omitempty"`
+	InputBytes int64 `protobuf:"varint,20,opt,name=input_bytes,json=inputBytes,proto3" json:"input_bytes,omitempty"`
+	// Set to run in a terminal.
+	Terminal *TerminalSize `protobuf:"bytes,21,opt,name=terminal,proto3" json:"terminal,omitempty"`
+	// The TERM of the caller's own terminal, which then answers the program's queries.
+	Term          string   `protobuf:"bytes,22,opt,name=term,proto3" json:"term,omitempty"`
+	PathPrepend   []string `protobuf:"bytes,23,rep,name=path_prepend,json=pathPrepend,proto3" json:"path_prepend,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -940,6 +945,27 @@ func (x *Start) GetInputBytes() int64 {
 		return x.InputBytes
 	}
 	return 0
+}
+
+func (x *Start) GetTerminal() *TerminalSize {
+	if x != nil {
+		return x.Terminal
+	}
+	return nil
+}
+
+func (x *Start) GetTerm() string {
+	if x != nil {
+		return x.Term
+	}
+	return ""
+}
+
+func (x *Start) GetPathPrepend() []string {
+	if x != nil {
+		return x.PathPrepend
+	}
+	return nil
 }
 
 // The command is running.
@@ -1216,7 +1242,9 @@ type Stop struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	RunId string                 `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
 	// Skip the time between TERM and KILL.
-	Kill          bool `protobuf:"varint,2,opt,name=kill,proto3" json:"kill,omitempty"`
+	Kill bool `protobuf:"varint,2,opt,name=kill,proto3" json:"kill,omitempty"`
+	// Becomes a warning in the result.
+	Why           string `protobuf:"bytes,3,opt,name=why,proto3" json:"why,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1263,6 +1291,13 @@ func (x *Stop) GetKill() bool {
 		return x.Kill
 	}
 	return false
+}
+
+func (x *Stop) GetWhy() string {
+	if x != nil {
+		return x.Why
+	}
+	return ""
 }
 
 // Says whether a run's output must be held for a lossless reader.
@@ -1374,6 +1409,9 @@ type Call struct {
 	//	*Call_Input
 	//	*Call_Signal
 	//	*Call_Problem
+	//	*Call_Screen
+	//	*Call_Resize
+	//	*Call_Patch
 	Operation     isCall_Operation `protobuf_oneof:"operation"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1466,6 +1504,33 @@ func (x *Call) GetProblem() bool {
 	return false
 }
 
+func (x *Call) GetScreen() bool {
+	if x != nil {
+		if x, ok := x.Operation.(*Call_Screen); ok {
+			return x.Screen
+		}
+	}
+	return false
+}
+
+func (x *Call) GetResize() *TerminalSize {
+	if x != nil {
+		if x, ok := x.Operation.(*Call_Resize); ok {
+			return x.Resize
+		}
+	}
+	return nil
+}
+
+func (x *Call) GetPatch() *Patch {
+	if x != nil {
+		if x, ok := x.Operation.(*Call_Patch); ok {
+			return x.Patch
+		}
+	}
+	return nil
+}
+
 type isCall_Operation interface {
 	isCall_Operation()
 }
@@ -1488,6 +1553,20 @@ type Call_Problem struct {
 	Problem bool `protobuf:"varint,6,opt,name=problem,proto3,oneof"`
 }
 
+type Call_Screen struct {
+	// Asks for the screen; with true, also for the bytes that paint it.
+	Screen bool `protobuf:"varint,7,opt,name=screen,proto3,oneof"`
+}
+
+type Call_Resize struct {
+	// A side of 0 stays. The reply's screen has only the size before.
+	Resize *TerminalSize `protobuf:"bytes,8,opt,name=resize,proto3,oneof"`
+}
+
+type Call_Patch struct {
+	Patch *Patch `protobuf:"bytes,9,opt,name=patch,proto3,oneof"`
+}
+
 func (*Call_Read) isCall_Operation() {}
 
 func (*Call_Input) isCall_Operation() {}
@@ -1496,23 +1575,196 @@ func (*Call_Signal) isCall_Operation() {}
 
 func (*Call_Problem) isCall_Operation() {}
 
+func (*Call_Screen) isCall_Operation() {}
+
+func (*Call_Resize) isCall_Operation() {}
+
+func (*Call_Patch) isCall_Operation() {}
+
+// A patch to apply. The host answers a repeat of a recent id with the first result.
+type Patch struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    []byte                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Another incarnation can't know whether it was applied, and refuses.
+	Incarnation   string  `protobuf:"bytes,2,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	AgentId       string  `protobuf:"bytes,3,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
+	Workspace     string  `protobuf:"bytes,4,opt,name=workspace,proto3" json:"workspace,omitempty"`
+	Launch        *Launch `protobuf:"bytes,5,opt,name=launch,proto3" json:"launch,omitempty"`
+	WorkspaceOnly bool    `protobuf:"varint,6,opt,name=workspace_only,json=workspaceOnly,proto3" json:"workspace_only,omitempty"`
+	Input         string  `protobuf:"bytes,7,opt,name=input,proto3" json:"input,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Patch) Reset() {
+	*x = Patch{}
+	mi := &file_reins_v1_link_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Patch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Patch) ProtoMessage() {}
+
+func (x *Patch) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_link_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Patch.ProtoReflect.Descriptor instead.
+func (*Patch) Descriptor() ([]byte, []int) {
+	return file_reins_v1_link_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Patch) GetId() []byte {
+	if x != nil {
+		return x.Id
+	}
+	return nil
+}
+
+func (x *Patch) GetIncarnation() string {
+	if x != nil {
+		return x.Incarnation
+	}
+	return ""
+}
+
+func (x *Patch) GetAgentId() string {
+	if x != nil {
+		return x.AgentId
+	}
+	return ""
+}
+
+func (x *Patch) GetWorkspace() string {
+	if x != nil {
+		return x.Workspace
+	}
+	return ""
+}
+
+func (x *Patch) GetLaunch() *Launch {
+	if x != nil {
+		return x.Launch
+	}
+	return nil
+}
+
+func (x *Patch) GetWorkspaceOnly() bool {
+	if x != nil {
+		return x.WorkspaceOnly
+	}
+	return false
+}
+
+func (x *Patch) GetInput() string {
+	if x != nil {
+		return x.Input
+	}
+	return ""
+}
+
+// A terminal's screen.
+type ScreenState struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Screen *Screen                `protobuf:"bytes,1,opt,name=screen,proto3" json:"screen,omitempty"`
+	// Paints the screen as it was after this many bytes of output.
+	Repaint         []byte `protobuf:"bytes,2,opt,name=repaint,proto3" json:"repaint,omitempty"`
+	Offset          int64  `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	WaitingForInput bool   `protobuf:"varint,4,opt,name=waiting_for_input,json=waitingForInput,proto3" json:"waiting_for_input,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *ScreenState) Reset() {
+	*x = ScreenState{}
+	mi := &file_reins_v1_link_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ScreenState) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ScreenState) ProtoMessage() {}
+
+func (x *ScreenState) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_link_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ScreenState.ProtoReflect.Descriptor instead.
+func (*ScreenState) Descriptor() ([]byte, []int) {
+	return file_reins_v1_link_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *ScreenState) GetScreen() *Screen {
+	if x != nil {
+		return x.Screen
+	}
+	return nil
+}
+
+func (x *ScreenState) GetRepaint() []byte {
+	if x != nil {
+		return x.Repaint
+	}
+	return nil
+}
+
+func (x *ScreenState) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *ScreenState) GetWaitingForInput() bool {
+	if x != nil {
+		return x.WaitingForInput
+	}
+	return false
+}
+
 // Bytes for stdin. The host skips those that it already has from this writer.
 type Input struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// 0 is the caller of ExecStream; any other writer picks a random number.
+	// 0 is the caller of ExecStream, whose bytes have offsets. Any other writer sends one input.
 	Writer uint64 `protobuf:"varint,1,opt,name=writer,proto3" json:"writer,omitempty"`
 	Offset int64  `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"`
 	Data   []byte `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
 	Eof    bool   `protobuf:"varint,4,opt,name=eof,proto3" json:"eof,omitempty"`
 	// Wait for room in the queue, where a refusal would come otherwise.
-	Wait          bool `protobuf:"varint,5,opt,name=wait,proto3" json:"wait,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Wait bool `protobuf:"varint,5,opt,name=wait,proto3" json:"wait,omitempty"`
+	// When set, these take the place of data while the terminal is in that mode.
+	ApplicationCursor []byte `protobuf:"bytes,6,opt,name=application_cursor,json=applicationCursor,proto3" json:"application_cursor,omitempty"`
+	BracketedPaste    []byte `protobuf:"bytes,7,opt,name=bracketed_paste,json=bracketedPaste,proto3" json:"bracketed_paste,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Input) Reset() {
 	*x = Input{}
-	mi := &file_reins_v1_link_proto_msgTypes[17]
+	mi := &file_reins_v1_link_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1524,7 +1776,7 @@ func (x *Input) String() string {
 func (*Input) ProtoMessage() {}
 
 func (x *Input) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_link_proto_msgTypes[17]
+	mi := &file_reins_v1_link_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1537,7 +1789,7 @@ func (x *Input) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Input.ProtoReflect.Descriptor instead.
 func (*Input) Descriptor() ([]byte, []int) {
-	return file_reins_v1_link_proto_rawDescGZIP(), []int{17}
+	return file_reins_v1_link_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Input) GetWriter() uint64 {
@@ -1575,6 +1827,20 @@ func (x *Input) GetWait() bool {
 	return false
 }
 
+func (x *Input) GetApplicationCursor() []byte {
+	if x != nil {
+		return x.ApplicationCursor
+	}
+	return nil
+}
+
+func (x *Input) GetBracketedPaste() []byte {
+	if x != nil {
+		return x.BracketedPaste
+	}
+	return nil
+}
+
 // The answer to a Call.
 type Reply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1584,6 +1850,8 @@ type Reply struct {
 	//	*Reply_Failure
 	//	*Reply_Excerpt
 	//	*Reply_Problem
+	//	*Reply_Screen
+	//	*Reply_Patch
 	Result        isReply_Result `protobuf_oneof:"result"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1591,7 +1859,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_reins_v1_link_proto_msgTypes[18]
+	mi := &file_reins_v1_link_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1603,7 +1871,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_link_proto_msgTypes[18]
+	mi := &file_reins_v1_link_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1616,7 +1884,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_reins_v1_link_proto_rawDescGZIP(), []int{18}
+	return file_reins_v1_link_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Reply) GetId() uint64 {
@@ -1660,6 +1928,24 @@ func (x *Reply) GetProblem() string {
 	return ""
 }
 
+func (x *Reply) GetScreen() *ScreenState {
+	if x != nil {
+		if x, ok := x.Result.(*Reply_Screen); ok {
+			return x.Screen
+		}
+	}
+	return nil
+}
+
+func (x *Reply) GetPatch() *PatchSummary {
+	if x != nil {
+		if x, ok := x.Result.(*Reply_Patch); ok {
+			return x.Patch
+		}
+	}
+	return nil
+}
+
 type isReply_Result interface {
 	isReply_Result()
 }
@@ -1676,11 +1962,23 @@ type Reply_Problem struct {
 	Problem string `protobuf:"bytes,4,opt,name=problem,proto3,oneof"`
 }
 
+type Reply_Screen struct {
+	Screen *ScreenState `protobuf:"bytes,5,opt,name=screen,proto3,oneof"`
+}
+
+type Reply_Patch struct {
+	Patch *PatchSummary `protobuf:"bytes,6,opt,name=patch,proto3,oneof"`
+}
+
 func (*Reply_Failure) isReply_Result() {}
 
 func (*Reply_Excerpt) isReply_Result() {}
 
 func (*Reply_Problem) isReply_Result() {}
+
+func (*Reply_Screen) isReply_Result() {}
+
+func (*Reply_Patch) isReply_Result() {}
 
 var File_reins_v1_link_proto protoreflect.FileDescriptor
 
@@ -1728,7 +2026,7 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\x05Lease\x122\n" +
 	"\asent_at\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x06sentAt\x12/\n" +
 	"\x05grace\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05grace\x12D\n" +
-	"\x10output_retention\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x0foutputRetention\"\xc1\x05\n" +
+	"\x10output_retention\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x0foutputRetention\"\xac\x06\n" +
 	"\x05Start\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\tR\vincarnation\x12\x14\n" +
@@ -1753,7 +2051,10 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\x10run_output_bytes\x18\x12 \x01(\x03R\x0erunOutputBytes\x12*\n" +
 	"\x11host_output_bytes\x18\x13 \x01(\x03R\x0fhostOutputBytes\x12\x1f\n" +
 	"\vinput_bytes\x18\x14 \x01(\x03R\n" +
-	"inputBytes\x1a6\n" +
+	"inputBytes\x122\n" +
+	"\bterminal\x18\x15 \x01(\v2\x16.reins.v1.TerminalSizeR\bterminal\x12\x12\n" +
+	"\x04term\x18\x16 \x01(\tR\x04term\x12!\n" +
+	"\fpath_prepend\x18\x17 \x03(\tR\vpathPrepend\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"D\n" +
@@ -1776,34 +2077,55 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\bwarnings\x18\x06 \x03(\tR\bwarnings\"7\n" +
 	"\aFailure\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\rR\x04code\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"1\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"C\n" +
 	"\x04Stop\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x12\n" +
-	"\x04kill\x18\x02 \x01(\bR\x04kill\";\n" +
+	"\x04kill\x18\x02 \x01(\bR\x04kill\x12\x10\n" +
+	"\x03why\x18\x03 \x01(\tR\x03why\";\n" +
 	"\x06Reader\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x1a\n" +
 	"\battached\x18\x02 \x01(\bR\battached\"$\n" +
 	"\tCommitted\x12\x17\n" +
-	"\arun_ids\x18\x01 \x03(\tR\x06runIds\"\xc6\x01\n" +
+	"\arun_ids\x18\x01 \x03(\tR\x06runIds\"\xbb\x02\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12+\n" +
 	"\x04read\x18\x03 \x01(\v2\x15.reins.v1.OutputQueryH\x00R\x04read\x12'\n" +
 	"\x05input\x18\x04 \x01(\v2\x0f.reins.v1.InputH\x00R\x05input\x12\x18\n" +
 	"\x06signal\x18\x05 \x01(\tH\x00R\x06signal\x12\x1a\n" +
-	"\aproblem\x18\x06 \x01(\bH\x00R\aproblemB\v\n" +
-	"\toperation\"q\n" +
+	"\aproblem\x18\x06 \x01(\bH\x00R\aproblem\x12\x18\n" +
+	"\x06screen\x18\a \x01(\bH\x00R\x06screen\x120\n" +
+	"\x06resize\x18\b \x01(\v2\x16.reins.v1.TerminalSizeH\x00R\x06resize\x12'\n" +
+	"\x05patch\x18\t \x01(\v2\x0f.reins.v1.PatchH\x00R\x05patchB\v\n" +
+	"\toperation\"\xd9\x01\n" +
+	"\x05Patch\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\fR\x02id\x12 \n" +
+	"\vincarnation\x18\x02 \x01(\tR\vincarnation\x12\x19\n" +
+	"\bagent_id\x18\x03 \x01(\tR\aagentId\x12\x1c\n" +
+	"\tworkspace\x18\x04 \x01(\tR\tworkspace\x12(\n" +
+	"\x06launch\x18\x05 \x01(\v2\x10.reins.v1.LaunchR\x06launch\x12%\n" +
+	"\x0eworkspace_only\x18\x06 \x01(\bR\rworkspaceOnly\x12\x14\n" +
+	"\x05input\x18\a \x01(\tR\x05input\"\x95\x01\n" +
+	"\vScreenState\x12(\n" +
+	"\x06screen\x18\x01 \x01(\v2\x10.reins.v1.ScreenR\x06screen\x12\x18\n" +
+	"\arepaint\x18\x02 \x01(\fR\arepaint\x12\x16\n" +
+	"\x06offset\x18\x03 \x01(\x03R\x06offset\x12*\n" +
+	"\x11waiting_for_input\x18\x04 \x01(\bR\x0fwaitingForInput\"\xc9\x01\n" +
 	"\x05Input\x12\x16\n" +
 	"\x06writer\x18\x01 \x01(\x04R\x06writer\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x03R\x06offset\x12\x12\n" +
 	"\x04data\x18\x03 \x01(\fR\x04data\x12\x10\n" +
 	"\x03eof\x18\x04 \x01(\bR\x03eof\x12\x12\n" +
-	"\x04wait\x18\x05 \x01(\bR\x04wait\"\x9b\x01\n" +
+	"\x04wait\x18\x05 \x01(\bR\x04wait\x12-\n" +
+	"\x12application_cursor\x18\x06 \x01(\fR\x11applicationCursor\x12'\n" +
+	"\x0fbracketed_paste\x18\a \x01(\fR\x0ebracketedPaste\"\xfc\x01\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12-\n" +
 	"\afailure\x18\x02 \x01(\v2\x11.reins.v1.FailureH\x00R\afailure\x12-\n" +
 	"\aexcerpt\x18\x03 \x01(\v2\x11.reins.v1.ExcerptH\x00R\aexcerpt\x12\x1a\n" +
-	"\aproblem\x18\x04 \x01(\tH\x00R\aproblemB\b\n" +
+	"\aproblem\x18\x04 \x01(\tH\x00R\aproblem\x12/\n" +
+	"\x06screen\x18\x05 \x01(\v2\x15.reins.v1.ScreenStateH\x00R\x06screen\x12.\n" +
+	"\x05patch\x18\x06 \x01(\v2\x16.reins.v1.PatchSummaryH\x00R\x05patchB\b\n" +
 	"\x06result2\x83\x01\n" +
 	"\vLinkService\x129\n" +
 	"\x04Link\x12\x15.reins.v1.LinkRequest\x1a\x16.reins.v1.LinkResponse(\x010\x01\x129\n" +
@@ -1821,7 +2143,7 @@ func file_reins_v1_link_proto_rawDescGZIP() []byte {
 	return file_reins_v1_link_proto_rawDescData
 }
 
-var file_reins_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_reins_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_reins_v1_link_proto_goTypes = []any{
 	(*LinkRequest)(nil),         // 0: reins.v1.LinkRequest
 	(*LinkResponse)(nil),        // 1: reins.v1.LinkResponse
@@ -1840,22 +2162,27 @@ var file_reins_v1_link_proto_goTypes = []any{
 	(*Reader)(nil),              // 14: reins.v1.Reader
 	(*Committed)(nil),           // 15: reins.v1.Committed
 	(*Call)(nil),                // 16: reins.v1.Call
-	(*Input)(nil),               // 17: reins.v1.Input
-	(*Reply)(nil),               // 18: reins.v1.Reply
-	nil,                         // 19: reins.v1.Start.EnvEntry
-	(*durationpb.Duration)(nil), // 20: google.protobuf.Duration
-	(*Launch)(nil),              // 21: reins.v1.Launch
-	(*Capture)(nil),             // 22: reins.v1.Capture
-	(ExitReason)(0),             // 23: reins.v1.ExitReason
-	(*OutputQuery)(nil),         // 24: reins.v1.OutputQuery
-	(*Excerpt)(nil),             // 25: reins.v1.Excerpt
+	(*Patch)(nil),               // 17: reins.v1.Patch
+	(*ScreenState)(nil),         // 18: reins.v1.ScreenState
+	(*Input)(nil),               // 19: reins.v1.Input
+	(*Reply)(nil),               // 20: reins.v1.Reply
+	nil,                         // 21: reins.v1.Start.EnvEntry
+	(*durationpb.Duration)(nil), // 22: google.protobuf.Duration
+	(*Launch)(nil),              // 23: reins.v1.Launch
+	(*TerminalSize)(nil),        // 24: reins.v1.TerminalSize
+	(*Capture)(nil),             // 25: reins.v1.Capture
+	(ExitReason)(0),             // 26: reins.v1.ExitReason
+	(*OutputQuery)(nil),         // 27: reins.v1.OutputQuery
+	(*Screen)(nil),              // 28: reins.v1.Screen
+	(*Excerpt)(nil),             // 29: reins.v1.Excerpt
+	(*PatchSummary)(nil),        // 30: reins.v1.PatchSummary
 }
 var file_reins_v1_link_proto_depIdxs = []int32{
 	4,  // 0: reins.v1.LinkRequest.hello:type_name -> reins.v1.Hello
 	6,  // 1: reins.v1.LinkRequest.heartbeat:type_name -> reins.v1.Heartbeat
 	9,  // 2: reins.v1.LinkRequest.started:type_name -> reins.v1.Started
 	10, // 3: reins.v1.LinkRequest.finished:type_name -> reins.v1.Finished
-	18, // 4: reins.v1.LinkRequest.reply:type_name -> reins.v1.Reply
+	20, // 4: reins.v1.LinkRequest.reply:type_name -> reins.v1.Reply
 	5,  // 5: reins.v1.LinkResponse.welcome:type_name -> reins.v1.Welcome
 	7,  // 6: reins.v1.LinkResponse.lease:type_name -> reins.v1.Lease
 	8,  // 7: reins.v1.LinkResponse.start:type_name -> reins.v1.Start
@@ -1863,34 +2190,41 @@ var file_reins_v1_link_proto_depIdxs = []int32{
 	15, // 9: reins.v1.LinkResponse.committed:type_name -> reins.v1.Committed
 	16, // 10: reins.v1.LinkResponse.call:type_name -> reins.v1.Call
 	14, // 11: reins.v1.LinkResponse.reader:type_name -> reins.v1.Reader
-	18, // 12: reins.v1.LaneRequest.reply:type_name -> reins.v1.Reply
+	20, // 12: reins.v1.LaneRequest.reply:type_name -> reins.v1.Reply
 	16, // 13: reins.v1.LaneResponse.call:type_name -> reins.v1.Call
 	7,  // 14: reins.v1.Welcome.lease:type_name -> reins.v1.Lease
-	20, // 15: reins.v1.Heartbeat.sent_at:type_name -> google.protobuf.Duration
-	20, // 16: reins.v1.Lease.sent_at:type_name -> google.protobuf.Duration
-	20, // 17: reins.v1.Lease.grace:type_name -> google.protobuf.Duration
-	20, // 18: reins.v1.Lease.output_retention:type_name -> google.protobuf.Duration
-	19, // 19: reins.v1.Start.env:type_name -> reins.v1.Start.EnvEntry
-	21, // 20: reins.v1.Start.launch:type_name -> reins.v1.Launch
-	20, // 21: reins.v1.Start.timeout:type_name -> google.protobuf.Duration
-	12, // 22: reins.v1.Finished.refusal:type_name -> reins.v1.Failure
-	11, // 23: reins.v1.Finished.outcome:type_name -> reins.v1.Outcome
-	22, // 24: reins.v1.Finished.capture:type_name -> reins.v1.Capture
-	23, // 25: reins.v1.Outcome.reason:type_name -> reins.v1.ExitReason
-	20, // 26: reins.v1.Outcome.duration:type_name -> google.protobuf.Duration
-	24, // 27: reins.v1.Call.read:type_name -> reins.v1.OutputQuery
-	17, // 28: reins.v1.Call.input:type_name -> reins.v1.Input
-	12, // 29: reins.v1.Reply.failure:type_name -> reins.v1.Failure
-	25, // 30: reins.v1.Reply.excerpt:type_name -> reins.v1.Excerpt
-	0,  // 31: reins.v1.LinkService.Link:input_type -> reins.v1.LinkRequest
-	2,  // 32: reins.v1.LinkService.Lane:input_type -> reins.v1.LaneRequest
-	1,  // 33: reins.v1.LinkService.Link:output_type -> reins.v1.LinkResponse
-	3,  // 34: reins.v1.LinkService.Lane:output_type -> reins.v1.LaneResponse
-	33, // [33:35] is the sub-list for method output_type
-	31, // [31:33] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	22, // 15: reins.v1.Heartbeat.sent_at:type_name -> google.protobuf.Duration
+	22, // 16: reins.v1.Lease.sent_at:type_name -> google.protobuf.Duration
+	22, // 17: reins.v1.Lease.grace:type_name -> google.protobuf.Duration
+	22, // 18: reins.v1.Lease.output_retention:type_name -> google.protobuf.Duration
+	21, // 19: reins.v1.Start.env:type_name -> reins.v1.Start.EnvEntry
+	23, // 20: reins.v1.Start.launch:type_name -> reins.v1.Launch
+	22, // 21: reins.v1.Start.timeout:type_name -> google.protobuf.Duration
+	24, // 22: reins.v1.Start.terminal:type_name -> reins.v1.TerminalSize
+	12, // 23: reins.v1.Finished.refusal:type_name -> reins.v1.Failure
+	11, // 24: reins.v1.Finished.outcome:type_name -> reins.v1.Outcome
+	25, // 25: reins.v1.Finished.capture:type_name -> reins.v1.Capture
+	26, // 26: reins.v1.Outcome.reason:type_name -> reins.v1.ExitReason
+	22, // 27: reins.v1.Outcome.duration:type_name -> google.protobuf.Duration
+	27, // 28: reins.v1.Call.read:type_name -> reins.v1.OutputQuery
+	19, // 29: reins.v1.Call.input:type_name -> reins.v1.Input
+	24, // 30: reins.v1.Call.resize:type_name -> reins.v1.TerminalSize
+	17, // 31: reins.v1.Call.patch:type_name -> reins.v1.Patch
+	23, // 32: reins.v1.Patch.launch:type_name -> reins.v1.Launch
+	28, // 33: reins.v1.ScreenState.screen:type_name -> reins.v1.Screen
+	12, // 34: reins.v1.Reply.failure:type_name -> reins.v1.Failure
+	29, // 35: reins.v1.Reply.excerpt:type_name -> reins.v1.Excerpt
+	18, // 36: reins.v1.Reply.screen:type_name -> reins.v1.ScreenState
+	30, // 37: reins.v1.Reply.patch:type_name -> reins.v1.PatchSummary
+	0,  // 38: reins.v1.LinkService.Link:input_type -> reins.v1.LinkRequest
+	2,  // 39: reins.v1.LinkService.Lane:input_type -> reins.v1.LaneRequest
+	1,  // 40: reins.v1.LinkService.Link:output_type -> reins.v1.LinkResponse
+	3,  // 41: reins.v1.LinkService.Lane:output_type -> reins.v1.LaneResponse
+	40, // [40:42] is the sub-list for method output_type
+	38, // [38:40] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_link_proto_init() }
@@ -1929,11 +2263,16 @@ func file_reins_v1_link_proto_init() {
 		(*Call_Input)(nil),
 		(*Call_Signal)(nil),
 		(*Call_Problem)(nil),
+		(*Call_Screen)(nil),
+		(*Call_Resize)(nil),
+		(*Call_Patch)(nil),
 	}
-	file_reins_v1_link_proto_msgTypes[18].OneofWrappers = []any{
+	file_reins_v1_link_proto_msgTypes[20].OneofWrappers = []any{
 		(*Reply_Failure)(nil),
 		(*Reply_Excerpt)(nil),
 		(*Reply_Problem)(nil),
+		(*Reply_Screen)(nil),
+		(*Reply_Patch)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1941,7 +2280,7 @@ func file_reins_v1_link_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_reins_v1_link_proto_rawDesc), len(file_reins_v1_link_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

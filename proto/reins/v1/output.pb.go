@@ -137,9 +137,11 @@ func (x *OutputIndex) GetSwitchesFrom() int64 {
 
 // The head and tail of a run's output, which outlive its host.
 type Capture struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Index         *OutputIndex           `protobuf:"bytes,1,opt,name=index,proto3" json:"index,omitempty"`
-	Data          []byte                 `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Index *OutputIndex           `protobuf:"bytes,1,opt,name=index,proto3" json:"index,omitempty"`
+	Data  []byte                 `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
+	// A terminal's last screen.
+	Screen        *Screen `protobuf:"bytes,3,opt,name=screen,proto3" json:"screen,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -188,6 +190,13 @@ func (x *Capture) GetData() []byte {
 	return nil
 }
 
+func (x *Capture) GetScreen() *Screen {
+	if x != nil {
+		return x.Screen
+	}
+	return nil
+}
+
 // Selects output. The start is offset unless first_line or last_lines is set.
 type OutputQuery struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -202,7 +211,9 @@ type OutputQuery struct {
 	// Wait until the output is longer than this, or complete.
 	WaitBeyond *int64 `protobuf:"varint,7,opt,name=wait_beyond,json=waitBeyond,proto3,oneof" json:"wait_beyond,omitempty"`
 	// The reader is the run's lossless one, and has all bytes before offset.
-	Lossless      bool `protobuf:"varint,8,opt,name=lossless,proto3" json:"lossless,omitempty"`
+	Lossless bool `protobuf:"varint,8,opt,name=lossless,proto3" json:"lossless,omitempty"`
+	// Also find out whether the command waits for input.
+	ProbeInput    bool `protobuf:"varint,9,opt,name=probe_input,json=probeInput,proto3" json:"probe_input,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -293,6 +304,13 @@ func (x *OutputQuery) GetLossless() bool {
 	return false
 }
 
+func (x *OutputQuery) GetProbeInput() bool {
+	if x != nil {
+		return x.ProbeInput
+	}
+	return false
+}
+
 // The answer to an OutputQuery.
 type Excerpt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -305,10 +323,13 @@ type Excerpt struct {
 	// No more output will come.
 	Complete bool `protobuf:"varint,6,opt,name=complete,proto3" json:"complete,omitempty"`
 	// For a lossless reader: whether the span starts in stderr, and the offsets at which it changes.
-	StartsInStderr bool    `protobuf:"varint,7,opt,name=starts_in_stderr,json=startsInStderr,proto3" json:"starts_in_stderr,omitempty"`
-	Switches       []int64 `protobuf:"varint,8,rep,packed,name=switches,proto3" json:"switches,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	StartsInStderr  bool    `protobuf:"varint,7,opt,name=starts_in_stderr,json=startsInStderr,proto3" json:"starts_in_stderr,omitempty"`
+	Switches        []int64 `protobuf:"varint,8,rep,packed,name=switches,proto3" json:"switches,omitempty"`
+	WaitingForInput bool    `protobuf:"varint,9,opt,name=waiting_for_input,json=waitingForInput,proto3" json:"waiting_for_input,omitempty"`
+	// With no span: the line that end is in.
+	EndLine       int64 `protobuf:"varint,10,opt,name=end_line,json=endLine,proto3" json:"end_line,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Excerpt) Reset() {
@@ -395,6 +416,20 @@ func (x *Excerpt) GetSwitches() []int64 {
 		return x.Switches
 	}
 	return nil
+}
+
+func (x *Excerpt) GetWaitingForInput() bool {
+	if x != nil {
+		return x.WaitingForInput
+	}
+	return false
+}
+
+func (x *Excerpt) GetEndLine() int64 {
+	if x != nil {
+		return x.EndLine
+	}
+	return 0
 }
 
 // The number of newlines before an offset.
@@ -516,7 +551,7 @@ var File_reins_v1_output_proto protoreflect.FileDescriptor
 
 const file_reins_v1_output_proto_rawDesc = "" +
 	"\n" +
-	"\x15reins/v1/output.proto\x12\breins.v1\"\xcb\x02\n" +
+	"\x15reins/v1/output.proto\x12\breins.v1\x1a\x12reins/v1/run.proto\"\xcb\x02\n" +
 	"\vOutputIndex\x12\x14\n" +
 	"\x05total\x18\x01 \x01(\x03R\x05total\x12\x1a\n" +
 	"\bnewlines\x18\x02 \x01(\x03R\bnewlines\x12\x1b\n" +
@@ -529,10 +564,11 @@ const file_reins_v1_output_proto_rawDesc = "" +
 	"\rswitches_from\x18\t \x01(\x03R\fswitchesFrom\x1a:\n" +
 	"\x04Mark\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x1a\n" +
-	"\bnewlines\x18\x02 \x01(\x03R\bnewlines\"J\n" +
+	"\bnewlines\x18\x02 \x01(\x03R\bnewlines\"t\n" +
 	"\aCapture\x12+\n" +
 	"\x05index\x18\x01 \x01(\v2\x15.reins.v1.OutputIndexR\x05index\x12\x12\n" +
-	"\x04data\x18\x02 \x01(\fR\x04data\"\xce\x02\n" +
+	"\x04data\x18\x02 \x01(\fR\x04data\x12(\n" +
+	"\x06screen\x18\x03 \x01(\v2\x10.reins.v1.ScreenR\x06screen\"\xef\x02\n" +
 	"\vOutputQuery\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\"\n" +
 	"\n" +
@@ -547,11 +583,13 @@ const file_reins_v1_output_proto_rawDesc = "" +
 	"tail_bytes\x18\x06 \x01(\x03R\ttailBytes\x12$\n" +
 	"\vwait_beyond\x18\a \x01(\x03H\x03R\n" +
 	"waitBeyond\x88\x01\x01\x12\x1a\n" +
-	"\blossless\x18\b \x01(\bR\blosslessB\r\n" +
+	"\blossless\x18\b \x01(\bR\blossless\x12\x1f\n" +
+	"\vprobe_input\x18\t \x01(\bR\n" +
+	"probeInputB\r\n" +
 	"\v_first_lineB\r\n" +
 	"\v_last_linesB\r\n" +
 	"\v_line_countB\x0e\n" +
-	"\f_wait_beyond\"\xcb\x02\n" +
+	"\f_wait_beyond\"\x92\x03\n" +
 	"\aExcerpt\x12\x14\n" +
 	"\x05start\x18\x01 \x01(\x03R\x05start\x12\x10\n" +
 	"\x03end\x18\x02 \x01(\x03R\x03end\x12,\n" +
@@ -562,7 +600,10 @@ const file_reins_v1_output_proto_rawDesc = "" +
 	"totalLines\x12\x1a\n" +
 	"\bcomplete\x18\x06 \x01(\bR\bcomplete\x12(\n" +
 	"\x10starts_in_stderr\x18\a \x01(\bR\x0estartsInStderr\x12\x1a\n" +
-	"\bswitches\x18\b \x03(\x03R\bswitches\x1aF\n" +
+	"\bswitches\x18\b \x03(\x03R\bswitches\x12*\n" +
+	"\x11waiting_for_input\x18\t \x01(\bR\x0fwaitingForInput\x12\x19\n" +
+	"\bend_line\x18\n" +
+	" \x01(\x03R\aendLine\x1aF\n" +
 	"\x04Span\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12\x12\n" +
@@ -588,16 +629,18 @@ var file_reins_v1_output_proto_goTypes = []any{
 	(*Excerpt)(nil),          // 3: reins.v1.Excerpt
 	(*OutputIndex_Mark)(nil), // 4: reins.v1.OutputIndex.Mark
 	(*Excerpt_Span)(nil),     // 5: reins.v1.Excerpt.Span
+	(*Screen)(nil),           // 6: reins.v1.Screen
 }
 var file_reins_v1_output_proto_depIdxs = []int32{
 	4, // 0: reins.v1.OutputIndex.marks:type_name -> reins.v1.OutputIndex.Mark
 	0, // 1: reins.v1.Capture.index:type_name -> reins.v1.OutputIndex
-	5, // 2: reins.v1.Excerpt.spans:type_name -> reins.v1.Excerpt.Span
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	6, // 2: reins.v1.Capture.screen:type_name -> reins.v1.Screen
+	5, // 3: reins.v1.Excerpt.spans:type_name -> reins.v1.Excerpt.Span
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_output_proto_init() }
@@ -605,6 +648,7 @@ func file_reins_v1_output_proto_init() {
 	if File_reins_v1_output_proto != nil {
 		return
 	}
+	file_reins_v1_run_proto_init()
 	file_reins_v1_output_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

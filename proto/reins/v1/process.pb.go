@@ -115,6 +115,8 @@ type PollRequest struct {
 	Cursor *int64 `protobuf:"varint,4,opt,name=cursor,proto3,oneof" json:"cursor,omitempty"`
 	// Default: the run's budget.
 	MaxOutputChars int32 `protobuf:"varint,5,opt,name=max_output_chars,json=maxOutputChars,proto3" json:"max_output_chars,omitempty"`
+	// A repeat of the last poll, with its key, reads from where that began.
+	IdempotencyKey string `protobuf:"bytes,6,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -182,6 +184,13 @@ func (x *PollRequest) GetMaxOutputChars() int32 {
 		return x.MaxOutputChars
 	}
 	return 0
+}
+
+func (x *PollRequest) GetIdempotencyKey() string {
+	if x != nil {
+		return x.IdempotencyKey
+	}
+	return ""
 }
 
 // New output, and the run.
@@ -457,7 +466,7 @@ type WriteRequest struct {
 	Data      []byte                 `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
 	// Close stdin afterwards.
 	Eof bool `protobuf:"varint,3,opt,name=eof,proto3" json:"eof,omitempty"`
-	// A repeat of one of the session's last 64 writes, with the same key and data, is not written again.
+	// A repeat of one of the session's last 1024 writes, with the same key and data, is not written again.
 	IdempotencyKey string `protobuf:"bytes,4,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
@@ -558,6 +567,579 @@ func (*WriteResponse) Descriptor() ([]byte, []int) {
 	return file_reins_v1_process_proto_rawDescGZIP(), []int{7}
 }
 
+// Keys, sent in the order literal, hex, keys.
+type SendKeysRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	SessionId string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	Literal   string                 `protobuf:"bytes,2,opt,name=literal,proto3" json:"literal,omitempty"`
+	Hex       []string               `protobuf:"bytes,3,rep,name=hex,proto3" json:"hex,omitempty"`
+	// Names as in tmux, such as "Enter", "C-c" or "M-Up".
+	Keys []string `protobuf:"bytes,4,rep,name=keys,proto3" json:"keys,omitempty"`
+	// As in WriteRequest.
+	IdempotencyKey string `protobuf:"bytes,5,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *SendKeysRequest) Reset() {
+	*x = SendKeysRequest{}
+	mi := &file_reins_v1_process_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SendKeysRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SendKeysRequest) ProtoMessage() {}
+
+func (x *SendKeysRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_process_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SendKeysRequest.ProtoReflect.Descriptor instead.
+func (*SendKeysRequest) Descriptor() ([]byte, []int) {
+	return file_reins_v1_process_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *SendKeysRequest) GetSessionId() string {
+	if x != nil {
+		return x.SessionId
+	}
+	return ""
+}
+
+func (x *SendKeysRequest) GetLiteral() string {
+	if x != nil {
+		return x.Literal
+	}
+	return ""
+}
+
+func (x *SendKeysRequest) GetHex() []string {
+	if x != nil {
+		return x.Hex
+	}
+	return nil
+}
+
+func (x *SendKeysRequest) GetKeys() []string {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+func (x *SendKeysRequest) GetIdempotencyKey() string {
+	if x != nil {
+		return x.IdempotencyKey
+	}
+	return ""
+}
+
+// The host has queued the keys.
+type SendKeysResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SendKeysResponse) Reset() {
+	*x = SendKeysResponse{}
+	mi := &file_reins_v1_process_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SendKeysResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SendKeysResponse) ProtoMessage() {}
+
+func (x *SendKeysResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_process_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SendKeysResponse.ProtoReflect.Descriptor instead.
+func (*SendKeysResponse) Descriptor() ([]byte, []int) {
+	return file_reins_v1_process_proto_rawDescGZIP(), []int{9}
+}
+
+// Text for a terminal.
+type PasteRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	SessionId string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	Text      string                 `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	// Absent: bracket it if the program asked for that, unless it is one line to submit.
+	Bracketed *bool `protobuf:"varint,3,opt,name=bracketed,proto3,oneof" json:"bracketed,omitempty"`
+	// Press Enter afterwards.
+	Submit bool `protobuf:"varint,4,opt,name=submit,proto3" json:"submit,omitempty"`
+	// As in WriteRequest.
+	IdempotencyKey string `protobuf:"bytes,5,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *PasteRequest) Reset() {
+	*x = PasteRequest{}
+	mi := &file_reins_v1_process_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PasteRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PasteRequest) ProtoMessage() {}
+
+func (x *PasteRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_process_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PasteRequest.ProtoReflect.Descriptor instead.
+func (*PasteRequest) Descriptor() ([]byte, []int) {
+	return file_reins_v1_process_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *PasteRequest) GetSessionId() string {
+	if x != nil {
+		return x.SessionId
+	}
+	return ""
+}
+
+func (x *PasteRequest) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *PasteRequest) GetBracketed() bool {
+	if x != nil && x.Bracketed != nil {
+		return *x.Bracketed
+	}
+	return false
+}
+
+func (x *PasteRequest) GetSubmit() bool {
+	if x != nil {
+		return x.Submit
+	}
+	return false
+}
+
+func (x *PasteRequest) GetIdempotencyKey() string {
+	if x != nil {
+		return x.IdempotencyKey
+	}
+	return ""
+}
+
+// The host has queued the text.
+type PasteResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PasteResponse) Reset() {
+	*x = PasteResponse{}
+	mi := &file_reins_v1_process_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PasteResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PasteResponse) ProtoMessage() {}
+
+func (x *PasteResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_process_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PasteResponse.ProtoReflect.Descriptor instead.
+func (*PasteResponse) Descriptor() ([]byte, []int) {
+	return file_reins_v1_process_proto_rawDescGZIP(), []int{11}
+}
+
+// Names a session with a terminal.
+type GetScreenRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	SessionId     string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetScreenRequest) Reset() {
+	*x = GetScreenRequest{}
+	mi := &file_reins_v1_process_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetScreenRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetScreenRequest) ProtoMessage() {}
+
+func (x *GetScreenRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_process_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetScreenRequest.ProtoReflect.Descriptor instead.
+func (*GetScreenRequest) Descriptor() ([]byte, []int) {
+	return file_reins_v1_process_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *GetScreenRequest) GetSessionId() string {
+	if x != nil {
+		return x.SessionId
+	}
+	return ""
+}
+
+// A screen and its run.
+type GetScreenResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Run           *Run                   `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	Screen        *Screen                `protobuf:"bytes,2,opt,name=screen,proto3" json:"screen,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetScreenResponse) Reset() {
+	*x = GetScreenResponse{}
+	mi := &file_reins_v1_process_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetScreenResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetScreenResponse) ProtoMessage() {}
+
+func (x *GetScreenResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_process_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetScreenResponse.ProtoReflect.Descriptor instead.
+func (*GetScreenResponse) Descriptor() ([]byte, []int) {
+	return file_reins_v1_process_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *GetScreenResponse) GetRun() *Run {
+	if x != nil {
+		return x.Run
+	}
+	return nil
+}
+
+func (x *GetScreenResponse) GetScreen() *Screen {
+	if x != nil {
+		return x.Screen
+	}
+	return nil
+}
+
+// A terminal's new size. An absent side stays as it is.
+type ResizeRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	SessionId     string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	Cols          *int32                 `protobuf:"varint,2,opt,name=cols,proto3,oneof" json:"cols,omitempty"`
+	Rows          *int32                 `protobuf:"varint,3,opt,name=rows,proto3,oneof" json:"rows,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResizeRequest) Reset() {
+	*x = ResizeRequest{}
+	mi := &file_reins_v1_process_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResizeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResizeRequest) ProtoMessage() {}
+
+func (x *ResizeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_process_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResizeRequest.ProtoReflect.Descriptor instead.
+func (*ResizeRequest) Descriptor() ([]byte, []int) {
+	return file_reins_v1_process_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *ResizeRequest) GetSessionId() string {
+	if x != nil {
+		return x.SessionId
+	}
+	return ""
+}
+
+func (x *ResizeRequest) GetCols() int32 {
+	if x != nil && x.Cols != nil {
+		return *x.Cols
+	}
+	return 0
+}
+
+func (x *ResizeRequest) GetRows() int32 {
+	if x != nil && x.Rows != nil {
+		return *x.Rows
+	}
+	return 0
+}
+
+// The size before and after.
+type ResizeResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Previous      *TerminalSize          `protobuf:"bytes,1,opt,name=previous,proto3" json:"previous,omitempty"`
+	Size          *TerminalSize          `protobuf:"bytes,2,opt,name=size,proto3" json:"size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResizeResponse) Reset() {
+	*x = ResizeResponse{}
+	mi := &file_reins_v1_process_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResizeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResizeResponse) ProtoMessage() {}
+
+func (x *ResizeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_process_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResizeResponse.ProtoReflect.Descriptor instead.
+func (*ResizeResponse) Descriptor() ([]byte, []int) {
+	return file_reins_v1_process_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ResizeResponse) GetPrevious() *TerminalSize {
+	if x != nil {
+		return x.Previous
+	}
+	return nil
+}
+
+func (x *ResizeResponse) GetSize() *TerminalSize {
+	if x != nil {
+		return x.Size
+	}
+	return nil
+}
+
+// Names a session with a terminal.
+type AttachRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	SessionId     string                 `protobuf:"bytes,1,opt,name=session_id,json=sessionId,proto3" json:"session_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AttachRequest) Reset() {
+	*x = AttachRequest{}
+	mi := &file_reins_v1_process_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AttachRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AttachRequest) ProtoMessage() {}
+
+func (x *AttachRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_process_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AttachRequest.ProtoReflect.Descriptor instead.
+func (*AttachRequest) Descriptor() ([]byte, []int) {
+	return file_reins_v1_process_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *AttachRequest) GetSessionId() string {
+	if x != nil {
+		return x.SessionId
+	}
+	return ""
+}
+
+// Output, without the escape codes that would query or reach beyond the screen, then the end.
+type AttachResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Message:
+	//
+	//	*AttachResponse_Output
+	//	*AttachResponse_Finished
+	Message       isAttachResponse_Message `protobuf_oneof:"message"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AttachResponse) Reset() {
+	*x = AttachResponse{}
+	mi := &file_reins_v1_process_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AttachResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AttachResponse) ProtoMessage() {}
+
+func (x *AttachResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_process_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AttachResponse.ProtoReflect.Descriptor instead.
+func (*AttachResponse) Descriptor() ([]byte, []int) {
+	return file_reins_v1_process_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *AttachResponse) GetMessage() isAttachResponse_Message {
+	if x != nil {
+		return x.Message
+	}
+	return nil
+}
+
+func (x *AttachResponse) GetOutput() []byte {
+	if x != nil {
+		if x, ok := x.Message.(*AttachResponse_Output); ok {
+			return x.Output
+		}
+	}
+	return nil
+}
+
+func (x *AttachResponse) GetFinished() *Run {
+	if x != nil {
+		if x, ok := x.Message.(*AttachResponse_Finished); ok {
+			return x.Finished
+		}
+	}
+	return nil
+}
+
+type isAttachResponse_Message interface {
+	isAttachResponse_Message()
+}
+
+type AttachResponse_Output struct {
+	Output []byte `protobuf:"bytes,1,opt,name=output,proto3,oneof"`
+}
+
+type AttachResponse_Finished struct {
+	Finished *Run `protobuf:"bytes,2,opt,name=finished,proto3,oneof"`
+}
+
+func (*AttachResponse_Output) isAttachResponse_Message() {}
+
+func (*AttachResponse_Finished) isAttachResponse_Message() {}
+
 // Names what to end.
 type KillRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -570,7 +1152,7 @@ type KillRequest struct {
 
 func (x *KillRequest) Reset() {
 	*x = KillRequest{}
-	mi := &file_reins_v1_process_proto_msgTypes[8]
+	mi := &file_reins_v1_process_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -582,7 +1164,7 @@ func (x *KillRequest) String() string {
 func (*KillRequest) ProtoMessage() {}
 
 func (x *KillRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_process_proto_msgTypes[8]
+	mi := &file_reins_v1_process_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -595,7 +1177,7 @@ func (x *KillRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillRequest.ProtoReflect.Descriptor instead.
 func (*KillRequest) Descriptor() ([]byte, []int) {
-	return file_reins_v1_process_proto_rawDescGZIP(), []int{8}
+	return file_reins_v1_process_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *KillRequest) GetSessionId() string {
@@ -622,7 +1204,7 @@ type KillResponse struct {
 
 func (x *KillResponse) Reset() {
 	*x = KillResponse{}
-	mi := &file_reins_v1_process_proto_msgTypes[9]
+	mi := &file_reins_v1_process_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -634,7 +1216,7 @@ func (x *KillResponse) String() string {
 func (*KillResponse) ProtoMessage() {}
 
 func (x *KillResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_process_proto_msgTypes[9]
+	mi := &file_reins_v1_process_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -647,7 +1229,7 @@ func (x *KillResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillResponse.ProtoReflect.Descriptor instead.
 func (*KillResponse) Descriptor() ([]byte, []int) {
-	return file_reins_v1_process_proto_rawDescGZIP(), []int{9}
+	return file_reins_v1_process_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *KillResponse) GetRun() *Run {
@@ -669,7 +1251,7 @@ type RemoveRequest struct {
 
 func (x *RemoveRequest) Reset() {
 	*x = RemoveRequest{}
-	mi := &file_reins_v1_process_proto_msgTypes[10]
+	mi := &file_reins_v1_process_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -681,7 +1263,7 @@ func (x *RemoveRequest) String() string {
 func (*RemoveRequest) ProtoMessage() {}
 
 func (x *RemoveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_process_proto_msgTypes[10]
+	mi := &file_reins_v1_process_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -694,7 +1276,7 @@ func (x *RemoveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveRequest.ProtoReflect.Descriptor instead.
 func (*RemoveRequest) Descriptor() ([]byte, []int) {
-	return file_reins_v1_process_proto_rawDescGZIP(), []int{10}
+	return file_reins_v1_process_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *RemoveRequest) GetSessionId() string {
@@ -721,7 +1303,7 @@ type RemoveResponse struct {
 
 func (x *RemoveResponse) Reset() {
 	*x = RemoveResponse{}
-	mi := &file_reins_v1_process_proto_msgTypes[11]
+	mi := &file_reins_v1_process_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -733,7 +1315,7 @@ func (x *RemoveResponse) String() string {
 func (*RemoveResponse) ProtoMessage() {}
 
 func (x *RemoveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_process_proto_msgTypes[11]
+	mi := &file_reins_v1_process_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -746,7 +1328,7 @@ func (x *RemoveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveResponse.ProtoReflect.Descriptor instead.
 func (*RemoveResponse) Descriptor() ([]byte, []int) {
-	return file_reins_v1_process_proto_rawDescGZIP(), []int{11}
+	return file_reins_v1_process_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *RemoveResponse) GetRun() *Run {
@@ -769,7 +1351,7 @@ type WatchEventsRequest struct {
 
 func (x *WatchEventsRequest) Reset() {
 	*x = WatchEventsRequest{}
-	mi := &file_reins_v1_process_proto_msgTypes[12]
+	mi := &file_reins_v1_process_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -781,7 +1363,7 @@ func (x *WatchEventsRequest) String() string {
 func (*WatchEventsRequest) ProtoMessage() {}
 
 func (x *WatchEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_process_proto_msgTypes[12]
+	mi := &file_reins_v1_process_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -794,7 +1376,7 @@ func (x *WatchEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchEventsRequest.ProtoReflect.Descriptor instead.
 func (*WatchEventsRequest) Descriptor() ([]byte, []int) {
-	return file_reins_v1_process_proto_rawDescGZIP(), []int{12}
+	return file_reins_v1_process_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *WatchEventsRequest) GetCursor() int64 {
@@ -825,7 +1407,7 @@ type WatchEventsResponse struct {
 
 func (x *WatchEventsResponse) Reset() {
 	*x = WatchEventsResponse{}
-	mi := &file_reins_v1_process_proto_msgTypes[13]
+	mi := &file_reins_v1_process_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -837,7 +1419,7 @@ func (x *WatchEventsResponse) String() string {
 func (*WatchEventsResponse) ProtoMessage() {}
 
 func (x *WatchEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_process_proto_msgTypes[13]
+	mi := &file_reins_v1_process_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -850,7 +1432,7 @@ func (x *WatchEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchEventsResponse.ProtoReflect.Descriptor instead.
 func (*WatchEventsResponse) Descriptor() ([]byte, []int) {
-	return file_reins_v1_process_proto_rawDescGZIP(), []int{13}
+	return file_reins_v1_process_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *WatchEventsResponse) GetCursor() int64 {
@@ -894,7 +1476,7 @@ const file_reins_v1_process_proto_rawDesc = "" +
 	"\x16reins/v1/process.proto\x12\breins.v1\x1a\x12reins/v1/run.proto\"\r\n" +
 	"\vListRequest\"9\n" +
 	"\fListResponse\x12)\n" +
-	"\bsessions\x18\x01 \x03(\v2\r.reins.v1.RunR\bsessions\"\xcc\x01\n" +
+	"\bsessions\x18\x01 \x03(\v2\r.reins.v1.RunR\bsessions\"\xf5\x01\n" +
 	"\vPollRequest\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12\"\n" +
@@ -902,7 +1484,8 @@ const file_reins_v1_process_proto_rawDesc = "" +
 	"timeout_ms\x18\x02 \x01(\x03H\x00R\ttimeoutMs\x88\x01\x01\x12\x19\n" +
 	"\bwait_for\x18\x03 \x01(\tR\awaitFor\x12\x1b\n" +
 	"\x06cursor\x18\x04 \x01(\x03H\x01R\x06cursor\x88\x01\x01\x12(\n" +
-	"\x10max_output_chars\x18\x05 \x01(\x05R\x0emaxOutputCharsB\r\n" +
+	"\x10max_output_chars\x18\x05 \x01(\x05R\x0emaxOutputChars\x12'\n" +
+	"\x0fidempotency_key\x18\x06 \x01(\tR\x0eidempotencyKeyB\r\n" +
 	"\v_timeout_msB\t\n" +
 	"\a_cursor\"\xaf\x01\n" +
 	"\fPollResponse\x12\x1f\n" +
@@ -940,7 +1523,48 @@ const file_reins_v1_process_proto_rawDesc = "" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12\x10\n" +
 	"\x03eof\x18\x03 \x01(\bR\x03eof\x12'\n" +
 	"\x0fidempotency_key\x18\x04 \x01(\tR\x0eidempotencyKey\"\x0f\n" +
-	"\rWriteResponse\"D\n" +
+	"\rWriteResponse\"\x99\x01\n" +
+	"\x0fSendKeysRequest\x12\x1d\n" +
+	"\n" +
+	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x18\n" +
+	"\aliteral\x18\x02 \x01(\tR\aliteral\x12\x10\n" +
+	"\x03hex\x18\x03 \x03(\tR\x03hex\x12\x12\n" +
+	"\x04keys\x18\x04 \x03(\tR\x04keys\x12'\n" +
+	"\x0fidempotency_key\x18\x05 \x01(\tR\x0eidempotencyKey\"\x12\n" +
+	"\x10SendKeysResponse\"\xb3\x01\n" +
+	"\fPasteRequest\x12\x1d\n" +
+	"\n" +
+	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x12\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\x12!\n" +
+	"\tbracketed\x18\x03 \x01(\bH\x00R\tbracketed\x88\x01\x01\x12\x16\n" +
+	"\x06submit\x18\x04 \x01(\bR\x06submit\x12'\n" +
+	"\x0fidempotency_key\x18\x05 \x01(\tR\x0eidempotencyKeyB\f\n" +
+	"\n" +
+	"_bracketed\"\x0f\n" +
+	"\rPasteResponse\"1\n" +
+	"\x10GetScreenRequest\x12\x1d\n" +
+	"\n" +
+	"session_id\x18\x01 \x01(\tR\tsessionId\"^\n" +
+	"\x11GetScreenResponse\x12\x1f\n" +
+	"\x03run\x18\x01 \x01(\v2\r.reins.v1.RunR\x03run\x12(\n" +
+	"\x06screen\x18\x02 \x01(\v2\x10.reins.v1.ScreenR\x06screen\"r\n" +
+	"\rResizeRequest\x12\x1d\n" +
+	"\n" +
+	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x17\n" +
+	"\x04cols\x18\x02 \x01(\x05H\x00R\x04cols\x88\x01\x01\x12\x17\n" +
+	"\x04rows\x18\x03 \x01(\x05H\x01R\x04rows\x88\x01\x01B\a\n" +
+	"\x05_colsB\a\n" +
+	"\x05_rows\"p\n" +
+	"\x0eResizeResponse\x122\n" +
+	"\bprevious\x18\x01 \x01(\v2\x16.reins.v1.TerminalSizeR\bprevious\x12*\n" +
+	"\x04size\x18\x02 \x01(\v2\x16.reins.v1.TerminalSizeR\x04size\".\n" +
+	"\rAttachRequest\x12\x1d\n" +
+	"\n" +
+	"session_id\x18\x01 \x01(\tR\tsessionId\"b\n" +
+	"\x0eAttachResponse\x12\x18\n" +
+	"\x06output\x18\x01 \x01(\fH\x00R\x06output\x12+\n" +
+	"\bfinished\x18\x02 \x01(\v2\r.reins.v1.RunH\x00R\bfinishedB\t\n" +
+	"\amessage\"D\n" +
 	"\vKillRequest\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x16\n" +
@@ -961,12 +1585,17 @@ const file_reins_v1_process_proto_rawDesc = "" +
 	"\x13WatchEventsResponse\x12\x16\n" +
 	"\x06cursor\x18\x01 \x01(\x03R\x06cursor\x12'\n" +
 	"\x06exited\x18\x02 \x01(\v2\r.reins.v1.RunH\x00R\x06exitedB\a\n" +
-	"\x05event2\xae\x03\n" +
+	"\x05event2\xed\x05\n" +
 	"\x0eProcessService\x125\n" +
 	"\x04List\x12\x15.reins.v1.ListRequest\x1a\x16.reins.v1.ListResponse\x125\n" +
 	"\x04Poll\x12\x15.reins.v1.PollRequest\x1a\x16.reins.v1.PollResponse\x122\n" +
 	"\x03Log\x12\x14.reins.v1.LogRequest\x1a\x15.reins.v1.LogResponse\x128\n" +
-	"\x05Write\x12\x16.reins.v1.WriteRequest\x1a\x17.reins.v1.WriteResponse\x125\n" +
+	"\x05Write\x12\x16.reins.v1.WriteRequest\x1a\x17.reins.v1.WriteResponse\x12A\n" +
+	"\bSendKeys\x12\x19.reins.v1.SendKeysRequest\x1a\x1a.reins.v1.SendKeysResponse\x128\n" +
+	"\x05Paste\x12\x16.reins.v1.PasteRequest\x1a\x17.reins.v1.PasteResponse\x12D\n" +
+	"\tGetScreen\x12\x1a.reins.v1.GetScreenRequest\x1a\x1b.reins.v1.GetScreenResponse\x12;\n" +
+	"\x06Resize\x12\x17.reins.v1.ResizeRequest\x1a\x18.reins.v1.ResizeResponse\x12=\n" +
+	"\x06Attach\x12\x17.reins.v1.AttachRequest\x1a\x18.reins.v1.AttachResponse0\x01\x125\n" +
 	"\x04Kill\x12\x15.reins.v1.KillRequest\x1a\x16.reins.v1.KillResponse\x12;\n" +
 	"\x06Remove\x12\x17.reins.v1.RemoveRequest\x1a\x18.reins.v1.RemoveResponse\x12L\n" +
 	"\vWatchEvents\x12\x1c.reins.v1.WatchEventsRequest\x1a\x1d.reins.v1.WatchEventsResponse0\x01B7Z5github.com/reins/reins/proto/reins/v1;reinsv1b\x06proto3"
@@ -983,7 +1612,7 @@ func file_reins_v1_process_proto_rawDescGZIP() []byte {
 	return file_reins_v1_process_proto_rawDescData
 }
 
-var file_reins_v1_process_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_reins_v1_process_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_reins_v1_process_proto_goTypes = []any{
 	(*ListRequest)(nil),         // 0: reins.v1.ListRequest
 	(*ListResponse)(nil),        // 1: reins.v1.ListResponse
@@ -993,40 +1622,67 @@ var file_reins_v1_process_proto_goTypes = []any{
 	(*LogResponse)(nil),         // 5: reins.v1.LogResponse
 	(*WriteRequest)(nil),        // 6: reins.v1.WriteRequest
 	(*WriteResponse)(nil),       // 7: reins.v1.WriteResponse
-	(*KillRequest)(nil),         // 8: reins.v1.KillRequest
-	(*KillResponse)(nil),        // 9: reins.v1.KillResponse
-	(*RemoveRequest)(nil),       // 10: reins.v1.RemoveRequest
-	(*RemoveResponse)(nil),      // 11: reins.v1.RemoveResponse
-	(*WatchEventsRequest)(nil),  // 12: reins.v1.WatchEventsRequest
-	(*WatchEventsResponse)(nil), // 13: reins.v1.WatchEventsResponse
-	(*Run)(nil),                 // 14: reins.v1.Run
+	(*SendKeysRequest)(nil),     // 8: reins.v1.SendKeysRequest
+	(*SendKeysResponse)(nil),    // 9: reins.v1.SendKeysResponse
+	(*PasteRequest)(nil),        // 10: reins.v1.PasteRequest
+	(*PasteResponse)(nil),       // 11: reins.v1.PasteResponse
+	(*GetScreenRequest)(nil),    // 12: reins.v1.GetScreenRequest
+	(*GetScreenResponse)(nil),   // 13: reins.v1.GetScreenResponse
+	(*ResizeRequest)(nil),       // 14: reins.v1.ResizeRequest
+	(*ResizeResponse)(nil),      // 15: reins.v1.ResizeResponse
+	(*AttachRequest)(nil),       // 16: reins.v1.AttachRequest
+	(*AttachResponse)(nil),      // 17: reins.v1.AttachResponse
+	(*KillRequest)(nil),         // 18: reins.v1.KillRequest
+	(*KillResponse)(nil),        // 19: reins.v1.KillResponse
+	(*RemoveRequest)(nil),       // 20: reins.v1.RemoveRequest
+	(*RemoveResponse)(nil),      // 21: reins.v1.RemoveResponse
+	(*WatchEventsRequest)(nil),  // 22: reins.v1.WatchEventsRequest
+	(*WatchEventsResponse)(nil), // 23: reins.v1.WatchEventsResponse
+	(*Run)(nil),                 // 24: reins.v1.Run
+	(*Screen)(nil),              // 25: reins.v1.Screen
+	(*TerminalSize)(nil),        // 26: reins.v1.TerminalSize
 }
 var file_reins_v1_process_proto_depIdxs = []int32{
-	14, // 0: reins.v1.ListResponse.sessions:type_name -> reins.v1.Run
-	14, // 1: reins.v1.PollResponse.run:type_name -> reins.v1.Run
-	14, // 2: reins.v1.LogResponse.run:type_name -> reins.v1.Run
-	14, // 3: reins.v1.KillResponse.run:type_name -> reins.v1.Run
-	14, // 4: reins.v1.RemoveResponse.run:type_name -> reins.v1.Run
-	14, // 5: reins.v1.WatchEventsResponse.exited:type_name -> reins.v1.Run
-	0,  // 6: reins.v1.ProcessService.List:input_type -> reins.v1.ListRequest
-	2,  // 7: reins.v1.ProcessService.Poll:input_type -> reins.v1.PollRequest
-	4,  // 8: reins.v1.ProcessService.Log:input_type -> reins.v1.LogRequest
-	6,  // 9: reins.v1.ProcessService.Write:input_type -> reins.v1.WriteRequest
-	8,  // 10: reins.v1.ProcessService.Kill:input_type -> reins.v1.KillRequest
-	10, // 11: reins.v1.ProcessService.Remove:input_type -> reins.v1.RemoveRequest
-	12, // 12: reins.v1.ProcessService.WatchEvents:input_type -> reins.v1.WatchEventsRequest
-	1,  // 13: reins.v1.ProcessService.List:output_type -> reins.v1.ListResponse
-	3,  // 14: reins.v1.ProcessService.Poll:output_type -> reins.v1.PollResponse
-	5,  // 15: reins.v1.ProcessService.Log:output_type -> reins.v1.LogResponse
-	7,  // 16: reins.v1.ProcessService.Write:output_type -> reins.v1.WriteResponse
-	9,  // 17: reins.v1.ProcessService.Kill:output_type -> reins.v1.KillResponse
-	11, // 18: reins.v1.ProcessService.Remove:output_type -> reins.v1.RemoveResponse
-	13, // 19: reins.v1.ProcessService.WatchEvents:output_type -> reins.v1.WatchEventsResponse
-	13, // [13:20] is the sub-list for method output_type
-	6,  // [6:13] is the sub-list for method input_type
-	6,  // [6:6] is the sub-list for extension type_name
-	6,  // [6:6] is the sub-list for extension extendee
-	0,  // [0:6] is the sub-list for field type_name
+	24, // 0: reins.v1.ListResponse.sessions:type_name -> reins.v1.Run
+	24, // 1: reins.v1.PollResponse.run:type_name -> reins.v1.Run
+	24, // 2: reins.v1.LogResponse.run:type_name -> reins.v1.Run
+	24, // 3: reins.v1.GetScreenResponse.run:type_name -> reins.v1.Run
+	25, // 4: reins.v1.GetScreenResponse.screen:type_name -> reins.v1.Screen
+	26, // 5: reins.v1.ResizeResponse.previous:type_name -> reins.v1.TerminalSize
+	26, // 6: reins.v1.ResizeResponse.size:type_name -> reins.v1.TerminalSize
+	24, // 7: reins.v1.AttachResponse.finished:type_name -> reins.v1.Run
+	24, // 8: reins.v1.KillResponse.run:type_name -> reins.v1.Run
+	24, // 9: reins.v1.RemoveResponse.run:type_name -> reins.v1.Run
+	24, // 10: reins.v1.WatchEventsResponse.exited:type_name -> reins.v1.Run
+	0,  // 11: reins.v1.ProcessService.List:input_type -> reins.v1.ListRequest
+	2,  // 12: reins.v1.ProcessService.Poll:input_type -> reins.v1.PollRequest
+	4,  // 13: reins.v1.ProcessService.Log:input_type -> reins.v1.LogRequest
+	6,  // 14: reins.v1.ProcessService.Write:input_type -> reins.v1.WriteRequest
+	8,  // 15: reins.v1.ProcessService.SendKeys:input_type -> reins.v1.SendKeysRequest
+	10, // 16: reins.v1.ProcessService.Paste:input_type -> reins.v1.PasteRequest
+	12, // 17: reins.v1.ProcessService.GetScreen:input_type -> reins.v1.GetScreenRequest
+	14, // 18: reins.v1.ProcessService.Resize:input_type -> reins.v1.ResizeRequest
+	16, // 19: reins.v1.ProcessService.Attach:input_type -> reins.v1.AttachRequest
+	18, // 20: reins.v1.ProcessService.Kill:input_type -> reins.v1.KillRequest
+	20, // 21: reins.v1.ProcessService.Remove:input_type -> reins.v1.RemoveRequest
+	22, // 22: reins.v1.ProcessService.WatchEvents:input_type -> reins.v1.WatchEventsRequest
+	1,  // 23: reins.v1.ProcessService.List:output_type -> reins.v1.ListResponse
+	3,  // 24: reins.v1.ProcessService.Poll:output_type -> reins.v1.PollResponse
+	5,  // 25: reins.v1.ProcessService.Log:output_type -> reins.v1.LogResponse
+	7,  // 26: reins.v1.ProcessService.Write:output_type -> reins.v1.WriteResponse
+	9,  // 27: reins.v1.ProcessService.SendKeys:output_type -> reins.v1.SendKeysResponse
+	11, // 28: reins.v1.ProcessService.Paste:output_type -> reins.v1.PasteResponse
+	13, // 29: reins.v1.ProcessService.GetScreen:output_type -> reins.v1.GetScreenResponse
+	15, // 30: reins.v1.ProcessService.Resize:output_type -> reins.v1.ResizeResponse
+	17, // 31: reins.v1.ProcessService.Attach:output_type -> reins.v1.AttachResponse
+	19, // 32: reins.v1.ProcessService.Kill:output_type -> reins.v1.KillResponse
+	21, // 33: reins.v1.ProcessService.Remove:output_type -> reins.v1.RemoveResponse
+	23, // 34: reins.v1.ProcessService.WatchEvents:output_type -> reins.v1.WatchEventsResponse
+	23, // [23:35] is the sub-list for method output_type
+	11, // [11:23] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_process_proto_init() }
@@ -1038,8 +1694,14 @@ func file_reins_v1_process_proto_init() {
 	file_reins_v1_process_proto_msgTypes[2].OneofWrappers = []any{}
 	file_reins_v1_process_proto_msgTypes[3].OneofWrappers = []any{}
 	file_reins_v1_process_proto_msgTypes[4].OneofWrappers = []any{}
-	file_reins_v1_process_proto_msgTypes[12].OneofWrappers = []any{}
-	file_reins_v1_process_proto_msgTypes[13].OneofWrappers = []any{
+	file_reins_v1_process_proto_msgTypes[10].OneofWrappers = []any{}
+	file_reins_v1_process_proto_msgTypes[14].OneofWrappers = []any{}
+	file_reins_v1_process_proto_msgTypes[17].OneofWrappers = []any{
+		(*AttachResponse_Output)(nil),
+		(*AttachResponse_Finished)(nil),
+	}
+	file_reins_v1_process_proto_msgTypes[22].OneofWrappers = []any{}
+	file_reins_v1_process_proto_msgTypes[23].OneofWrappers = []any{
 		(*WatchEventsResponse_Exited)(nil),
 	}
 	type x struct{}
@@ -1048,7 +1710,7 @@ func file_reins_v1_process_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_reins_v1_process_proto_rawDesc), len(file_reins_v1_process_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

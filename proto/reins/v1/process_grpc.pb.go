@@ -23,6 +23,11 @@ const (
 	ProcessService_Poll_FullMethodName        = "/reins.v1.ProcessService/Poll"
 	ProcessService_Log_FullMethodName         = "/reins.v1.ProcessService/Log"
 	ProcessService_Write_FullMethodName       = "/reins.v1.ProcessService/Write"
+	ProcessService_SendKeys_FullMethodName    = "/reins.v1.ProcessService/SendKeys"
+	ProcessService_Paste_FullMethodName       = "/reins.v1.ProcessService/Paste"
+	ProcessService_GetScreen_FullMethodName   = "/reins.v1.ProcessService/GetScreen"
+	ProcessService_Resize_FullMethodName      = "/reins.v1.ProcessService/Resize"
+	ProcessService_Attach_FullMethodName      = "/reins.v1.ProcessService/Attach"
 	ProcessService_Kill_FullMethodName        = "/reins.v1.ProcessService/Kill"
 	ProcessService_Remove_FullMethodName      = "/reins.v1.ProcessService/Remove"
 	ProcessService_WatchEvents_FullMethodName = "/reins.v1.ProcessService/WatchEvents"
@@ -43,6 +48,16 @@ type ProcessServiceClient interface {
 	Log(ctx context.Context, in *LogRequest, opts ...grpc.CallOption) (*LogResponse, error)
 	// Sends bytes to stdin.
 	Write(ctx context.Context, in *WriteRequest, opts ...grpc.CallOption) (*WriteResponse, error)
+	// Types keys into a terminal.
+	SendKeys(ctx context.Context, in *SendKeysRequest, opts ...grpc.CallOption) (*SendKeysResponse, error)
+	// Pastes text, or submits a line.
+	Paste(ctx context.Context, in *PasteRequest, opts ...grpc.CallOption) (*PasteResponse, error)
+	// Returns a terminal's screen, or its last one.
+	GetScreen(ctx context.Context, in *GetScreenRequest, opts ...grpc.CallOption) (*GetScreenResponse, error)
+	// Changes a terminal's size.
+	Resize(ctx context.Context, in *ResizeRequest, opts ...grpc.CallOption) (*ResizeResponse, error)
+	// Streams what a real terminal needs to show a session: its screen, then its output.
+	Attach(ctx context.Context, in *AttachRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[AttachResponse], error)
 	// Ends a command's whole process tree, or signals it.
 	Kill(ctx context.Context, in *KillRequest, opts ...grpc.CallOption) (*KillResponse, error)
 	// Forgets a session, and kills it first if it runs.
@@ -99,6 +114,65 @@ func (c *processServiceClient) Write(ctx context.Context, in *WriteRequest, opts
 	return out, nil
 }
 
+func (c *processServiceClient) SendKeys(ctx context.Context, in *SendKeysRequest, opts ...grpc.CallOption) (*SendKeysResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SendKeysResponse)
+	err := c.cc.Invoke(ctx, ProcessService_SendKeys_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *processServiceClient) Paste(ctx context.Context, in *PasteRequest, opts ...grpc.CallOption) (*PasteResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PasteResponse)
+	err := c.cc.Invoke(ctx, ProcessService_Paste_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *processServiceClient) GetScreen(ctx context.Context, in *GetScreenRequest, opts ...grpc.CallOption) (*GetScreenResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetScreenResponse)
+	err := c.cc.Invoke(ctx, ProcessService_GetScreen_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *processServiceClient) Resize(ctx context.Context, in *ResizeRequest, opts ...grpc.CallOption) (*ResizeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ResizeResponse)
+	err := c.cc.Invoke(ctx, ProcessService_Resize_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *processServiceClient) Attach(ctx context.Context, in *AttachRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[AttachResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &ProcessService_ServiceDesc.Streams[0], ProcessService_Attach_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[AttachRequest, AttachResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ProcessService_AttachClient = grpc.ServerStreamingClient[AttachResponse]
+
 func (c *processServiceClient) Kill(ctx context.Context, in *KillRequest, opts ...grpc.CallOption) (*KillResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(KillResponse)
@@ -121,7 +195,7 @@ func (c *processServiceClient) Remove(ctx context.Context, in *RemoveRequest, op
 
 func (c *processServiceClient) WatchEvents(ctx context.Context, in *WatchEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchEventsResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &ProcessService_ServiceDesc.Streams[0], ProcessService_WatchEvents_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &ProcessService_ServiceDesc.Streams[1], ProcessService_WatchEvents_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -153,6 +227,16 @@ type ProcessServiceServer interface {
 	Log(context.Context, *LogRequest) (*LogResponse, error)
 	// Sends bytes to stdin.
 	Write(context.Context, *WriteRequest) (*WriteResponse, error)
+	// Types keys into a terminal.
+	SendKeys(context.Context, *SendKeysRequest) (*SendKeysResponse, error)
+	// Pastes text, or submits a line.
+	Paste(context.Context, *PasteRequest) (*PasteResponse, error)
+	// Returns a terminal's screen, or its last one.
+	GetScreen(context.Context, *GetScreenRequest) (*GetScreenResponse, error)
+	// Changes a terminal's size.
+	Resize(context.Context, *ResizeRequest) (*ResizeResponse, error)
+	// Streams what a real terminal needs to show a session: its screen, then its output.
+	Attach(*AttachRequest, grpc.ServerStreamingServer[AttachResponse]) error
 	// Ends a command's whole process tree, or signals it.
 	Kill(context.Context, *KillRequest) (*KillResponse, error)
 	// Forgets a session, and kills it first if it runs.
@@ -179,6 +263,21 @@ func (UnimplementedProcessServiceServer) Log(context.Context, *LogRequest) (*Log
 }
 func (UnimplementedProcessServiceServer) Write(context.Context, *WriteRequest) (*WriteResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Write not implemented")
+}
+func (UnimplementedProcessServiceServer) SendKeys(context.Context, *SendKeysRequest) (*SendKeysResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SendKeys not implemented")
+}
+func (UnimplementedProcessServiceServer) Paste(context.Context, *PasteRequest) (*PasteResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Paste not implemented")
+}
+func (UnimplementedProcessServiceServer) GetScreen(context.Context, *GetScreenRequest) (*GetScreenResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetScreen not implemented")
+}
+func (UnimplementedProcessServiceServer) Resize(context.Context, *ResizeRequest) (*ResizeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Resize not implemented")
+}
+func (UnimplementedProcessServiceServer) Attach(*AttachRequest, grpc.ServerStreamingServer[AttachResponse]) error {
+	return status.Error(codes.Unimplemented, "method Attach not implemented")
 }
 func (UnimplementedProcessServiceServer) Kill(context.Context, *KillRequest) (*KillResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Kill not implemented")
@@ -281,6 +380,89 @@ func _ProcessService_Write_Handler(srv interface{}, ctx context.Context, dec fun
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ProcessService_SendKeys_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SendKeysRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProcessServiceServer).SendKeys(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ProcessService_SendKeys_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProcessServiceServer).SendKeys(ctx, req.(*SendKeysRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ProcessService_Paste_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PasteRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProcessServiceServer).Paste(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ProcessService_Paste_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProcessServiceServer).Paste(ctx, req.(*PasteRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ProcessService_GetScreen_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetScreenRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProcessServiceServer).GetScreen(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ProcessService_GetScreen_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProcessServiceServer).GetScreen(ctx, req.(*GetScreenRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ProcessService_Resize_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ResizeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ProcessServiceServer).Resize(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ProcessService_Resize_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ProcessServiceServer).Resize(ctx, req.(*ResizeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ProcessService_Attach_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(AttachRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(ProcessServiceServer).Attach(m, &grpc.GenericServerStream[AttachRequest, AttachResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ProcessService_AttachServer = grpc.ServerStreamingServer[AttachResponse]
+
 func _ProcessService_Kill_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(KillRequest)
 	if err := dec(in); err != nil {
@@ -352,6 +534,22 @@ var ProcessService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _ProcessService_Write_Handler,
 		},
 		{
+			MethodName: "SendKeys",
+			Handler:    _ProcessService_SendKeys_Handler,
+		},
+		{
+			MethodName: "Paste",
+			Handler:    _ProcessService_Paste_Handler,
+		},
+		{
+			MethodName: "GetScreen",
+			Handler:    _ProcessService_GetScreen_Handler,
+		},
+		{
+			MethodName: "Resize",
+			Handler:    _ProcessService_Resize_Handler,
+		},
+		{
 			MethodName: "Kill",
 			Handler:    _ProcessService_Kill_Handler,
 		},
@@ -361,6 +559,11 @@ var ProcessService_ServiceDesc = grpc.ServiceDesc{
 		},
 	},
 	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "Attach",
+			Handler:       _ProcessService_Attach_Handler,
+			ServerStreams: true,
+		},
 		{
 			StreamName:    "WatchEvents",
 			Handler:       _ProcessService_WatchEvents_Handler,

@@ -57,7 +57,14 @@ type RunRecord struct {
 	Outcome *Outcome               `protobuf:"bytes,22,opt,name=outcome,proto3" json:"outcome,omitempty"`
 	EndedAt *timestamppb.Timestamp `protobuf:"bytes,23,opt,name=ended_at,json=endedAt,proto3" json:"ended_at,omitempty"`
 	// What the host reported after the run had been marked lost.
-	LateOutcome   *Outcome `protobuf:"bytes,24,opt,name=late_outcome,json=lateOutcome,proto3" json:"late_outcome,omitempty"`
+	LateOutcome *Outcome `protobuf:"bytes,24,opt,name=late_outcome,json=lateOutcome,proto3" json:"late_outcome,omitempty"`
+	Pty         bool     `protobuf:"varint,25,opt,name=pty,proto3" json:"pty,omitempty"`
+	// Its stdin was left open.
+	OpenStdin bool `protobuf:"varint,26,opt,name=open_stdin,json=openStdin,proto3" json:"open_stdin,omitempty"`
+	// Its output is held for a reader.
+	Lossless bool `protobuf:"varint,27,opt,name=lossless,proto3" json:"lossless,omitempty"`
+	// Its caller is not the operator on the gateway's machine.
+	Remote        bool `protobuf:"varint,28,opt,name=remote,proto3" json:"remote,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -260,11 +267,39 @@ func (x *RunRecord) GetLateOutcome() *Outcome {
 	return nil
 }
 
+func (x *RunRecord) GetPty() bool {
+	if x != nil {
+		return x.Pty
+	}
+	return false
+}
+
+func (x *RunRecord) GetOpenStdin() bool {
+	if x != nil {
+		return x.OpenStdin
+	}
+	return false
+}
+
+func (x *RunRecord) GetLossless() bool {
+	if x != nil {
+		return x.Lossless
+	}
+	return false
+}
+
+func (x *RunRecord) GetRemote() bool {
+	if x != nil {
+		return x.Remote
+	}
+	return false
+}
+
 var File_reins_v1_record_proto protoreflect.FileDescriptor
 
 const file_reins_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x15reins/v1/record.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13reins/v1/link.proto\"\xc1\x06\n" +
+	"\x15reins/v1/record.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13reins/v1/link.proto\"\xa6\a\n" +
 	"\tRunRecord\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
 	"\bagent_id\x18\x02 \x01(\tR\aagentId\x12\x1f\n" +
@@ -296,7 +331,12 @@ const file_reins_v1_record_proto_rawDesc = "" +
 	"\x04stop\x18\x15 \x01(\v2\x0e.reins.v1.StopR\x04stop\x12+\n" +
 	"\aoutcome\x18\x16 \x01(\v2\x11.reins.v1.OutcomeR\aoutcome\x125\n" +
 	"\bended_at\x18\x17 \x01(\v2\x1a.google.protobuf.TimestampR\aendedAt\x124\n" +
-	"\flate_outcome\x18\x18 \x01(\v2\x11.reins.v1.OutcomeR\vlateOutcomeB7Z5github.com/reins/reins/proto/reins/v1;reinsv1b\x06proto3"
+	"\flate_outcome\x18\x18 \x01(\v2\x11.reins.v1.OutcomeR\vlateOutcome\x12\x10\n" +
+	"\x03pty\x18\x19 \x01(\bR\x03pty\x12\x1d\n" +
+	"\n" +
+	"open_stdin\x18\x1a \x01(\bR\topenStdin\x12\x1a\n" +
+	"\blossless\x18\x1b \x01(\bR\blossless\x12\x16\n" +
+	"\x06remote\x18\x1c \x01(\bR\x06remoteB7Z5github.com/reins/reins/proto/reins/v1;reinsv1b\x06proto3"
 
 var (
 	file_reins_v1_record_proto_rawDescOnce sync.Once

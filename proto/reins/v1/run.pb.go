@@ -87,6 +87,8 @@ const (
 	ExitReason_EXIT_REASON_OVERALL_TIMEOUT ExitReason = 4
 	// The host went away. The command may have had effects, and is not run again.
 	ExitReason_EXIT_REASON_LOST ExitReason = 5
+	// It was refused after its caller had been given a session. Nothing ran.
+	ExitReason_EXIT_REASON_DENIED ExitReason = 6
 )
 
 // Enum value maps for ExitReason.
@@ -98,6 +100,7 @@ var (
 		3: "EXIT_REASON_MANUAL_CANCEL",
 		4: "EXIT_REASON_OVERALL_TIMEOUT",
 		5: "EXIT_REASON_LOST",
+		6: "EXIT_REASON_DENIED",
 	}
 	ExitReason_value = map[string]int32{
 		"EXIT_REASON_UNSPECIFIED":     0,
@@ -106,6 +109,7 @@ var (
 		"EXIT_REASON_MANUAL_CANCEL":   3,
 		"EXIT_REASON_OVERALL_TIMEOUT": 4,
 		"EXIT_REASON_LOST":            5,
+		"EXIT_REASON_DENIED":          6,
 	}
 )
 
@@ -160,12 +164,16 @@ type Run struct {
 	ExitSignal string     `protobuf:"bytes,14,opt,name=exit_signal,json=exitSignal,proto3" json:"exit_signal,omitempty"`
 	ExitReason ExitReason `protobuf:"varint,15,opt,name=exit_reason,json=exitReason,proto3,enum=reins.v1.ExitReason" json:"exit_reason,omitempty"`
 	// Stdout and stderr in the order written, as text. Over budget it keeps the head and the tail.
-	Aggregated    string   `protobuf:"bytes,16,opt,name=aggregated,proto3" json:"aggregated,omitempty"`
-	Truncated     bool     `protobuf:"varint,17,opt,name=truncated,proto3" json:"truncated,omitempty"`
-	TotalBytes    int64    `protobuf:"varint,18,opt,name=total_bytes,json=totalBytes,proto3" json:"total_bytes,omitempty"`
-	Warnings      []string `protobuf:"bytes,19,rep,name=warnings,proto3" json:"warnings,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Aggregated string   `protobuf:"bytes,16,opt,name=aggregated,proto3" json:"aggregated,omitempty"`
+	Truncated  bool     `protobuf:"varint,17,opt,name=truncated,proto3" json:"truncated,omitempty"`
+	TotalBytes int64    `protobuf:"varint,18,opt,name=total_bytes,json=totalBytes,proto3" json:"total_bytes,omitempty"`
+	Warnings   []string `protobuf:"bytes,19,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// It runs in a terminal.
+	Pty bool `protobuf:"varint,20,opt,name=pty,proto3" json:"pty,omitempty"`
+	// One of its processes is blocked on stdin.
+	WaitingForInput bool `protobuf:"varint,21,opt,name=waiting_for_input,json=waitingForInput,proto3" json:"waiting_for_input,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Run) Reset() {
@@ -331,11 +339,288 @@ func (x *Run) GetWarnings() []string {
 	return nil
 }
 
+func (x *Run) GetPty() bool {
+	if x != nil {
+		return x.Pty
+	}
+	return false
+}
+
+func (x *Run) GetWaitingForInput() bool {
+	if x != nil {
+		return x.WaitingForInput
+	}
+	return false
+}
+
+// The size of a terminal.
+type TerminalSize struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Cols          int32                  `protobuf:"varint,1,opt,name=cols,proto3" json:"cols,omitempty"`
+	Rows          int32                  `protobuf:"varint,2,opt,name=rows,proto3" json:"rows,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TerminalSize) Reset() {
+	*x = TerminalSize{}
+	mi := &file_reins_v1_run_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TerminalSize) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TerminalSize) ProtoMessage() {}
+
+func (x *TerminalSize) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_run_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TerminalSize.ProtoReflect.Descriptor instead.
+func (*TerminalSize) Descriptor() ([]byte, []int) {
+	return file_reins_v1_run_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *TerminalSize) GetCols() int32 {
+	if x != nil {
+		return x.Cols
+	}
+	return 0
+}
+
+func (x *TerminalSize) GetRows() int32 {
+	if x != nil {
+		return x.Rows
+	}
+	return 0
+}
+
+// What a person would see on a terminal.
+type Screen struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Size  *TerminalSize          `protobuf:"bytes,1,opt,name=size,proto3" json:"size,omitempty"`
+	// The rows, without trailing blanks.
+	Text string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	// From 0.
+	CursorRow int32 `protobuf:"varint,3,opt,name=cursor_row,json=cursorRow,proto3" json:"cursor_row,omitempty"`
+	CursorCol int32 `protobuf:"varint,4,opt,name=cursor_col,json=cursorCol,proto3" json:"cursor_col,omitempty"`
+	// A full-screen program has the screen.
+	Alternate     bool `protobuf:"varint,5,opt,name=alternate,proto3" json:"alternate,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Screen) Reset() {
+	*x = Screen{}
+	mi := &file_reins_v1_run_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Screen) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Screen) ProtoMessage() {}
+
+func (x *Screen) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_run_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Screen.ProtoReflect.Descriptor instead.
+func (*Screen) Descriptor() ([]byte, []int) {
+	return file_reins_v1_run_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Screen) GetSize() *TerminalSize {
+	if x != nil {
+		return x.Size
+	}
+	return nil
+}
+
+func (x *Screen) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *Screen) GetCursorRow() int32 {
+	if x != nil {
+		return x.CursorRow
+	}
+	return 0
+}
+
+func (x *Screen) GetCursorCol() int32 {
+	if x != nil {
+		return x.CursorCol
+	}
+	return 0
+}
+
+func (x *Screen) GetAlternate() bool {
+	if x != nil {
+		return x.Alternate
+	}
+	return false
+}
+
+// What a patch changed.
+type PatchSummary struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Added         []string               `protobuf:"bytes,1,rep,name=added,proto3" json:"added,omitempty"`
+	Modified      []string               `protobuf:"bytes,2,rep,name=modified,proto3" json:"modified,omitempty"`
+	Deleted       []string               `protobuf:"bytes,3,rep,name=deleted,proto3" json:"deleted,omitempty"`
+	Moved         []*PatchSummary_Move   `protobuf:"bytes,4,rep,name=moved,proto3" json:"moved,omitempty"`
+	Warnings      []string               `protobuf:"bytes,5,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PatchSummary) Reset() {
+	*x = PatchSummary{}
+	mi := &file_reins_v1_run_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PatchSummary) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PatchSummary) ProtoMessage() {}
+
+func (x *PatchSummary) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_run_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PatchSummary.ProtoReflect.Descriptor instead.
+func (*PatchSummary) Descriptor() ([]byte, []int) {
+	return file_reins_v1_run_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *PatchSummary) GetAdded() []string {
+	if x != nil {
+		return x.Added
+	}
+	return nil
+}
+
+func (x *PatchSummary) GetModified() []string {
+	if x != nil {
+		return x.Modified
+	}
+	return nil
+}
+
+func (x *PatchSummary) GetDeleted() []string {
+	if x != nil {
+		return x.Deleted
+	}
+	return nil
+}
+
+func (x *PatchSummary) GetMoved() []*PatchSummary_Move {
+	if x != nil {
+		return x.Moved
+	}
+	return nil
+}
+
+func (x *PatchSummary) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
+// A file's old and new path.
+type PatchSummary_Move struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	From          string                 `protobuf:"bytes,1,opt,name=from,proto3" json:"from,omitempty"`
+	To            string                 `protobuf:"bytes,2,opt,name=to,proto3" json:"to,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PatchSummary_Move) Reset() {
+	*x = PatchSummary_Move{}
+	mi := &file_reins_v1_run_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PatchSummary_Move) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PatchSummary_Move) ProtoMessage() {}
+
+func (x *PatchSummary_Move) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_run_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PatchSummary_Move.ProtoReflect.Descriptor instead.
+func (*PatchSummary_Move) Descriptor() ([]byte, []int) {
+	return file_reins_v1_run_proto_rawDescGZIP(), []int{3, 0}
+}
+
+func (x *PatchSummary_Move) GetFrom() string {
+	if x != nil {
+		return x.From
+	}
+	return ""
+}
+
+func (x *PatchSummary_Move) GetTo() string {
+	if x != nil {
+		return x.To
+	}
+	return ""
+}
+
 var File_reins_v1_run_proto protoreflect.FileDescriptor
 
 const file_reins_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x12reins/v1/run.proto\x12\breins.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x88\x05\n" +
+	"\x12reins/v1/run.proto\x12\breins.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc6\x05\n" +
 	"\x03Run\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x1d\n" +
 	"\n" +
@@ -365,14 +650,36 @@ const file_reins_v1_run_proto_rawDesc = "" +
 	"\ttruncated\x18\x11 \x01(\bR\ttruncated\x12\x1f\n" +
 	"\vtotal_bytes\x18\x12 \x01(\x03R\n" +
 	"totalBytes\x12\x1a\n" +
-	"\bwarnings\x18\x13 \x03(\tR\bwarningsB\f\n" +
+	"\bwarnings\x18\x13 \x03(\tR\bwarnings\x12\x10\n" +
+	"\x03pty\x18\x14 \x01(\bR\x03pty\x12*\n" +
+	"\x11waiting_for_input\x18\x15 \x01(\bR\x0fwaitingForInputB\f\n" +
 	"\n" +
-	"_exit_code*p\n" +
+	"_exit_code\"6\n" +
+	"\fTerminalSize\x12\x12\n" +
+	"\x04cols\x18\x01 \x01(\x05R\x04cols\x12\x12\n" +
+	"\x04rows\x18\x02 \x01(\x05R\x04rows\"\xa4\x01\n" +
+	"\x06Screen\x12*\n" +
+	"\x04size\x18\x01 \x01(\v2\x16.reins.v1.TerminalSizeR\x04size\x12\x12\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\x12\x1d\n" +
+	"\n" +
+	"cursor_row\x18\x03 \x01(\x05R\tcursorRow\x12\x1d\n" +
+	"\n" +
+	"cursor_col\x18\x04 \x01(\x05R\tcursorCol\x12\x1c\n" +
+	"\talternate\x18\x05 \x01(\bR\talternate\"\xd5\x01\n" +
+	"\fPatchSummary\x12\x14\n" +
+	"\x05added\x18\x01 \x03(\tR\x05added\x12\x1a\n" +
+	"\bmodified\x18\x02 \x03(\tR\bmodified\x12\x18\n" +
+	"\adeleted\x18\x03 \x03(\tR\adeleted\x121\n" +
+	"\x05moved\x18\x04 \x03(\v2\x1b.reins.v1.PatchSummary.MoveR\x05moved\x12\x1a\n" +
+	"\bwarnings\x18\x05 \x03(\tR\bwarnings\x1a*\n" +
+	"\x04Move\x12\x12\n" +
+	"\x04from\x18\x01 \x01(\tR\x04from\x12\x0e\n" +
+	"\x02to\x18\x02 \x01(\tR\x02to*p\n" +
 	"\tRunStatus\x12\x1a\n" +
 	"\x16RUN_STATUS_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12RUN_STATUS_RUNNING\x10\x01\x12\x18\n" +
 	"\x14RUN_STATUS_COMPLETED\x10\x02\x12\x15\n" +
-	"\x11RUN_STATUS_FAILED\x10\x03*\xad\x01\n" +
+	"\x11RUN_STATUS_FAILED\x10\x03*\xc5\x01\n" +
 	"\n" +
 	"ExitReason\x12\x1b\n" +
 	"\x17EXIT_REASON_UNSPECIFIED\x10\x00\x12\x14\n" +
@@ -380,7 +687,8 @@ const file_reins_v1_run_proto_rawDesc = "" +
 	"\x12EXIT_REASON_SIGNAL\x10\x02\x12\x1d\n" +
 	"\x19EXIT_REASON_MANUAL_CANCEL\x10\x03\x12\x1f\n" +
 	"\x1bEXIT_REASON_OVERALL_TIMEOUT\x10\x04\x12\x14\n" +
-	"\x10EXIT_REASON_LOST\x10\x05B7Z5github.com/reins/reins/proto/reins/v1;reinsv1b\x06proto3"
+	"\x10EXIT_REASON_LOST\x10\x05\x12\x16\n" +
+	"\x12EXIT_REASON_DENIED\x10\x06B7Z5github.com/reins/reins/proto/reins/v1;reinsv1b\x06proto3"
 
 var (
 	file_reins_v1_run_proto_rawDescOnce sync.Once
@@ -395,23 +703,29 @@ func file_reins_v1_run_proto_rawDescGZIP() []byte {
 }
 
 var file_reins_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_reins_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_reins_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_reins_v1_run_proto_goTypes = []any{
 	(RunStatus)(0),                // 0: reins.v1.RunStatus
 	(ExitReason)(0),               // 1: reins.v1.ExitReason
 	(*Run)(nil),                   // 2: reins.v1.Run
-	(*timestamppb.Timestamp)(nil), // 3: google.protobuf.Timestamp
+	(*TerminalSize)(nil),          // 3: reins.v1.TerminalSize
+	(*Screen)(nil),                // 4: reins.v1.Screen
+	(*PatchSummary)(nil),          // 5: reins.v1.PatchSummary
+	(*PatchSummary_Move)(nil),     // 6: reins.v1.PatchSummary.Move
+	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
 }
 var file_reins_v1_run_proto_depIdxs = []int32{
 	0, // 0: reins.v1.Run.status:type_name -> reins.v1.RunStatus
-	3, // 1: reins.v1.Run.started_at:type_name -> google.protobuf.Timestamp
-	3, // 2: reins.v1.Run.deadline:type_name -> google.protobuf.Timestamp
+	7, // 1: reins.v1.Run.started_at:type_name -> google.protobuf.Timestamp
+	7, // 2: reins.v1.Run.deadline:type_name -> google.protobuf.Timestamp
 	1, // 3: reins.v1.Run.exit_reason:type_name -> reins.v1.ExitReason
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	3, // 4: reins.v1.Screen.size:type_name -> reins.v1.TerminalSize
+	6, // 5: reins.v1.PatchSummary.moved:type_name -> reins.v1.PatchSummary.Move
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_run_proto_init() }
@@ -426,7 +740,7 @@ func file_reins_v1_run_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_reins_v1_run_proto_rawDesc), len(file_reins_v1_run_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   1,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -21,6 +21,150 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Asks for the caller's tools.
+type ListToolsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListToolsRequest) Reset() {
+	*x = ListToolsRequest{}
+	mi := &file_reins_v1_tool_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListToolsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListToolsRequest) ProtoMessage() {}
+
+func (x *ListToolsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_tool_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListToolsRequest.ProtoReflect.Descriptor instead.
+func (*ListToolsRequest) Descriptor() ([]byte, []int) {
+	return file_reins_v1_tool_proto_rawDescGZIP(), []int{0}
+}
+
+// The caller's tools.
+type ListToolsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Tools         []*Tool                `protobuf:"bytes,1,rep,name=tools,proto3" json:"tools,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListToolsResponse) Reset() {
+	*x = ListToolsResponse{}
+	mi := &file_reins_v1_tool_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListToolsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListToolsResponse) ProtoMessage() {}
+
+func (x *ListToolsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_tool_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListToolsResponse.ProtoReflect.Descriptor instead.
+func (*ListToolsResponse) Descriptor() ([]byte, []int) {
+	return file_reins_v1_tool_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ListToolsResponse) GetTools() []*Tool {
+	if x != nil {
+		return x.Tools
+	}
+	return nil
+}
+
+// A tool as a model is told of it.
+type Tool struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Name        string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Description string                 `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
+	// A JSON Schema of its arguments.
+	SchemaJson    string `protobuf:"bytes,3,opt,name=schema_json,json=schemaJson,proto3" json:"schema_json,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Tool) Reset() {
+	*x = Tool{}
+	mi := &file_reins_v1_tool_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Tool) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Tool) ProtoMessage() {}
+
+func (x *Tool) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_tool_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Tool.ProtoReflect.Descriptor instead.
+func (*Tool) Descriptor() ([]byte, []int) {
+	return file_reins_v1_tool_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Tool) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Tool) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
+func (x *Tool) GetSchemaJson() string {
+	if x != nil {
+		return x.SchemaJson
+	}
+	return ""
+}
+
 // A tool call.
 type InvokeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -34,7 +178,7 @@ type InvokeRequest struct {
 
 func (x *InvokeRequest) Reset() {
 	*x = InvokeRequest{}
-	mi := &file_reins_v1_tool_proto_msgTypes[0]
+	mi := &file_reins_v1_tool_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -46,7 +190,7 @@ func (x *InvokeRequest) String() string {
 func (*InvokeRequest) ProtoMessage() {}
 
 func (x *InvokeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_tool_proto_msgTypes[0]
+	mi := &file_reins_v1_tool_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -59,7 +203,7 @@ func (x *InvokeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InvokeRequest.ProtoReflect.Descriptor instead.
 func (*InvokeRequest) Descriptor() ([]byte, []int) {
-	return file_reins_v1_tool_proto_rawDescGZIP(), []int{0}
+	return file_reins_v1_tool_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *InvokeRequest) GetTool() string {
@@ -96,7 +240,7 @@ type InvokeResponse struct {
 
 func (x *InvokeResponse) Reset() {
 	*x = InvokeResponse{}
-	mi := &file_reins_v1_tool_proto_msgTypes[1]
+	mi := &file_reins_v1_tool_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -108,7 +252,7 @@ func (x *InvokeResponse) String() string {
 func (*InvokeResponse) ProtoMessage() {}
 
 func (x *InvokeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_tool_proto_msgTypes[1]
+	mi := &file_reins_v1_tool_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -121,7 +265,7 @@ func (x *InvokeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InvokeResponse.ProtoReflect.Descriptor instead.
 func (*InvokeResponse) Descriptor() ([]byte, []int) {
-	return file_reins_v1_tool_proto_rawDescGZIP(), []int{1}
+	return file_reins_v1_tool_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *InvokeResponse) GetText() string {
@@ -142,16 +286,25 @@ var File_reins_v1_tool_proto protoreflect.FileDescriptor
 
 const file_reins_v1_tool_proto_rawDesc = "" +
 	"\n" +
-	"\x13reins/v1/tool.proto\x12\breins.v1\x1a\x13reins/v1/exec.proto\"p\n" +
+	"\x13reins/v1/tool.proto\x12\breins.v1\x1a\x13reins/v1/exec.proto\"\x12\n" +
+	"\x10ListToolsRequest\"9\n" +
+	"\x11ListToolsResponse\x12$\n" +
+	"\x05tools\x18\x01 \x03(\v2\x0e.reins.v1.ToolR\x05tools\"]\n" +
+	"\x04Tool\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
+	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x1f\n" +
+	"\vschema_json\x18\x03 \x01(\tR\n" +
+	"schemaJson\"p\n" +
 	"\rInvokeRequest\x12\x12\n" +
 	"\x04tool\x18\x01 \x01(\tR\x04tool\x12\x1b\n" +
 	"\targs_json\x18\x02 \x01(\tR\bargsJson\x12.\n" +
 	"\benvelope\x18\x03 \x01(\v2\x12.reins.v1.EnvelopeR\benvelope\"G\n" +
 	"\x0eInvokeResponse\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12!\n" +
-	"\fdetails_json\x18\x02 \x01(\tR\vdetailsJson2J\n" +
+	"\fdetails_json\x18\x02 \x01(\tR\vdetailsJson2\x90\x01\n" +
 	"\vToolService\x12;\n" +
-	"\x06Invoke\x12\x17.reins.v1.InvokeRequest\x1a\x18.reins.v1.InvokeResponseB7Z5github.com/reins/reins/proto/reins/v1;reinsv1b\x06proto3"
+	"\x06Invoke\x12\x17.reins.v1.InvokeRequest\x1a\x18.reins.v1.InvokeResponse\x12D\n" +
+	"\tListTools\x12\x1a.reins.v1.ListToolsRequest\x1a\x1b.reins.v1.ListToolsResponseB7Z5github.com/reins/reins/proto/reins/v1;reinsv1b\x06proto3"
 
 var (
 	file_reins_v1_tool_proto_rawDescOnce sync.Once
@@ -165,21 +318,27 @@ func file_reins_v1_tool_proto_rawDescGZIP() []byte {
 	return file_reins_v1_tool_proto_rawDescData
 }
 
-var file_reins_v1_tool_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_reins_v1_tool_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_reins_v1_tool_proto_goTypes = []any{
-	(*InvokeRequest)(nil),  // 0: reins.v1.InvokeRequest
-	(*InvokeResponse)(nil), // 1: reins.v1.InvokeResponse
-	(*Envelope)(nil),       // 2: reins.v1.Envelope
+	(*ListToolsRequest)(nil),  // 0: reins.v1.ListToolsRequest
+	(*ListToolsResponse)(nil), // 1: reins.v1.ListToolsResponse
+	(*Tool)(nil),              // 2: reins.v1.Tool
+	(*InvokeRequest)(nil),     // 3: reins.v1.InvokeRequest
+	(*InvokeResponse)(nil),    // 4: reins.v1.InvokeResponse
+	(*Envelope)(nil),          // 5: reins.v1.Envelope
 }
 var file_reins_v1_tool_proto_depIdxs = []int32{
-	2, // 0: reins.v1.InvokeRequest.envelope:type_name -> reins.v1.Envelope
-	0, // 1: reins.v1.ToolService.Invoke:input_type -> reins.v1.InvokeRequest
-	1, // 2: reins.v1.ToolService.Invoke:output_type -> reins.v1.InvokeResponse
-	2, // [2:3] is the sub-list for method output_type
-	1, // [1:2] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	2, // 0: reins.v1.ListToolsResponse.tools:type_name -> reins.v1.Tool
+	5, // 1: reins.v1.InvokeRequest.envelope:type_name -> reins.v1.Envelope
+	3, // 2: reins.v1.ToolService.Invoke:input_type -> reins.v1.InvokeRequest
+	0, // 3: reins.v1.ToolService.ListTools:input_type -> reins.v1.ListToolsRequest
+	4, // 4: reins.v1.ToolService.Invoke:output_type -> reins.v1.InvokeResponse
+	1, // 5: reins.v1.ToolService.ListTools:output_type -> reins.v1.ListToolsResponse
+	4, // [4:6] is the sub-list for method output_type
+	2, // [2:4] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_tool_proto_init() }
@@ -194,7 +353,7 @@ func file_reins_v1_tool_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_reins_v1_tool_proto_rawDesc), len(file_reins_v1_tool_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,7 +19,8 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	ToolService_Invoke_FullMethodName = "/reins.v1.ToolService/Invoke"
+	ToolService_Invoke_FullMethodName    = "/reins.v1.ToolService/Invoke"
+	ToolService_ListTools_FullMethodName = "/reins.v1.ToolService/ListTools"
 )
 
 // ToolServiceClient is the client API for ToolService service.
@@ -30,6 +31,8 @@ const (
 type ToolServiceClient interface {
 	// Calls a tool, as POST /tools/invoke does.
 	Invoke(ctx context.Context, in *InvokeRequest, opts ...grpc.CallOption) (*InvokeResponse, error)
+	// Describes the tools that the caller may use.
+	ListTools(ctx context.Context, in *ListToolsRequest, opts ...grpc.CallOption) (*ListToolsResponse, error)
 }
 
 type toolServiceClient struct {
@@ -50,6 +53,16 @@ func (c *toolServiceClient) Invoke(ctx context.Context, in *InvokeRequest, opts 
 	return out, nil
 }
 
+func (c *toolServiceClient) ListTools(ctx context.Context, in *ListToolsRequest, opts ...grpc.CallOption) (*ListToolsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListToolsResponse)
+	err := c.cc.Invoke(ctx, ToolService_ListTools_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ToolServiceServer is the server API for ToolService service.
 // All implementations should embed UnimplementedToolServiceServer
 // for forward compatibility.
@@ -58,6 +71,8 @@ func (c *toolServiceClient) Invoke(ctx context.Context, in *InvokeRequest, opts 
 type ToolServiceServer interface {
 	// Calls a tool, as POST /tools/invoke does.
 	Invoke(context.Context, *InvokeRequest) (*InvokeResponse, error)
+	// Describes the tools that the caller may use.
+	ListTools(context.Context, *ListToolsRequest) (*ListToolsResponse, error)
 }
 
 // UnimplementedToolServiceServer should be embedded to have
@@ -69,6 +84,9 @@ type UnimplementedToolServiceServer struct{}
 
 func (UnimplementedToolServiceServer) Invoke(context.Context, *InvokeRequest) (*InvokeResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Invoke not implemented")
+}
+func (UnimplementedToolServiceServer) ListTools(context.Context, *ListToolsRequest) (*ListToolsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListTools not implemented")
 }
 func (UnimplementedToolServiceServer) testEmbeddedByValue() {}
 
@@ -108,6 +126,24 @@ func _ToolService_Invoke_Handler(srv interface{}, ctx context.Context, dec func(
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ToolService_ListTools_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListToolsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ToolServiceServer).ListTools(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ToolService_ListTools_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ToolServiceServer).ListTools(ctx, req.(*ListToolsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // ToolService_ServiceDesc is the grpc.ServiceDesc for ToolService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -118,6 +154,10 @@ var ToolService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Invoke",
 			Handler:    _ToolService_Invoke_Handler,
+		},
+		{
+			MethodName: "ListTools",
+			Handler:    _ToolService_ListTools_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -1,0 +1,63 @@
+package httpdoor
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/auth"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/reins/reins/gateway/commands"
+	"github.com/reins/reins/gateway/tools"
+	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/identity"
+	"github.com/reins/reins/services/mcpserver"
+	"github.com/reins/reins/services/rpc"
+)
+
+const (
+	// mcpIdleTimeout frees the sessions of clients that left without a word.
+	mcpIdleTimeout = 24 * time.Hour
+	requestKey     = "request"
+)
+
+type commandService = commands.Service
+
+// nearGateway is mcpserver.Gateway within the gateway's own process.
+type nearGateway struct {
+	*tools.Service
+	*commandService
+}
+
+// mcp serves streamable HTTP, behind the guard.
+func (d *Door) mcp() func(http.ResponseWriter, *http.Request) error {
+	server := mcpserver.New(nearGateway{d.Tools, d.Commands}, func(extra *mcp.RequestExtra) (context.Context, *pb.Envelope) {
+		r := extra.TokenInfo.Extra[requestKey].(*http.Request)
+		named := cmp.Or(r.URL.Query().Get("sessionKey"), identity.CallerFrom(r.Context()).SessionKey)
+		return r.Context(), &pb.Envelope{SessionKey: rpc.Text(named), Channel: channel(r)}
+	})
+	streamable := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
+		SessionTimeout: mcpIdleTimeout,
+		// The guard checks origins, and a proxy on this machine brings other host names. The body is bounded below.
+		DisableLocalhostProtection: true, MaxRequestBodyBytes: -1,
+	})
+	// This is how the SDK ties a session to its owner, and hands a request to a tool.
+	handler := auth.RequireBearerToken(func(ctx context.Context, _ string, r *http.Request) (*auth.TokenInfo, error) {
+		caller := identity.CallerFrom(ctx)
+		return &auth.TokenInfo{
+			UserID: caller.AgentID + "/" + caller.SessionKey, Expiration: time.Now().Add(time.Hour), Extra: map[string]any{requestKey: r},
+		}, nil
+	}, nil)(streamable)
+	return func(w http.ResponseWriter, r *http.Request) error {
+		body, err := readBody(w, r, d.Settings().Limits.RequestBytes)
+		if err == nil {
+			r.Body = io.NopCloser(bytes.NewReader(body))
+			handler.ServeHTTP(w, r)
+		}
+		return err
+	}
+}

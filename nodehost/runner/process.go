@@ -1,0 +1,122 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"os"
+
+	"github.com/reins/reins/nodehost/proctree"
+	"github.com/reins/reins/nodehost/terminal"
+	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/output"
+	"github.com/reins/reins/services/rpc"
+)
+
+// process is a started command with all that must be cleared away after it.
+type process struct {
+	tree     *proctree.Tree
+	dir      string
+	script   string
+	warnings []string
+	stdin    stdin
+	// inlet is our end of stdin, or nil for /dev/null.
+	inlet *os.File
+	pumps []*pump
+
+	terminal *terminal.Terminal
+	// slave stays open here, or the output would end whenever the command lets go of its terminal for a while.
+	slave *os.File
+}
+
+// connect gives the command its three descriptors. The caller closes them, except a terminal.
+func (p *process) connect(spec *proctree.Spec, start *pb.Start, log *output.Log) (err error) {
+	p.stdin.limit, p.stdin.closed = start.InputBytes, true
+	if start.Terminal != nil {
+		return p.connectTerminal(spec, start, log)
+	}
+	if len(start.Input) > 0 || start.OpenStdin {
+		if p.inlet, spec.Stdin, err = inputPipe(); err != nil {
+			return err
+		}
+		p.stdin.open(pipeInlet{p.inlet}, start)
+	}
+	if spec.Stdout, err = p.addPump(log, false); err != nil {
+		return err
+	}
+	if spec.Stderr = spec.Stdout; start.Lossless {
+		spec.Stderr, err = p.addPump(log, true)
+	}
+	return err
+}
+
+func (p *process) addPump(log *output.Log, stderr bool) (*os.File, error) {
+	ours, theirs, err := outputPipe()
+	if err == nil {
+		p.pumps = append(p.pumps, startPump(ours, func(data []byte) { log.Append(data, stderr) }))
+	}
+	return theirs, err
+}
+
+func (p *process) connectTerminal(spec *proctree.Spec, start *pb.Start, log *output.Log) (err error) {
+	answer := p.stdin.answer
+	if start.Term != "" {
+		answer = nil
+	}
+	if p.terminal, p.slave, err = terminal.Open(terminal.Size{Cols: int(start.Terminal.Cols), Rows: int(start.Terminal.Rows)}, answer); err != nil {
+		return err
+	}
+	spec.Stdin, spec.Stdout, spec.Stderr, spec.Terminal = p.slave, p.slave, p.slave, true
+	p.inlet = p.terminal.Master()
+	p.stdin.open(p.terminal, start)
+	// The screen goes first, so that whoever has read some output finds the modes that it set.
+	p.pumps = append(p.pumps, startPump(p.inlet, func(data []byte) {
+		p.terminal.Feed(data)
+		log.Append(data, false)
+	}))
+	return nil
+}
+
+// close takes the last output, and returns a terminal's last screen. The tree must be gone.
+func (p *process) close() (last *pb.Screen) {
+	for _, pump := range p.pumps {
+		pump.finish()
+	}
+	if p.terminal != nil {
+		last = screenMessage(p.terminal.Close())
+	}
+	// Closing a nil or closed file does no harm.
+	_, _ = p.inlet.Close(), p.slave.Close()
+	p.stdin.close()
+	if p.script != "" {
+		_ = os.Remove(p.script)
+	}
+	if p.tree != nil {
+		p.tree.Release()
+	}
+	return last
+}
+
+func screenMessage(screen terminal.Screen) *pb.Screen {
+	return &pb.Screen{
+		Size: &pb.TerminalSize{Cols: int32(screen.Cols), Rows: int32(screen.Rows)}, Text: rpc.Text(screen.Text),
+		CursorRow: int32(screen.CursorRow), CursorCol: int32(screen.CursorCol), Alternate: screen.Alternate,
+	}
+}
+
+// accept picks the form of an input that fits the terminal's modes.
+func (p *process) accept(ctx context.Context, input *pb.Input) error {
+	if p.terminal != nil && len(input.ApplicationCursor)+len(input.BracketedPaste) > 0 {
+		if modes := p.terminal.Modes(); modes.ApplicationCursor && len(input.ApplicationCursor) > 0 {
+			input.Data = input.ApplicationCursor
+		} else if modes.BracketedPaste && len(input.BracketedPaste) > 0 {
+			input.Data = input.BracketedPaste
+		}
+	}
+	return p.stdin.accept(ctx, input)
+}
+
+// resize returns the size before.
+func (p *process) resize(to *pb.TerminalSize) (*pb.TerminalSize, error) {
+	before := screenMessage(p.terminal.Screen()).Size
+	return before, p.terminal.Resize(terminal.Size{Cols: int(cmp.Or(to.Cols, before.Cols)), Rows: int(cmp.Or(to.Rows, before.Rows))})
+}

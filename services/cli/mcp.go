@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"path/filepath"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/spf13/cobra"
+
+	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/client"
+	"github.com/reins/reins/services/mcpserver"
+)
+
+// maxMCPLine is above any limits.requestBytes, so that the gateway refuses a
+// large call. The SDK would end the whole connection.
+const maxMCPLine = 128 << 20
+
+func mcpCommand() *cobra.Command {
+	who := caller{lends: true}
+	var workspace string
+	cmd := &cobra.Command{
+		Use: "mcp", Short: "Serve the tools to an MCP client over stdio", Args: cobra.NoArgs,
+		Long:    "Serves exec, process and apply_patch over stdio. Commands run in this directory and environment, less its secrets.",
+		Example: "  claude mcp add reins -- reins mcp --session claude",
+		RunE: who.connected(func(ctx context.Context, gateway *client.Client, _ []string) error {
+			lent, err := launch()
+			if err != nil {
+				return err
+			}
+			if workspace != "" {
+				if workspace, err = filepath.Abs(workspace); err != nil {
+					return err
+				}
+				lent.Dir = []byte(workspace)
+			}
+			envelope := &pb.Envelope{SessionKey: who.session, Launch: lent}
+			server := mcpserver.New(farGateway{gateway}, func(*mcp.RequestExtra) (context.Context, *pb.Envelope) { return ctx, envelope })
+			if err := server.Run(ctx, &mcp.StdioTransport{MaxLineLength: maxMCPLine}); !errors.Is(err, io.EOF) {
+				return err
+			}
+			return nil
+		}),
+	}
+	who.agentFlag(cmd)
+	cmd.Flags().StringVar(&who.session, "session", "", "the conversation (default: a new one)")
+	cmd.Flags().StringVar(&workspace, "workspace", "", "the workspace (default: this directory)")
+	return cmd
+}
+
+// farGateway is mcpserver.Gateway over gRPC. Calls ride out a restart of the
+// gateway, and start it if need be; watching does not, so `reins down` holds.
+type farGateway struct{ *client.Client }
+
+func (g farGateway) ListTools(ctx context.Context, request *pb.ListToolsRequest) (*pb.ListToolsResponse, error) {
+	return client.Persist(ctx, g.Client, func() (*pb.ListToolsResponse, error) { return g.Tools.ListTools(ctx, request) })
+}
+
+func (g farGateway) Invoke(ctx context.Context, request *pb.InvokeRequest) (*pb.InvokeResponse, error) {
+	return g.Client.Invoke(ctx, request.Tool, request.ArgsJson, request.Envelope)
+}
+
+func (g farGateway) Cancel(ctx context.Context, request *pb.CancelRequest) (*pb.CancelResponse, error) {
+	return g.Exec.Cancel(ctx, request)
+}

@@ -1,0 +1,48 @@
+package textview
+
+import (
+	"bytes"
+	"strings"
+	"unicode/utf8"
+)
+
+// Display returns what may be shown on an onlooker's terminal: text, and the
+// codes that draw or choose input modes. Queries go, since the host answers
+// them, and so does what reaches the window or the clipboard.
+func Display(raw []byte) []byte {
+	shown := make([]byte, 0, len(raw))
+	for len(raw) > 0 {
+		char, size := utf8.DecodeRune(raw)
+		switch {
+		case char == esc:
+			if size, _ = escapeLength(raw); draws(raw[:size]) {
+				shown = append(shown, raw[:size]...)
+			}
+		case char != enquiry && !isC1(char):
+			shown = utf8.AppendRune(shown, char)
+		}
+		raw = raw[size:]
+	}
+	return shown
+}
+
+const enquiry = 0x05
+
+func draws(sequence []byte) bool {
+	if len(sequence) < 2 {
+		return false
+	}
+	final := sequence[len(sequence)-1]
+	switch {
+	case sequence[1] == '(' || sequence[1] == ')':
+		return len(sequence) == 3
+	case sequence[1] != '[':
+		return len(sequence) == 2 && strings.IndexByte("78=>DEHMc", final) >= 0
+	case final == 'h' || final == 'l':
+		return true
+	case final == 'q':
+		return bytes.HasSuffix(sequence, []byte(" q"))
+	}
+	plain := len(sequence) > 2 && len(bytes.Trim(sequence[2:len(sequence)-1], "0123456789;:")) == 0
+	return plain && strings.IndexByte("@ABCDEFGHIJKLMPSTXZ`abdefgmrsu", final) >= 0
+}
