@@ -1,0 +1,3 @@
+package inputwait
+
+func detect([]int, int) bool { return false }
