@@ -99,10 +99,6 @@ func TestVim(t *testing.T) {
 	}
 	p.send("ihello 世界\rbye\x1b")
 	p.await("hello 世界\nbye\n~")
-	p.await("2,3")
-	p.must(p.Resize(Size{40, 4}))
-	// Vim moves its ruler to the new last row.
-	p.await("bye\n~\n" + strings.Repeat(" ", 22) + "2,3")
 	p.send(":wq\r")
 	p.must(p.cmd.Wait())
 	if saved, _ := os.ReadFile(filepath.Join(p.cmd.Dir, "note")); string(saved) != "hello 世界\nbye\n" {
@@ -134,6 +130,15 @@ func TestPython(t *testing.T) {
 	p.await(">>> 7+6*7\n49\n>>>")
 	p.must(p.SendEOF())
 	p.must(p.cmd.Wait())
+}
+
+func TestResizeSignalsTheProgram(t *testing.T) {
+	p := start(t, "sh", "-c", "trap 'stty size' WINCH; stty size; while :; do sleep 0.05; done")
+	p.await("10 60")
+	p.must(p.Resize(Size{40, 4}))
+	if screen := p.await("10 60\n4 40"); screen.Size != (Size{40, 4}) {
+		t.Errorf("the screen is %v", screen.Size)
+	}
 }
 
 func TestAProgramReadsItsAnswer(t *testing.T) {
