@@ -40,6 +40,8 @@ var doors = []door{
 	{name: "gRPC Run", delivery: captured, run: viaRun},
 	{name: "gRPC Stream", delivery: streamed, run: viaStream},
 	{name: "HTTP", delivery: captured, run: viaHTTP},
+	{name: "MCP stdio", delivery: captured, run: viaMCP((*rig).stdioSession)},
+	{name: "MCP HTTP", delivery: captured, run: viaMCP((*rig).httpSession)},
 	{name: "CLI", delivery: streamed, run: viaCLI},
 }
 
@@ -77,12 +79,14 @@ func viaStream(ctx context.Context, r *rig, host string, j job) error {
 	return errors.Join(checkExit(runview.DetailsOf(run)), output.result())
 }
 
+type execArgs struct {
+	Command string `json:"command"`
+	Host    string `json:"host,omitempty"`
+	YieldMs int64  `json:"yieldMs"`
+}
+
 func viaHTTP(ctx context.Context, r *rig, host string, j job) error {
-	result, err := invoke[runview.Result](ctx, r.http, "exec", struct {
-		Command string `json:"command"`
-		Host    string `json:"host,omitempty"`
-		YieldMs int64  `json:"yieldMs"`
-	}{j.command, host, neverYieldMs})
+	result, err := invoke[runview.Result](ctx, r.http, "exec", execArgs{j.command, host, neverYieldMs})
 	if err != nil {
 		return err
 	}

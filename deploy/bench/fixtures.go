@@ -84,3 +84,21 @@ func writeOld(path, body string) error {
 	}
 	return os.Chtimes(path, time.Time{}, time.Now().Add(-time.Hour))
 }
+
+// withStartUpFile gives the user a long .bashrc. As in stock files, ls is an alias.
+func withStartUpFile(next measure) measure {
+	return func(ctx context.Context, r *rig) ([]row, error) {
+		var text strings.Builder
+		text.WriteString("alias ls='ls --color=auto'\n")
+		for i := range 400 {
+			fmt.Fprintf(&text, "alias a%d='git log -n %[1]d'\nf%[1]d() {\n  local n=%[1]d\n  echo \"$n $*\" | tr a-z A-Z\n}\n", i)
+		}
+		if err := os.WriteFile(filepath.Join(r.UserHome, ".bashrc"), []byte(text.String()), 0o644); err != nil {
+			return nil, err
+		}
+		if err := viaRun(ctx, r, "", job{command: "f399 >/dev/null"}); err != nil {
+			return nil, err
+		}
+		return next(ctx, r)
+	}
+}

@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"os/exec"
+	"sync"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/reins/reins/deploy/stack"
 	"github.com/reins/reins/services/client"
@@ -19,11 +22,14 @@ type rig struct {
 	status stack.Status
 	grpc   *client.Client
 	http   *httpClient
+
+	mu  sync.Mutex
+	mcp map[string]*mcp.ClientSession
 }
 
 // withRig lends a stack that has not been started, and clears it away afterwards.
 func withRig(o options, use func(*rig) error) (err error) {
-	r := &rig{options: o}
+	r := &rig{options: o, mcp: map[string]*mcp.ClientSession{}}
 	// Looked up once, so that the floor doesn't pay for it.
 	if r.bash, err = exec.LookPath("bash"); err != nil {
 		return err
@@ -55,6 +61,9 @@ func (r *rig) start(ctx context.Context) (err error) {
 }
 
 func (r *rig) close() error {
+	for _, session := range r.mcp {
+		_ = session.Close()
+	}
 	if r.http != nil {
 		r.http.CloseIdleConnections()
 	}

@@ -5,6 +5,7 @@
 package conformance
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/reins/reins/deploy/harness"
@@ -21,7 +22,7 @@ type Host struct {
 	World *harness.World
 	// Kind is what results give as their host.
 	Kind string
-	// Sessions says that the host supports background commands and the process tool.
+	// Sessions says that the host supports background commands, process and apply_patch.
 	Sessions bool
 }
 
@@ -32,12 +33,12 @@ type check struct {
 
 // Run runs the suite as parallel subtests.
 func Run(t *testing.T, host Host) {
-	checks := append([]check{{"names its kind", func(w *world) {
+	checks := slices.Concat([]check{{"names its kind", func(w *world) {
 		reply := w.Exec("true").Exited(0, "")
 		reply.Check(reply.Host == host.Kind && reply.RunID != "" && reply.SessionID == "", "the host's kind, a run id and no session")
-	}}}, foreground...)
+	}}}, foreground, foregroundTerminals)
 	if host.Sessions {
-		checks = append(checks, sessions...)
+		checks = slices.Concat(checks, sessions, sessionTerminals, patches)
 	}
 	host.World.URL()
 	for _, c := range checks {

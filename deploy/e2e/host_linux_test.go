@@ -6,11 +6,15 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/reins/reins/deploy/conformance"
 	"github.com/reins/reins/deploy/harness"
+	pb "github.com/reins/reins/proto/reins/v1"
 )
 
 const nobody = 65534
@@ -84,4 +88,31 @@ func TestFullDiskLosesOnlyTheMiddle(t *testing.T) {
 			reply.Check(reply.Output == want && reply.TotalLines == 300000, want)
 		}
 	}
+}
+
+func TestTerminalsLeaveNothingOpen(t *testing.T) {
+	w := newWorld(t)
+	gateway, host := w.GRPC(), w.State().Host.Pid
+	// Other descriptors belong to pools, which come and go.
+	open := func() (count int) {
+		links, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", host))
+		for _, link := range links {
+			if target, _ := os.Readlink(link); strings.HasPrefix(target, "/dev/pt") || strings.Contains(target, "pidfd") {
+				count++
+			}
+		}
+		return count
+	}
+	w.Exec("true").OK()
+	before := open()
+	var group errgroup.Group
+	group.SetLimit(4)
+	for range 500 {
+		group.Go(func() error {
+			_, err := gateway.Run(t.Context(), &pb.ExecRequest{Command: "echo hi", Pty: true})
+			return err
+		})
+	}
+	w.Must(group.Wait())
+	w.Await("the descriptors to close", func() bool { return open() <= before })
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -17,15 +18,15 @@ type Args map[string]any
 
 // Details is what any tool's details may hold.
 type Details struct {
-	Status, RunID, SessionID, Host, Cwd, Command string
-	ExitCode                                     *int
-	ExitSignal, ExitReason                       string
-	TimedOut, Truncated, Matched                 bool
-	Aggregated, Tail, Output                     string
-	Pid                                          int
-	TotalBytes, TotalLines, Cursor, DroppedBytes int64
-	Warnings                                     []string
-	Sessions                                     []Details
+	Status, RunID, SessionID, Host, Cwd, Command  string
+	ExitCode                                      *int
+	ExitSignal, ExitReason                        string
+	TimedOut, Truncated, Matched, WaitingForInput bool
+	Aggregated, Tail, Output, Screen              string
+	Pid, CursorRow, CursorCol                     int
+	TotalBytes, TotalLines, Cursor, DroppedBytes  int64
+	Warnings                                      []string
+	Sessions                                      []Details
 }
 
 // Reply is an answer of the HTTP door.
@@ -185,4 +186,20 @@ func (w *World) Finish(session string) (last Reply) {
 func (w *World) See(session, text string) {
 	w.T.Helper()
 	w.Await(fmt.Sprintf("%q in the log", text), func() bool { return strings.Contains(w.Process("log", session).OK().Output, text) })
+}
+
+// Waiting waits until the list says that a session waits for input.
+func (w *World) Waiting(session string) {
+	w.T.Helper()
+	w.Await("the session to wait for input", func() bool {
+		return slices.ContainsFunc(w.Call("process", Args{"action": "list"}).Sessions, func(s Details) bool { return s.SessionID == session && s.WaitingForInput })
+	})
+}
+
+// Patch applies the lines as a patch. Envelope may be nil.
+func (w *World) Patch(envelope Args, lines ...string) Reply {
+	w.T.Helper()
+	call := Args{"tool": "apply_patch", "args": Args{"input": "*** Begin Patch\n" + strings.Join(lines, "\n") + "\n*** End Patch"}}
+	maps.Copy(call, envelope)
+	return w.Send(w.Token("main"), call)
 }

@@ -186,11 +186,12 @@ func (w *World) Await(what string, holds func() bool) {
 // Path returns a path in the workspace.
 func (w *World) Path(name string) string { return filepath.Join(w.Workspace, name) }
 
-// Write makes a file in the workspace.
+// Write makes a file in the workspace, which commands may change whichever user they run as.
 func (w *World) Write(name, content string) {
 	w.T.Helper()
-	w.Must(os.MkdirAll(filepath.Dir(w.Path(name)), 0o755))
-	w.Must(os.WriteFile(w.Path(name), []byte(content), 0o644))
+	dir := filepath.Dir(w.Path(name))
+	w.Must(errors.Join(os.MkdirAll(dir, 0o777), os.Chmod(dir, 0o777)))
+	w.Must(errors.Join(os.WriteFile(w.Path(name), []byte(content), 0o666), os.Chmod(w.Path(name), 0o666)))
 }
 
 // Read returns a file of the workspace, or "" if there is none.

@@ -122,8 +122,14 @@ func (t table) attachLate(record *pb.RunRecord, capture *pb.Capture) error {
 }
 
 func (t table) delivered(id string, last Delivery) error {
-	return t.write(store.SQL(`UPDATE runs SET collected = collected OR $3, poll_key = $4, poll_from = $5,
-		poll_cursor = CASE WHEN poll_cursor < $2 THEN $2 ELSE poll_cursor END WHERE id = $1`, id, last.To, last.Result, last.Key, last.From))
+	update := store.SQL(`UPDATE runs SET collected = collected OR $3, poll_key = $4, poll_from = $5,
+		poll_cursor = CASE WHEN poll_cursor < $2 THEN $2 ELSE poll_cursor END WHERE id = $1`, id, last.To, last.Result, last.Key, last.From)
+	if last.Result {
+		return t.write(update)
+	}
+	// While a run goes on its cursor is read from memory, and losing this only repeats output.
+	t.db.WriteBehind(update)
+	return nil
 }
 
 func (t table) forget(id string) error {

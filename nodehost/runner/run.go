@@ -87,7 +87,7 @@ func (r *run) signal(name string) error {
 func (r *run) waitsForInput() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.process == nil || r.process.inlet == nil {
+	if r.process == nil || r.process.inlet == nil || r.process.stdin.justFed() {
 		return false
 	}
 	var pids []int

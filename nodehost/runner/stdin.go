@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"time"
 	"context"
 	"io"
 	"os"
@@ -21,6 +22,8 @@ const (
 	waitingQueue = 1 << 20
 	// maxAnswers is the backlog at which a program that asks its terminal and never reads gets no more answers.
 	maxAnswers = 16 << 10
+	// reactionTime is how long a program counts as busy with its last input.
+	reactionTime = 2 * time.Millisecond
 )
 
 var errStdinClosed = rpc.Conflict("the command's stdin is closed: it stays open only with background or pty, without input, and until eof")
@@ -48,6 +51,7 @@ type stdin struct {
 	// queue holds bytes, and nil for an EOF. A feeder runs exactly while it is not empty.
 	queue  [][]byte
 	queued int64
+	fedAt time.Time
 	// streamed counts the bytes from the caller of ExecStream, and writers lists the others.
 	streamed    int64
 	streamEnded bool
@@ -106,6 +110,13 @@ func (s *stdin) accept(ctx context.Context, input *pb.Input) error {
 	return nil
 }
 
+// justFed reports whether the command may not have woken to its last input yet.
+func (s *stdin) justFed() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return time.Since(s.fedAt) < reactionTime
+}
+
 // answer queues a terminal's reply to its program.
 func (s *stdin) answer(data []byte) {
 	s.mu.Lock()
@@ -120,6 +131,7 @@ func (s *stdin) enqueue(data []byte, eof bool) {
 		return
 	}
 	idle := len(s.queue) == 0
+	s.fedAt = time.Now()
 	if len(data) > 0 {
 		s.queue, s.queued = append(s.queue, data), s.queued+int64(len(data))
 	}

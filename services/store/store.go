@@ -86,13 +86,17 @@ func SQL(query string, args ...any) Statement { return Statement{query, args} }
 // Write applies the statements together and returns how many rows the first
 // one changed. Once it returns they survive a crash of the process.
 func (db *DB) Write(statements ...Statement) (int64, error) {
-	return db.writer.submit(false, statements)
+	return db.writer.submit(false, statements).wait()
 }
 
 // WriteSynced is like Write, but the change also survives a loss of power.
 func (db *DB) WriteSynced(statements ...Statement) (int64, error) {
-	return db.writer.submit(true, statements)
+	return db.writer.submit(true, statements).wait()
 }
+
+// WriteBehind is like Write for a change that may be lost: it keeps its place
+// in the order of writes, but nobody waits for it or hears of its failure.
+func (db *DB) WriteBehind(statements ...Statement) { db.writer.submit(false, statements) }
 
 // Query returns what scan makes of each row.
 func Query[T any](ctx context.Context, db *DB, statement Statement, scan func(*sql.Rows) (T, error)) ([]T, error) {

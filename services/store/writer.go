@@ -48,15 +48,20 @@ func (w *writer) close() error {
 	return w.conn.Close()
 }
 
-func (w *writer) submit(synced bool, statements []Statement) (int64, error) {
+// submit returns a write that is next in line, or that has failed.
+func (w *writer) submit(synced bool, statements []Statement) *write {
 	request := &write{statements: statements, synced: synced, done: make(chan error, 1)}
 	select {
 	case w.requests <- request:
-		err := <-request.done
-		return request.changed, err
 	case <-w.closing:
-		return 0, errors.New("the database is closed")
+		request.done <- errors.New("the database is closed")
 	}
+	return request
+}
+
+func (w *write) wait() (int64, error) {
+	err := <-w.done
+	return w.changed, err
 }
 
 func (w *writer) run() {
