@@ -34,9 +34,10 @@ type ApprovalLevels struct {
 // AgentApprovals is one agent's layer. Its lists add to those of "*".
 type AgentApprovals struct {
 	ApprovalLevels
-	Allowlist []Rule `json:"allowlist"`
-	Asklist   []Rule `json:"asklist"`
-	Denylist  []Rule `json:"denylist"`
+	Presets   []string `json:"presets"`
+	Allowlist []Rule   `json:"allowlist"`
+	Asklist   []Rule   `json:"asklist"`
+	Denylist  []Rule   `json:"denylist"`
 }
 
 // ForeignKeys passes over OpenClaw's grants for MCP tools.
@@ -44,15 +45,18 @@ func (AgentApprovals) ForeignKeys() []string { return []string{"mcpTools"} }
 
 // Rule is an entry of a list: an object, or just its pattern.
 type Rule struct {
-	Pattern          string  `json:"pattern" strict:"bare"`
-	ArgPattern       string  `json:"argPattern"`
-	Reason           string  `json:"reason"`
-	ID               string  `json:"id"`
-	Source           string  `json:"source"`
-	CommandText      string  `json:"commandText"`
-	LastUsedAt       float64 `json:"lastUsedAt"` // Unix milliseconds
-	LastUsedCommand  string  `json:"lastUsedCommand"`
-	LastResolvedPath string  `json:"lastResolvedPath"`
+	Pattern          string   `json:"pattern" strict:"bare"`
+	ArgPattern       string   `json:"argPattern"`
+	Args             []string `json:"args"`      // when set, the arguments must be exactly these
+	Cwd              string   `json:"cwd"`       // when set, the only directory in which it matches
+	ExpiresAt        float64  `json:"expiresAt"` // Unix milliseconds; 0 is never
+	Reason           string   `json:"reason"`
+	ID               string   `json:"id"`
+	Source           string   `json:"source"`
+	CommandText      string   `json:"commandText"`
+	LastUsedAt       float64  `json:"lastUsedAt"` // Unix milliseconds
+	LastUsedCommand  string   `json:"lastUsedCommand"`
+	LastResolvedPath string   `json:"lastResolvedPath"`
 }
 
 const approvalsVersion = 1
