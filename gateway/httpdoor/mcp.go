@@ -10,6 +10,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"google.golang.org/grpc/status"
 
 	"github.com/reins/reins/gateway/commands"
 	"github.com/reins/reins/gateway/tools"
@@ -53,11 +54,31 @@ func (d *Door) mcp() func(http.ResponseWriter, *http.Request) error {
 		}, nil
 	}, nil)(streamable)
 	return func(w http.ResponseWriter, r *http.Request) error {
-		body, err := readBody(w, r, d.Settings().Limits.RequestBytes)
-		if err == nil {
-			r.Body = io.NopCloser(bytes.NewReader(body))
-			handler.ServeHTTP(w, r)
+		limit := d.Settings().Limits.RequestBytes
+		body, err := io.ReadAll(io.LimitReader(r.Body, int64(limit)+1))
+		if err != nil {
+			return rpc.Invalid("the request's body did not arrive: %v", err)
+		} else if len(body) > limit {
+			return refuseCall(w, io.MultiReader(bytes.NewReader(body), r.Body), rpc.TooLarge("the request", "requestBytes", limit))
 		}
-		return err
+		if err := http.NewResponseController(w).SetReadDeadline(time.Time{}); err != nil {
+			return err
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		handler.ServeHTTP(w, r)
+		return nil
 	}
+}
+
+// refuseCall answers a tool call with a tool error, since an HTTP error ends some
+// clients' connection and reaches no model. For any other message it returns why.
+func refuseCall(w http.ResponseWriter, message io.Reader, why error) error {
+	answer, ok := mcpserver.Refusal(message, status.Convert(why).Message())
+	if !ok {
+		return why
+	}
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(transferTimeout))
+	w.Header().Set("Content-Type", "application/json")
+	_, _ = w.Write(answer)
+	return nil
 }

@@ -14,10 +14,6 @@ import (
 	"github.com/reins/reins/services/mcpserver"
 )
 
-// maxMCPLine is above any limits.requestBytes, so that the gateway refuses a
-// large call. The SDK would end the whole connection.
-const maxMCPLine = 128 << 20
-
 func mcpCommand() *cobra.Command {
 	who := caller{lends: true}
 	var workspace string
@@ -38,7 +34,7 @@ func mcpCommand() *cobra.Command {
 			}
 			envelope := &pb.Envelope{SessionKey: who.session, Launch: lent}
 			server := mcpserver.New(farGateway{gateway}, func(*mcp.RequestExtra) (context.Context, *pb.Envelope) { return ctx, envelope })
-			if err := server.Run(ctx, &mcp.StdioTransport{MaxLineLength: maxMCPLine}); !errors.Is(err, io.EOF) {
+			if err := server.Run(ctx, &mcp.StdioTransport{MaxLineLength: mcpserver.MaxMessage}); !errors.Is(err, io.EOF) {
 				return err
 			}
 			return nil

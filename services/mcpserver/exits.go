@@ -39,6 +39,7 @@ func (c *connection) watch(ctx context.Context, gateway Gateway) {
 	for cursor := int64(0); ; {
 		_ = gateway.Watch(ctx, &pb.WatchEventsRequest{SessionKey: c.sessionKey, Cursor: new(cursor)}, func(event *pb.WatchEventsResponse) error {
 			if cursor = event.Cursor; event.GetExited() != nil && c.note(event.GetExited()) {
+				//nolint:staticcheck // Logging is deprecated only after lastWithSessions.
 				_ = c.session.Log(ctx, &mcp.LoggingMessageParams{Level: "notice", Logger: "exec.exited", Data: runview.ExitOf(event.GetExited())})
 			}
 			return nil

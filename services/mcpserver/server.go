@@ -21,6 +21,10 @@ import (
 	"github.com/reins/reins/services/version"
 )
 
+// MaxMessage is above any limits.requestBytes. A call up to this size is read to
+// its end and refused as a tool error, which leaves the connection working.
+const MaxMessage = 128 << 20
+
 const (
 	// lastWithSessions is the last revision of MCP with connections, to which
 	// conversations and exit notifications belong. Newer clients fall back to it.
@@ -56,7 +60,7 @@ type door struct {
 func New(gateway Gateway, origin Origin) *mcp.Server {
 	server := mcp.NewServer(&mcp.Implementation{Name: "reins", Title: "Reins", Version: version.String()}, &mcp.ServerOptions{
 		Instructions:              "Run every shell command with exec, follow long ones with process, and edit files with apply_patch.",
-		Capabilities:              &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}, Logging: &mcp.LoggingCapabilities{}},
+		Capabilities:              &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}, Logging: &mcp.LoggingCapabilities{}}, //nolint:staticcheck // Logging is deprecated only after lastWithSessions.
 		SupportedProtocolVersions: slices.DeleteFunc(mcp.SupportedProtocolVersions(), func(revision string) bool { return revision > lastWithSessions }),
 	})
 	d := &door{gateway: gateway, origin: origin, connections: map[*mcp.ServerSession]*connection{}}
@@ -70,7 +74,7 @@ func New(gateway Gateway, origin Origin) *mcp.Server {
 				return d.call(ctx, request), nil
 			case *mcp.ServerRequest[*mcp.InitializeParams]:
 				// The SDK sends no notification until a level is set, and few clients set one.
-				level := &mcp.ServerRequest[*mcp.SetLoggingLevelParams]{Session: request.Session, Params: &mcp.SetLoggingLevelParams{Level: "info"}}
+				level := &mcp.ServerRequest[*mcp.SetLoggingLevelParams]{Session: request.Session, Params: &mcp.SetLoggingLevelParams{Level: "info"}} //nolint:staticcheck // Logging is deprecated only after lastWithSessions.
 				if _, err := next(ctx, "logging/setLevel", level); err != nil {
 					return nil, err
 				}
@@ -129,10 +133,8 @@ func (d *door) call(wanted context.Context, request *mcp.CallToolRequest) *mcp.C
 		defer reportProgress(wanted, request)()
 	}
 	response, err := d.gateway.Invoke(ctx, &pb.InvokeRequest{Tool: request.Params.Name, ArgsJson: string(request.Params.Arguments), Envelope: envelope})
-	if errors.Is(context.Cause(wanted), context.Canceled) {
-		d.stopKeyed(caller, request.Params.Arguments)
-	}
-	if ctx.Err() != nil {
+	if ctx.Err() != nil || wanted.Err() != nil {
+		d.stopKeyed(caller, wanted, request.Params.Arguments)
 		return textResult("The call was cancelled.", true)
 	} else if err != nil {
 		return textResult(status.Convert(err).Message()+c.news(""), true)
@@ -156,12 +158,21 @@ func textResult(text string, failed bool) *mcp.CallToolResult {
 	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}, IsError: failed}
 }
 
-// stopKeyed stops a cancelled command that its idempotency key would keep going.
-func (d *door) stopKeyed(caller context.Context, arguments json.RawMessage) {
+// stopKeyed stops a command that its idempotency key would keep going, if its
+// call was cancelled and not merely cut off.
+func (d *door) stopKeyed(caller, wanted context.Context, arguments json.RawMessage) {
 	var args struct {
 		IdempotencyKey string `json:"idempotencyKey"`
 	}
-	if json.Unmarshal(arguments, &args) == nil && args.IdempotencyKey != "" {
+	if json.Unmarshal(arguments, &args) != nil || args.IdempotencyKey == "" {
+		return
+	}
+	// Over HTTP, a client may drop the request first and send its cancellation after.
+	select {
+	case <-wanted.Done():
+	case <-time.After(cancelPatience):
+	}
+	if errors.Is(context.Cause(wanted), context.Canceled) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(caller), cancelPatience)
 		defer cancel()
 		// There is no one left to tell of a failure.
