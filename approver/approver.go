@@ -1,44 +1,77 @@
-// Package approver is the service for approvals. It never runs anything. So
-// far it answers only health checks.
+// Package approver puts the approval service together. It never runs anything.
 package approver
 
 import (
 	"context"
+	"path/filepath"
+	"sync"
 
+	"github.com/reins/reins/approver/queue"
+	"github.com/reins/reins/approver/schema"
+	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/daemon"
 	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/rpc"
+	"github.com/reins/reins/services/store"
+	"github.com/reins/reins/services/ticket"
 )
 
 const standardPort = 7422
 
 // Serve runs the approver until ctx ends.
 func Serve(ctx context.Context, instance *daemon.Instance) error {
-	settings, err := config.Open(string(instance.Home)).Load()
+	dir, log := instance.Home, instance.Log
+	settings, err := config.Open(string(dir)).Current()
 	if err != nil {
 		return err
 	}
-	credentials, err := identity.LocalFiles(instance.Home.Identity(), identity.Approver).ServerTLS(nil)
+	deciders, err := identity.OpenAuthority(dir.Approver(), identity.Decider)
 	if err != nil {
 		return err
 	}
-	listener, err := instance.Listen(ctx, settings.Approver.GRPCListen, instance.Previous.GRPC, standardPort)
+	key, err := ticket.OpenKey(dir.Approver())
+	if err != nil {
+		return err
+	}
+	files := identity.LocalFiles(dir.Identity(), identity.Approver)
+	files.DeciderRoots = identity.LocalFiles(dir.Approver(), identity.Decider).Roots
+	credentials, err := files.ServerTLS(func() {
+		if err := deciders.Renew(); err != nil {
+			log.Error("could not renew the local certificate", "error", err)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	db, err := store.OpenErasing(ctx, filepath.Join(dir.Data(), "approver.db"), schema.Migrations)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	requests, err := queue.Open(ctx, queue.Config{DB: db, Key: key, Settings: settings, Log: log})
+	if err != nil {
+		return err
+	}
+	listener, err := instance.Listen(ctx, settings().Approver.GRPCListen, instance.Previous.GRPC, standardPort)
 	if err != nil {
 		return err
 	}
 	defer listener.Close()
-	server := rpc.NewServer(credentials, instance.Log)
-	defer server.Stop()
 	if err := instance.Announce(daemon.Info{GRPC: daemon.DialAddress(listener)}); err != nil {
 		return err
 	}
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	select {
-	case err := <-failed:
-		return err
-	case <-ctx.Done():
-		return nil
-	}
+
+	server := rpc.NewServer(credentials, log)
+	pb.RegisterApprovalServiceServer(server, requests)
+	ctx, stop := context.WithCancel(ctx)
+	var workers sync.WaitGroup
+	workers.Go(func() {
+		defer stop()
+		err = server.Serve(listener)
+	})
+	requests.Run(ctx)
+	server.Stop()
+	workers.Wait()
+	return err
 }

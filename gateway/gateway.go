@@ -16,7 +16,9 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/reins/reins/gateway/admin"
+	"github.com/reins/reins/gateway/approvals"
 	"github.com/reins/reins/gateway/commands"
+	"github.com/reins/reins/gateway/conversations"
 	"github.com/reins/reins/gateway/hosts"
 	"github.com/reins/reins/gateway/httpdoor"
 	"github.com/reins/reins/gateway/registry"
@@ -38,18 +40,11 @@ const expireEvery = time.Minute
 func Serve(ctx context.Context, instance *daemon.Instance) error {
 	dir, log := instance.Home, instance.Log
 	file := config.Open(string(dir))
-	initial, err := file.Load()
+	settings, err := file.Current()
 	if err != nil {
 		return err
 	}
-	// For limits and timings, which must go on while a broken file stops commands.
-	settings := func() *config.Config {
-		if current, err := file.Load(); err == nil {
-			return current
-		}
-		return initial
-	}
-	authority, err := identity.OpenAuthority(dir.Identity())
+	authority, err := identity.OpenAuthority(dir.Identity(), identity.Gateway, identity.Approver, identity.Node, identity.Operator)
 	if err != nil {
 		return err
 	}
@@ -70,6 +65,15 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	if err != nil {
 		return err
 	}
+	placed, err := conversations.Open(ctx, db)
+	if err != nil {
+		return err
+	}
+	approver, err := rpc.Dial(daemon.Approver.Address(dir), identity.LocalFiles(dir.Identity(), identity.Gateway).ClientTLS(identity.Approver), rpc.WithPings())
+	if err != nil {
+		return err
+	}
+	defer approver.Close()
 
 	ctx, shutDown := context.WithCancel(ctx)
 	defer shutDown()
@@ -77,13 +81,15 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 		ID: identity.ID{Role: identity.Node, Name: identity.Local}, Name: "the gateway host", Remedy: "see `reins status`, and start it with `reins up`",
 		Alive: func() bool { return daemon.Host.Running(dir) },
 	}
-	runs, err := registry.Open(ctx, db, local, log)
+	core := &commands.Service{Settings: file, Local: local, Conversations: placed, HashKey: hashKey}
+	broker := approvals.New(approver, core.Permit, log)
+	runs, err := registry.Open(ctx, db, local, broker, log)
 	if err != nil {
 		return err
 	}
 	defer runs.Close()
 	links := &hosts.Server{Local: local, Observer: runs, Settings: settings, Log: log}
-	core := &commands.Service{Settings: file, Registry: runs, Local: local, HashKey: hashKey}
+	core.Registry = runs
 	toolbox := &tools.Service{Commands: core, Settings: settings}
 
 	server := rpc.NewServer(credentials, log)
@@ -96,9 +102,10 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 
 	var chores sync.WaitGroup
 	defer chores.Wait()
+	chores.Go(func() { broker.Tidy(ctx, runs) })
 	chores.Go(func() { links.Watch(ctx) })
 	chores.Go(func() { maintain(ctx, runs, authority, settings, log) })
-	return serveDoors(ctx, shutDown, instance, initial.Gateway, server, door.NewServer())
+	return serveDoors(ctx, shutDown, instance, settings().Gateway, server, door.NewServer())
 }
 
 // maintain expires old runs and renews certificates until ctx ends.

@@ -3,6 +3,7 @@ package nodehost
 
 import (
 	"context"
+	"crypto/ed25519"
 	"crypto/sha256"
 	"fmt"
 	"os"
@@ -21,6 +22,7 @@ import (
 	"github.com/reins/reins/services/daemon"
 	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/rpc"
+	"github.com/reins/reins/services/ticket"
 	"github.com/reins/reins/services/umask"
 )
 
@@ -56,7 +58,8 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 		defer snapshots.Close()
 	}
 	commands, err := runner.New(runner.Config{
-		Name: "the gateway host", Dir: data, Snapshots: snapshots,
+		Name: "the gateway host", ID: identity.ID{Role: identity.Node, Name: identity.Local}.String(), Home: string(dir), Dir: data,
+		ApproverKey: func() (ed25519.PublicKey, error) { return ticket.PublicKey(dir.Approver()) }, Log: instance.Log, Snapshots: snapshots,
 		Env: os.Environ(), Umask: mask, Shell: chosen, Launcher: launcher, Approvals: approvals,
 	})
 	if err != nil {
@@ -68,7 +71,7 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	}
 	defer conn.Close()
 	instance.Log.Info("starting", "shell", chosen.Path, "containment", launcher.Containment())
-	if err := instance.Announce(daemon.Info{}); err != nil {
+	if err := instance.Announce(daemon.Info{Cgroup: launcher.Cgroup()}); err != nil {
 		return err
 	}
 

@@ -39,6 +39,8 @@ var workloads = []workload{
 	{"terminal: 50 MB", terminalFlood(50 * megabyte)},
 	{"patch: 100,000 lines", patchFiles(1, 100_000)},
 	{"patch: 500 files", patchFiles(500, 200)},
+	{"policy: 1,000 rules", manyRules(1000, "uname", "git --version 2>&1 | head -n 1")},
+	{"policy: decision to start", decisionToStart},
 	{"first start", firstStart},
 	{"idle stack", idleStack},
 	{"1,000 idle sessions", idleSessions(1000)},

@@ -17,6 +17,13 @@ var foregroundTerminals = []check{
 	{"shows a progress bar once", func(w *world) {
 		w.Exec(`i=0; while [ $i -le 100 ]; do printf '\r%s%%' $i; i=$((i+1)); done; echo`, pty).Exited(0, "100%\n")
 	}},
+	{"keeps what lies between progress bars", func(w *world) {
+		const bar = `seq 1 9000 | sed 's/$/ downloading ##############################/' | tr '\n' '\r'; echo; `
+		for _, kind := range []args{pty, nil} {
+			reply := w.Exec(bar+"echo ERROR; "+bar, kind, args{"yieldMs": 60000})
+			reply.Check(!reply.Truncated && strings.Contains(reply.Aggregated, "\nERROR\n") && len(reply.Aggregated) < 200, "three short lines")
+		}
+	}},
 	{"keeps a terminal's last output", func(w *world) {
 		reply := w.Exec("seq 1 50000; exit 3", pty, args{"yieldMs": 60000}).Ended("completed", "exit")
 		reply.Check(reply.TotalBytes == 338894 && strings.HasSuffix(reply.Aggregated, "\n50000\n"), "all of it")
@@ -70,7 +77,7 @@ var sessionTerminals = []check{
 		session, expect := record(w, `\033[?1h\033[?2004h`, "mode-keys")
 		w.Process("send-keys", session, args{"keys": []string{"Up", "C-Up"}}).OK()
 		expect("\x1bOA\x1b[1;5A")
-		w.Process("submit", session, args{"text": ":wq"}).OK()
+		w.Process("submit", session, args{"text": ":wq\n"}).OK()
 		w.Process("paste", session, args{"text": "x", "bracketed": false}).OK()
 		w.Process("submit", session, args{"text": "a\nb"}).OK()
 		expect(":wq\rx\x1b[200~a\rb\x1b[201~\r")
@@ -92,6 +99,12 @@ var sessionTerminals = []check{
 		last := w.Process("screen", session).Ended("completed", "exit")
 		last.Check(strings.Contains(last.Screen, "here\n30 50"), "the last screen")
 		w.Process("send-keys", session, args{"keys": []string{"Enter"}}).Refused(409, "ended")
+	}},
+	{"yields at a prompt and waits for the next", func(w *world) {
+		session := w.Exec(`while printf '> '; read -r x; do sleep .3; echo "got $x"; done`, pty).Running()
+		w.Process("submit", session, args{"text": "it"}).OK()
+		reply := w.Process("poll", session, args{"waitFor": "> "})
+		reply.Check(strings.HasSuffix(reply.Output, "got it\n> "), "the answer and a new prompt")
 	}},
 	{"interrupts with Ctrl-C", func(w *world) {
 		session := w.Start("echo ready; exec cat", pty)

@@ -3,8 +3,6 @@
 package e2e
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -25,7 +23,7 @@ func TestRestrictionsStopCommands(t *testing.T) {
 		reply.Check(reply.Code >= 403 && strings.Contains(reply.Message, word), "a refusal for "+config)
 	}
 	w.Config(`{}`)
-	w.Must(os.WriteFile(filepath.Join(w.Home, "exec-approvals.json"), []byte(`{"version":1,"defaults":{"security":"deny"}}`), 0o600))
+	w.Rules(`{"version":1,"defaults":{"security":"deny"}}`)
 	w.Exec("touch marker").Refused(403, "exec-approvals.json")
 	if exit := w.Try(nil, "exec", "--", "touch marker"); exit.Code != 126 {
 		t.Errorf("a denied reins exec: %+v", exit)
@@ -44,7 +42,7 @@ func TestBrokenConfig(t *testing.T) {
 	w.Exec("touch marker").Refused(403, "tools.deny")
 	w.Config(typo)
 	w.Exec("touch marker").Refused(403, "tools.deny")
-	w.Must(os.WriteFile(filepath.Join(w.Home, "exec-approvals.json"), []byte(`{"version":1,"defaults":{"securty":"deny"}}`), 0o600))
+	w.Rules(`{"version":1,"defaults":{"securty":"deny"}}`)
 	if problems := strings.Join(w.State().Problems, "\n"); !strings.Contains(problems, "timeoutSecnds") || !strings.Contains(problems, "securty") {
 		t.Errorf("status says %q", problems)
 	}

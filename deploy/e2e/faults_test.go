@@ -302,7 +302,7 @@ func TestYieldDoesNotWaitForAStoppedHost(t *testing.T) {
 	bad := w.Exec("true", args{"background": true, "workdir": "absent"}).Warned("not confirmed")
 	resume()
 	w.Finish(good.SessionID).Exited(0, "ran\n")
-	w.Finish(bad.SessionID).Ended("failed", "denied").Warned("absent")
+	w.Finish(bad.SessionID).Denied("absent")
 }
 
 func TestARepeatedPollLosesNoOutput(t *testing.T) {

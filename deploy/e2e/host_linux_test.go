@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -115,4 +116,28 @@ func TestTerminalsLeaveNothingOpen(t *testing.T) {
 	}
 	w.Must(group.Wait())
 	w.Await("the descriptors to close", func() bool { return open() <= before })
+}
+
+func TestRunAsSeparatesTheUsers(t *testing.T) {
+	needRoot(t, "become another user")
+	for _, cgroup := range []string{"1", "0"} {
+		t.Run("REINS_CGROUP="+cgroup, func(t *testing.T) {
+			w := newWorld(t)
+			w.Env = append(w.Env, "REINS_CGROUP="+cgroup, "PATH=/usr/bin:/bin")
+			w.Config(`{tools: {exec: {runAs: "nobody"}}}`)
+			w.Exec("true").Refused(400, "runAs", "workspace")
+
+			w.Workspace = filepath.Join(w.Dir, "shared")
+			w.Must(errors.Join(os.Chmod(w.Dir, 0o755), os.Mkdir(w.Workspace, 0o755), os.Chown(w.Workspace, nobody, nobody)))
+			w.Config(fmt.Sprintf(`{agents: {defaults: {workspace: %q}}, tools: {exec: {runAs: "nobody", applyPatch: {workspaceOnly: false}}}}`, w.Workspace))
+			w.Exec("id -u; id -G; echo $USER >/dev/stderr; ls "+w.Home+" 2>/dev/null").Exited(2, "65534\n65534\nnobody\n")
+			w.Exec("echo ok >/dev/stdout # "+strings.Repeat("x", 200_000), args{"pty": true}).Exited(0, "ok\n")
+			w.Patch(nil, "*** Add File: "+filepath.Join(w.Home, "planted"), "+x").Refused(409, "permission denied")
+			w.Patch(nil, "*** Add File: own.txt", "+x").OK()
+			w.Exec("stat -c %u own.txt").Exited(0, "65534\n")
+
+			w.Config(`{tools: {exec: {runAs: "no-such-user"}}}`)
+			w.Exec("true").Refused(403, "no-such-user")
+		})
+	}
 }

@@ -49,8 +49,7 @@ func TestBadInputStartsNothing(t *testing.T) {
 		{exec(`"host":"sandbox"`), 503, "sandbox"},
 		{exec(`"host":"node"`), 503, "node"},
 		{exec(`"node":"laptop"`), 503, "node"},
-		{exec(`"security":"allowlist"`), 403, "security"},
-		{exec(`"ask":"always"`), 403, "ask"},
+		{exec(`"security":"allowlist"`), 403, "the call"},
 		{exec(`"ask":"sometimes"`), 400, "on-miss"},
 		{exec(`"input":"` + strings.Repeat("x", 8<<20+1) + `"`), 413, "limits.inputBytes"},
 		{exec(`"input":"` + strings.Repeat("x", 17<<20) + `"`), 413, "limits.requestBytes"},
@@ -78,7 +77,7 @@ func TestLenientInput(t *testing.T) {
 	w.Exec("echo ok", args{"timeout": "30", "background": "false", "workdir": nil, "host": "Gateway", "security": "full"}).Exited(0, "ok\n")
 	w.Exec("true", args{"host": "gateway", "node": "laptop"}).Exited(0, "").Warned("node was ignored")
 	w.Send(w.Token("main"), args{"name": "process", "action": "list", "args": args{"limit": 3}}).OK().Warned("limit was ignored")
-	w.Send(w.Token("main"), args{"tool": "exec", "args": args{"command": "true", "ask": "always"}}, "x-openclaw-message-channel", "slack").Exited(0, "").Warned("ask was ignored")
+	w.Exec("true", args{"pty": false, "cols": 0, "rows": 0}).Exited(0, "")
 }
 
 func TestTokens(t *testing.T) {

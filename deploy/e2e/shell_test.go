@@ -50,6 +50,16 @@ func TestPatchSettings(t *testing.T) {
 		w.Patch(nil, "*** Add File: marker", "+x").Refused(403, word)
 	}
 	w.Absent("marker")
+	w.Config(`{}`)
+	w.Write("once.txt", "a\n")
+	for range 2 {
+		w.Patch(args{"idempotencyKey": "k"}, "*** Update File: once.txt", " a", "+b").OK()
+		w.CLI("down")
+		w.Up()
+	}
+	if got := w.Read("once.txt"); got != "a\nb\n" {
+		t.Errorf("across restarts the patch made %q", got)
+	}
 	w.Config(`{tools: {exec: {applyPatch: {workspaceOnly: false}}}}`)
 	if w.Patch(nil, "*** Add File: ../outside", "+x").OK(); w.Read("../outside") != "x\n" {
 		t.Error("the file outside was not written")

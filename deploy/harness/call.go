@@ -18,15 +18,15 @@ type Args map[string]any
 
 // Details is what any tool's details may hold.
 type Details struct {
-	Status, RunID, SessionID, Host, Cwd, Command  string
-	ExitCode                                      *int
-	ExitSignal, ExitReason                        string
-	TimedOut, Truncated, Matched, WaitingForInput bool
-	Aggregated, Tail, Output, Screen              string
-	Pid, CursorRow, CursorCol                     int
-	TotalBytes, TotalLines, Cursor, DroppedBytes  int64
-	Warnings                                      []string
-	Sessions                                      []Details
+	Status, RunID, SessionID, Host, Cwd, Command, ApprovalID, DenyReason string
+	ExitCode                                                             *int
+	ExitSignal, ExitReason                                               string
+	TimedOut, Truncated, Matched, WaitingForInput                        bool
+	Aggregated, Tail, Output, Screen                                     string
+	Pid, CursorRow, CursorCol                                            int
+	TotalBytes, TotalLines, Cursor, DroppedBytes                         int64
+	Warnings                                                             []string
+	Sessions                                                             []Details
 }
 
 // Reply is an answer of the HTTP door.
@@ -73,6 +73,18 @@ func (r Reply) Ended(status, reason string) Reply {
 func (r Reply) Running() string {
 	r.t.Helper()
 	return r.Check(r.Status == "running" && r.SessionID != "" && r.Pid > 0, "a running session").SessionID
+}
+
+// Pending requires a session that waits for approval.
+func (r Reply) Pending() Reply {
+	r.t.Helper()
+	return r.Check(r.Status == "approval-pending" && r.SessionID != "" && r.ApprovalID != "" && strings.Contains(r.Text, r.ApprovalID), "a pending approval")
+}
+
+// Denied requires a run that was denied after waiting, for a reason with the word.
+func (r Reply) Denied(word string) {
+	r.t.Helper()
+	r.Ended("failed", "denied").Check(strings.Contains(r.DenyReason, word) && strings.Contains(r.Text, word), fmt.Sprintf("a reason with %q", word))
 }
 
 // Refused requires an HTTP status, and a message with each of the words.

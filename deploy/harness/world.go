@@ -82,6 +82,11 @@ func (w *World) Must(err error) {
 // Config writes reins.json.
 func (w *World) Config(text string) { w.Must(w.Configure(text)) }
 
+// Rules writes exec-approvals.json.
+func (w *World) Rules(text string) {
+	w.Must(os.WriteFile(filepath.Join(w.Home, "exec-approvals.json"), []byte(text), 0o644))
+}
+
 // CLI runs a command that must succeed, and returns its stdout, trimmed.
 func (w *World) CLI(args ...string) string {
 	w.T.Helper()

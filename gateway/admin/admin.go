@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/reins/reins/gateway/commands"
+	"github.com/reins/reins/gateway/openclawdb"
 	"github.com/reins/reins/gateway/tokens"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/identity"
@@ -51,14 +52,33 @@ func (s *Service) Status(ctx context.Context, _ *pb.StatusRequest) (*pb.StatusRe
 
 // Directive applies a chat directive.
 func (s *Service) Directive(ctx context.Context, request *pb.DirectiveRequest) (*pb.DirectiveResponse, error) {
-	switch words := strings.Fields(strings.ToLower(request.Text)); {
-	case len(words) == 0 || words[0] != "/stop":
-		return nil, rpc.Invalid("unknown directive %.60q: this version has /stop", request.Text)
-	case len(words) > 1:
-		return nil, rpc.Invalid("/stop takes no arguments")
+	sessionKey := cmp.Or(request.SessionKey, identity.DefaultName)
+	switch words := append(strings.Fields(request.Text), ""); strings.ToLower(words[0]) {
+	case "/exec":
+		text, err := s.Commands.SetExec(ctx, sessionKey, request.RequestId, words[1:len(words)-1])
+		return &pb.DirectiveResponse{Text: text}, err
+	case "/approve":
+		return nil, rpc.Denied("a gateway can't decide: send /approve to the approver, as `reins directive` does")
+	case "/stop":
+		if words[1] != "" {
+			return nil, rpc.Invalid("/stop takes no arguments")
+		}
+	default:
+		return nil, rpc.Invalid("unknown directive %.60q: use /stop, /exec or /approve", request.Text)
 	}
-	stopped, spared, err := s.Commands.StopConversation(ctx, identity.CallerFrom(ctx).AgentID, cmp.Or(request.SessionKey, identity.DefaultName))
+	stopped, spared, err := s.Commands.StopConversation(ctx, identity.CallerFrom(ctx).AgentID, sessionKey)
 	return &pb.DirectiveResponse{Text: fmt.Sprintf("Commands stopped: %d. Left running in the background: %d.", stopped, spared)}, err
+}
+
+// CheckPolicy makes a dry run.
+func (s *Service) CheckPolicy(ctx context.Context, request *pb.CheckPolicyRequest) (*pb.CheckPolicyResponse, error) {
+	return s.Commands.CheckPolicy(ctx, request)
+}
+
+// ReadOpenClawApprovals reads a database for `reins import openclaw`.
+func (s *Service) ReadOpenClawApprovals(ctx context.Context, request *pb.ReadOpenClawApprovalsRequest) (*pb.ReadOpenClawApprovalsResponse, error) {
+	document, err := openclawdb.ReadApprovals(ctx, request.Path)
+	return &pb.ReadOpenClawApprovalsResponse{Document: document}, err
 }
 
 // CreateToken makes a bearer token.

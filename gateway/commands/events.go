@@ -1,8 +1,10 @@
 package commands
 
 import (
+	"cmp"
 	"context"
 
+	"github.com/reins/reins/gateway/registry"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/rpc"
 )
@@ -46,11 +48,11 @@ func (s *Service) Watch(ctx context.Context, request *pb.WatchEventsRequest, sen
 			return err
 		}
 		for _, event := range page.Events {
-			run, err := report(ctx, event.Run, eventChars)
-			if err != nil {
-				return err
+			message, err := describeEvent(ctx, event)
+			if err == nil {
+				err = send(message)
 			}
-			if err := send(&pb.WatchEventsResponse{Cursor: event.Cursor, Event: &pb.WatchEventsResponse_Exited{Exited: run}}); err != nil {
+			if err != nil {
 				return err
 			}
 		}
@@ -62,4 +64,18 @@ func (s *Service) Watch(ctx context.Context, request *pb.WatchEventsRequest, sen
 			}
 		}
 	}
+}
+
+func describeEvent(ctx context.Context, event registry.Event) (*pb.WatchEventsResponse, error) {
+	if event.Exited {
+		run, err := report(ctx, event.Run, eventChars)
+		return &pb.WatchEventsResponse{Cursor: event.Cursor, Event: &pb.WatchEventsResponse_Exited{Exited: run}}, err
+	}
+	record := event.Run.Record()
+	approval := &pb.ApprovalEvent{Run: describe(record)}
+	if event.Resolved {
+		// The event is stored a moment before an ending run shows it.
+		approval.Resolution = cmp.Or(record.Approval.GetResolution(), &pb.Resolution{Decision: pb.Decision_DECISION_WITHDRAWN})
+	}
+	return &pb.WatchEventsResponse{Cursor: event.Cursor, Event: &pb.WatchEventsResponse_Approval{Approval: approval}}, nil
 }

@@ -9,21 +9,28 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/reins/reins/gateway/conversations"
 	"github.com/reins/reins/gateway/hosts"
 	"github.com/reins/reins/gateway/registry"
 	"github.com/reins/reins/gateway/routing"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/rpc"
+	"github.com/reins/reins/services/runview"
 	"github.com/reins/reins/services/textview"
 )
 
 // hostPatience is how long a call waits for a host that is redialing.
 const hostPatience = 3 * time.Second
 
+// promptProbe is how often a waiting call looks whether its terminal shows a prompt.
+const promptProbe = 600 * time.Millisecond
+
 // door is how a caller takes a command's output and gives its stdin.
 type door struct {
 	lossless, stdin bool
+	// patch says that the command is a patch.
+	patch bool
 	// term is the TERM of the caller's own terminal, if it shows the output on one.
 	term string
 }
@@ -34,7 +41,16 @@ func (s *Service) Exec(ctx context.Context, request *pb.ExecRequest) (*pb.ExecRe
 	if err != nil {
 		return nil, err
 	}
-	run, fresh, err := s.begin(ctx, c, request, door{})
+	command, err := checkRequest(c, request)
+	if err != nil {
+		return nil, err
+	}
+	run, err := s.run(ctx, c, request, command, door{})
+	return &pb.ExecResponse{Run: run}, err
+}
+
+func (s *Service) run(ctx context.Context, c call, request *pb.ExecRequest, command []byte, door door) (*pb.Run, error) {
+	run, fresh, err := s.begin(ctx, c, request, command, door)
 	if err != nil {
 		return nil, err
 	}
@@ -46,19 +62,22 @@ func (s *Service) Exec(ctx context.Context, request *pb.ExecRequest) (*pb.ExecRe
 		if err := yield(ctx, run); err != nil {
 			return nil, err
 		}
-		return &pb.ExecResponse{Run: describeStart(run.Record())}, nil
-	}
-	if err := s.wait(ctx, c, run, request); err != nil {
+		if record = run.Record(); record.Outcome == nil || record.StartedAt != nil {
+			return describeStart(record), nil
+		}
+	} else if err := s.wait(ctx, c, run, request); err != nil {
 		return nil, err
 	}
 	result, err := report(ctx, run, budget)
 	if err != nil {
 		return nil, err
 	}
-	if result.SessionId != "" && result.Status != pb.RunStatus_RUN_STATUS_RUNNING {
+	if !runview.Ended(result) {
+		run.Shown(result.TotalBytes)
+	} else if result.SessionId != "" {
 		run.Delivered(registry.Delivery{Result: true})
 	}
-	return &pb.ExecResponse{Run: result}, nil
+	return result, nil
 }
 
 // wait returns when the run has ended or has become a session.
@@ -72,20 +91,37 @@ func (s *Service) wait(ctx context.Context, c call, run *registry.Run, request *
 	} else if request.YieldMs != nil {
 		patience = time.Duration(*request.YieldMs) * time.Millisecond
 	}
-	select {
-	case <-time.After(patience):
-		return yield(ctx, run)
-	case <-run.Done():
-	case <-ctx.Done():
+	var probes <-chan time.Time
+	if request.Pty && request.YieldMs == nil {
+		probes = time.Tick(promptProbe)
 	}
-	return run.AwaitEnd(ctx)
+	for timeUp, promptAt := time.After(patience), int64(-1); ; {
+		select {
+		case <-probes:
+			// A prompt that has stood from one probe to the next won't end by itself.
+			seen, err := look(ctx, run, &pb.OutputQuery{ProbeInput: true}, 0)
+			if err != nil || !seen.excerpt.WaitingForInput {
+				promptAt = -1
+			} else if promptAt != seen.excerpt.TotalBytes {
+				promptAt = seen.excerpt.TotalBytes
+			} else {
+				return yield(ctx, run)
+			}
+		case <-timeUp:
+			return yield(ctx, run)
+		case <-run.Done():
+			return run.AwaitEnd(ctx)
+		case <-ctx.Done():
+			return run.AwaitEnd(ctx)
+		}
+	}
 }
 
 // yield makes a run a session, unless it has ended. It first gives the host a moment to refuse it.
 func yield(ctx context.Context, run *registry.Run) error {
 	bounded, cancel := context.WithTimeout(ctx, hostPatience)
 	defer cancel()
-	if err := run.AwaitStart(bounded); err != nil && (bounded.Err() == nil || ctx.Err() != nil) {
+	if err := run.AwaitVerdict(bounded); err != nil && (bounded.Err() == nil || ctx.Err() != nil) {
 		return err
 	}
 	if yielded, err := run.Yield(); yielded || err != nil {
@@ -95,11 +131,7 @@ func yield(ctx context.Context, run *registry.Run) error {
 }
 
 // begin starts a run, or finds the one that the request's key names, and attaches the caller to it.
-func (s *Service) begin(ctx context.Context, c call, request *pb.ExecRequest, door door) (run *registry.Run, fresh bool, err error) {
-	command, err := checkRequest(c, request)
-	if err != nil {
-		return nil, false, err
-	}
+func (s *Service) begin(ctx context.Context, c call, request *pb.ExecRequest, command []byte, door door) (run *registry.Run, fresh bool, err error) {
 	key := retryKey(request.Envelope)
 	var hash []byte
 	if key != "" {
@@ -151,11 +183,18 @@ func (s *Service) draft(ctx context.Context, c call, request *pb.ExecRequest, co
 	envelope, exec, limits := request.Envelope, c.agent.Exec, c.settings.Limits
 	sessionKey, keyErr := c.conversation(envelope.GetSessionKey())
 	host, hostErr := parseOptional(request.Host, config.ParseHost)
-	warnings, policyErr := checkPolicy(c, request)
-	if err := cmp.Or(keyErr, hostErr, policyErr); err != nil {
+	set := s.Conversations.Get(conversations.Key{AgentID: c.AgentID, SessionKey: sessionKey})
+	policy, warnings, policyErr := policyFor(c, set, request)
+	tool, recorded := ExecTool, command
+	var patch *pb.PatchOptions
+	if door.patch {
+		// A patch is input, which is not stored.
+		tool, recorded, patch = PatchTool, []byte(PatchTool), &pb.PatchOptions{WorkspaceOnly: c.agent.ApplyPatch.WorkspaceOnly}
+	}
+	if err := cmp.Or(keyErr, hostErr, policyErr, c.mayRun(tool)); err != nil {
 		return registry.Draft{}, err
 	}
-	route, err := routing.Decide(c.agent, routing.Request{SessionKey: sessionKey, Host: host, Node: request.Node, Elevated: request.Elevated})
+	route, err := routing.Decide(c.agent, routing.Request{SessionKey: sessionKey, Host: host, Node: request.Node, Elevated: request.Elevated, Conversation: set})
 	if err != nil {
 		return registry.Draft{}, err
 	}
@@ -168,7 +207,7 @@ func (s *Service) draft(ctx context.Context, c call, request *pb.ExecRequest, co
 	if why := synchronous(c, door); why != "" && (background || request.YieldMs != nil) {
 		background, warnings = false, append(warnings, "background and yieldMs were ignored: "+why)
 	}
-	if !request.Pty && (request.Cols != nil || request.Rows != nil) {
+	if !request.Pty && (request.GetCols() != 0 || request.GetRows() != 0) {
 		warnings = append(warnings, "cols and rows were ignored: they need pty")
 	}
 	// Where no call could ever write to a terminal, its program reads EOF rather than hang.
@@ -187,7 +226,7 @@ func (s *Service) draft(ctx context.Context, c call, request *pb.ExecRequest, co
 		// A caller on this machine does not outlive a loss of power to try again.
 		Synced: idempotent || resumable && !c.isLocalOperator(),
 		Record: &pb.RunRecord{
-			AgentId: c.AgentID, SessionKey: sessionKey, Command: rpc.Text(command), Title: request.Title,
+			AgentId: c.AgentID, SessionKey: sessionKey, Command: rpc.Text(recorded), Title: request.Title,
 			Host: string(route.Host), Timeout: timeout, MaxOutputChars: budget, Background: background, Session: background,
 			Idempotent: idempotent, Resumable: resumable && !idempotent, Pty: request.Pty, OpenStdin: openStdin,
 			Lossless: door.lossless, Remote: !c.isLocalOperator(),
@@ -197,6 +236,7 @@ func (s *Service) draft(ctx context.Context, c call, request *pb.ExecRequest, co
 			AgentId: c.AgentID, Command: command, Argv: request.Argv, Workspace: c.agent.Workspace, Workdir: request.Workdir,
 			Env: request.Env, PassEnv: exec.PassEnv, Launch: envelope.GetLaunch(), Input: request.Input,
 			OpenStdin: openStdin, Timeout: timeout, AwaitTree: background,
+			Host: string(route.Host), Policy: policy, RunAs: exec.RunAs, Patch: patch,
 			Terminal: terminalSize(request), Term: door.term, PathPrepend: exec.PathPrepend,
 			Lossless: door.lossless, CaptureBytes: textview.BytesFor(int(budget)),
 			RunOutputBytes: limits.RunOutputBytes, HostOutputBytes: limits.HostOutputBytes, InputBytes: int64(limits.InputBytes),

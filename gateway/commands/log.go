@@ -35,7 +35,7 @@ func (s *Service) Log(ctx context.Context, request *pb.LogRequest) (*pb.LogRespo
 	if query.LastLines != nil {
 		show = sourceOf(run).LastPage
 	}
-	seen, view, err := awaitText(ctx, run, query, time.Now().Add(time.Duration(request.TimeoutMs)*time.Millisecond), show)
+	seen, view, err := awaitText(ctx, run, query, time.Now().Add(time.Duration(request.TimeoutMs)*time.Millisecond), int(query.HeadBytes+query.TailBytes), show)
 	if err != nil {
 		return nil, err
 	}
@@ -53,14 +53,14 @@ func logQuery(request *pb.LogRequest) (*pb.OutputQuery, error) {
 	if request.Limit != nil && request.MaxOutputChars == 0 {
 		budget = MaxOutputChars
 	}
-	switch {
+	switch byLines := request.Offset != nil || request.Limit != nil; {
 	case request.GetOffset() < 0:
 		return nil, rpc.Invalid("offset is %d: lines count from 0, and limit alone gives the last ones", *request.Offset)
 	case request.Limit != nil && *request.Limit < 1:
 		return nil, rpc.Invalid("limit is %d: give a number of lines, from 1", *request.Limit)
-	case request.Cursor != nil && (request.Offset != nil || request.Limit != nil):
+	case request.GetCursor() != 0 && byLines:
 		return nil, rpc.Invalid("give cursor, or offset and limit, not both")
-	case request.Cursor != nil:
+	case request.Cursor != nil && !byLines:
 		return &pb.OutputQuery{Offset: *request.Cursor, HeadBytes: budget}, nil
 	case request.TimeoutMs != 0:
 		return nil, rpc.Invalid("log takes a timeout only with a cursor: use poll to wait")

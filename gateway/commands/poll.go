@@ -49,7 +49,11 @@ func (s *Service) Poll(ctx context.Context, request *pb.PollRequest) (*pb.PollRe
 		if request.TimeoutMs == nil {
 			wait = defaultPatternWait
 		}
-		if response.Match, err = awaitMatch(ctx, run, cursor, pattern, time.Now().Add(wait)); err != nil {
+		from := cursor
+		if request.Cursor == nil {
+			from = max(from, run.Answered())
+		}
+		if response.Match, err = awaitMatch(ctx, run, from, pattern, time.Now().Add(wait)); err != nil {
 			return nil, err
 		}
 		wait = 0
@@ -57,7 +61,7 @@ func (s *Service) Poll(ctx context.Context, request *pb.PollRequest) (*pb.PollRe
 	budget := int(cmp.Or(request.MaxOutputChars, run.Record().MaxOutputChars))
 	query := textview.EndsQuery(cursor, budget)
 	query.ProbeInput = true
-	seen, view, err := awaitText(ctx, run, query, time.Now().Add(wait),
+	seen, view, err := awaitText(ctx, run, query, time.Now().Add(wait), budget,
 		func(excerpt *pb.Excerpt) textview.View { return sourceOf(run).Ends(excerpt, budget) })
 	if err != nil {
 		return nil, err
@@ -100,7 +104,7 @@ func checkCursor(ctx context.Context, run *registry.Run, cursor int64) error {
 }
 
 // awaitText looks until the view gets past the query's offset, the run ends or the time is up.
-func awaitText(ctx context.Context, run *registry.Run, query *pb.OutputQuery, until time.Time, show func(*pb.Excerpt) textview.View) (sight, textview.View, error) {
+func awaitText(ctx context.Context, run *registry.Run, query *pb.OutputQuery, until time.Time, budget int, show func(*pb.Excerpt) textview.View) (sight, textview.View, error) {
 	for beyond := query.Offset; ; {
 		waiting := proto.CloneOf(query)
 		waiting.WaitBeyond = new(beyond)
@@ -108,7 +112,7 @@ func awaitText(ctx context.Context, run *registry.Run, query *pb.OutputQuery, un
 		if err != nil {
 			return seen, textview.View{}, err
 		}
-		view := show(seen.excerpt)
+		seen, view := widen(ctx, run, query, seen, budget, show)
 		if view.Next > query.Offset || seen.record.Outcome != nil || !time.Now().Before(until) {
 			return seen, view, nil
 		}
@@ -122,7 +126,7 @@ func awaitMatch(ctx context.Context, run *registry.Run, cursor int64, pattern *r
 	// Output that is there already gets a moment even when the caller does not wait.
 	scanUntil := until.Add(time.Second)
 	for recent := ""; ; {
-		seen, view, err := awaitText(ctx, run, &pb.OutputQuery{Offset: cursor, HeadBytes: scanChunk}, until, sourceOf(run).FirstPage)
+		seen, view, err := awaitText(ctx, run, &pb.OutputQuery{Offset: cursor, HeadBytes: scanChunk}, until, 0, sourceOf(run).FirstPage)
 		if err != nil {
 			return nil, err
 		}

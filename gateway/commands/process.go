@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"time"
 
@@ -127,14 +128,20 @@ func feed(ctx context.Context, c call, run *registry.Run, key string, input *pb.
 	}
 	writer := sha256.Sum256(fmt.Appendf(nil, "%q %t %s", cmp.Or(key, rand.Text()), input.Eof, input.Data))
 	input.Writer = binary.BigEndian.Uint64(writer[:]) | 1
+	run.Fed()
 	_, err := steer(ctx, run, &pb.Call{Operation: &pb.Call_Input{Input: input}})
 	return err
 }
+
+var errPending = rpc.Conflict("the command waits for approval and has not started: poll until it has")
 
 // steer makes a call that needs the command to be running.
 func steer(ctx context.Context, run *registry.Run, call *pb.Call) (*pb.Reply, error) {
 	if run.Record().Outcome != nil {
 		return nil, rpc.Conflict("session %s has ended: poll it for the result", run.ID)
+	}
+	if record := run.Record(); record.Approval != nil && record.Approval.Resolution == nil {
+		return nil, errPending
 	}
 	// Nothing is sent to a host that is away, so that the refusal is certain. Once
 	// sent, the call is seen through, so that its outcome is.
@@ -163,7 +170,7 @@ func (s *Service) Kill(ctx context.Context, request *pb.KillRequest) (*pb.KillRe
 	} else {
 		patience = signalPatience
 		_, err := steer(ctx, run, &pb.Call{Operation: &pb.Call_Signal{Signal: signal}})
-		if err != nil && status.Code(err) != codes.FailedPrecondition {
+		if errors.Is(err, errPending) || err != nil && status.Code(err) != codes.FailedPrecondition {
 			return nil, err
 		}
 	}
@@ -193,10 +200,12 @@ func awaitEnd(ctx context.Context, patience time.Duration, runs ...*registry.Run
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for _, run := range runs {
-		select {
-		case <-run.Done():
-		case <-ctx.Done():
-			return false
+		for _, stage := range []func() <-chan struct{}{run.Done, run.Withdrawn} {
+			select {
+			case <-stage():
+			case <-ctx.Done():
+				return false
+			}
 		}
 	}
 	return true
@@ -221,14 +230,14 @@ func (s *Service) Remove(ctx context.Context, request *pb.RemoveRequest) (*pb.Re
 	return &pb.RemoveResponse{Run: describe(run.Record())}, run.Forget()
 }
 
-// StopConversation ends a conversation's foreground and yielded commands. It
+// StopConversation ends a conversation's foreground and yielded commands and its pending approvals. It
 // returns how many there were, and how many background ones it left running.
 func (s *Service) StopConversation(ctx context.Context, agentID, sessionKey string) (stopped, spared int, err error) {
 	var runs []*registry.Run
 	for _, run := range s.Registry.Live() {
 		switch record := run.Record(); {
 		case record.AgentId != agentID || record.SessionKey != sessionKey || record.Outcome != nil:
-		case record.Background:
+		case record.Background && (record.Approval == nil || record.Approval.Resolution != nil):
 			spared++
 		default:
 			run.Stop(&pb.Stop{})

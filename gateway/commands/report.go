@@ -1,10 +1,12 @@
 package commands
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -19,24 +21,29 @@ const maxShownCommand = 1000
 
 // describeStart shows a run as running, whatever has become of it.
 func describeStart(record *pb.RunRecord) *pb.Run {
+	began := cmp.Or(record.StartedAt, record.CreatedAt)
 	run := &pb.Run{
+		ApprovalId: record.Approval.GetId(), ApprovalReason: record.Approval.GetReason(),
 		RunId: record.Id, Status: pb.RunStatus_RUN_STATUS_RUNNING, Command: record.Command, Title: record.Title,
-		SessionKey: record.SessionKey, Host: record.Host, Cwd: record.Cwd, Pid: record.Pid, Pty: record.Pty, StartedAt: record.CreatedAt,
-		DurationMs: max(0, time.Since(record.CreatedAt.AsTime()).Milliseconds()), Warnings: slices.Clone(record.Warnings),
+		SessionKey: record.SessionKey, Host: record.Host, Cwd: record.Cwd, Pid: record.Pid, Pty: record.Pty, StartedAt: began,
+		DurationMs: max(0, time.Since(began.AsTime()).Milliseconds()), Warnings: slices.Clone(record.Warnings),
 	}
 	if len(run.Command) > maxShownCommand {
 		if short := fmt.Sprintf("%.*s", maxShownCommand, run.Command); len(short) < len(run.Command) {
 			run.Command = short + "..."
 		}
 	}
-	if record.Pid == 0 && record.Outcome == nil {
+	unstarted := record.StartedAt == nil && record.Outcome == nil
+	if unstarted && record.Approval != nil {
+		run.Status = pb.RunStatus_RUN_STATUS_APPROVAL_PENDING
+	} else if unstarted {
 		run.Warnings = append(run.Warnings, "the host has not confirmed the start yet")
 	}
 	if record.Session {
 		run.SessionId = record.Id
 	}
-	if record.Timeout != nil {
-		run.Deadline = timestamppb.New(record.CreatedAt.AsTime().Add(record.Timeout.AsDuration()))
+	if record.Timeout != nil && run.Status == pb.RunStatus_RUN_STATUS_RUNNING {
+		run.Deadline = timestamppb.New(began.AsTime().Add(record.Timeout.AsDuration()))
 	}
 	return run
 }
@@ -49,7 +56,10 @@ func describe(record *pb.RunRecord) *pb.Run {
 	}
 	run.Status, run.ExitReason, run.ExitSignal = pb.RunStatus_RUN_STATUS_FAILED, outcome.Reason, outcome.Signal
 	run.DurationMs, run.TotalBytes = outcome.Duration.AsDuration().Milliseconds(), outcome.TotalBytes
-	run.Warnings = append(run.Warnings, outcome.Warnings...)
+	run.Warnings, run.DenyReason, run.Patch = append(run.Warnings, outcome.Warnings...), outcome.DenyReason, outcome.Patch
+	if resolution := record.Approval.GetResolution(); resolution.GetReason() != "" && resolution.Decision != pb.Decision_DECISION_DENY {
+		run.Warnings = append(run.Warnings, "the person who approved it said: "+resolution.Reason)
+	}
 	exited := outcome.Reason == pb.ExitReason_EXIT_REASON_EXIT
 	if exited {
 		run.ExitCode = &outcome.ExitCode
@@ -79,9 +89,33 @@ func report(ctx context.Context, run *registry.Run, budget int) (*pb.Run, error)
 	if err != nil {
 		return nil, err
 	}
-	result, view := seen.describe(), sourceOf(run).Ends(seen.excerpt, budget)
+	seen, view := widen(ctx, run, query, seen, budget, func(excerpt *pb.Excerpt) textview.View { return sourceOf(run).Ends(excerpt, budget) })
+	result := seen.describe()
 	result.Aggregated, result.Truncated = view.Text, view.Truncated
 	return result, nil
+}
+
+// maxWidened is the most bytes that are read from each end to fill a budget.
+const maxWidened = 4 << 20
+
+// widen shows an excerpt, and reads more while that fills little of the budget:
+// progress bars and escape codes can make a megabyte into a line of text.
+func widen(ctx context.Context, run *registry.Run, query *pb.OutputQuery, seen sight, budget int, show func(*pb.Excerpt) textview.View) (sight, textview.View) {
+	view := show(seen.excerpt)
+	for view.Truncated && len(view.Text) < budget/2 && max(query.HeadBytes, query.TailBytes) < maxWidened {
+		query = proto.CloneOf(query)
+		query.HeadBytes, query.TailBytes = min(4*query.HeadBytes, maxWidened), min(4*query.TailBytes, maxWidened)
+		more, err := look(ctx, run, query, 0)
+		if err != nil || more.away != "" || query.HeadBytes+query.TailBytes == 0 {
+			break
+		}
+		wider := show(more.excerpt)
+		if utf8.RuneCountInString(wider.Text) > budget {
+			break
+		}
+		seen, view = more, wider
+	}
+	return seen, view
 }
 
 // sight is output together with the state of its run at that moment.

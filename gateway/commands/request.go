@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -13,7 +14,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/reins/reins/proto/reins/v1"
-	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/environ"
 	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/rpc"
@@ -55,10 +55,14 @@ func checkRequest(c call, request *pb.ExecRequest) ([]byte, error) {
 			return nil, rpc.Invalid("%v", err)
 		}
 	}
+	var sizeErr error
+	if request.Pty {
+		sizeErr = checkSize(request.Cols, request.Rows)
+	}
 	return command, cmp.Or(
 		checkMillis("yieldMs", request.GetYieldMs()), checkBudget(request.MaxOutputChars),
 		checkName("title", request.Title), checkName("node", request.Node),
-		checkSize(request.Cols, request.Rows), checkEnvelope(c, request.Envelope),
+		sizeErr, checkEnvelope(c, request.Envelope),
 	)
 }
 
@@ -123,34 +127,6 @@ func parseOptional[T any](text string, parse func(string) (T, error)) (value T, 
 	return value, err
 }
 
-const unenforceable = "and this version can only enforce that by running nothing"
-
-func (c call) checkRestriction() error {
-	if c.agent.Restriction != "" {
-		return rpc.Denied("reins.json sets %s, %s", c.agent.Restriction, unenforceable)
-	}
-	return nil
-}
-
-// checkPolicy refuses every command while a restriction is asked for, since none can be judged yet.
-func checkPolicy(c call, request *pb.ExecRequest) (warnings []string, err error) {
-	security, securityErr := parseOptional(request.Security, config.ParseSecurity)
-	ask, askErr := parseOptional(request.Ask, config.ParseAsk)
-	if err := cmp.Or(securityErr, askErr, c.mayUse(ExecTool), c.checkRestriction()); err != nil {
-		return nil, err
-	}
-	asks := ask != "" && ask != config.AskOff
-	switch {
-	case security != "" && security != config.SecurityFull:
-		return nil, rpc.Denied("the call sets security to %q, %s", security, unenforceable)
-	case asks && request.Envelope.GetChannel() == "":
-		return nil, rpc.Denied("the call sets ask to %q, %s", ask, unenforceable)
-	case asks:
-		return []string{"ask was ignored: a call from a channel can't turn approvals on"}, nil
-	}
-	return nil, nil
-}
-
 // retryKey returns the key under which a request is stored, if any.
 func retryKey(envelope *pb.Envelope) string {
 	if key := envelope.GetIdempotencyKey(); key != "" {
@@ -173,8 +149,6 @@ func (s *Service) hashRequest(request *pb.ExecRequest, command []byte, door door
 	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(same)
 	mac := hmac.New(sha256.New, s.HashKey)
 	mac.Write(encoded)
-	if door.lossless {
-		mac.Write([]byte{0})
-	}
+	fmt.Fprint(mac, door.lossless, door.patch)
 	return mac.Sum(nil)
 }

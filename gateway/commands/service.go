@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/reins/reins/gateway/conversations"
 	"github.com/reins/reins/gateway/hosts"
 	"github.com/reins/reins/gateway/registry"
 	pb "github.com/reins/reins/proto/reins/v1"
@@ -27,9 +28,10 @@ const maxName = 512
 
 // Service implements ExecService and ProcessService. Each call's context names its caller.
 type Service struct {
-	Settings *config.File[*config.Config]
-	Registry *registry.Registry
-	Local    *hosts.Host
+	Settings      *config.File[*config.Config]
+	Registry      *registry.Registry
+	Local         *hosts.Host
+	Conversations *conversations.Settings
 	// HashKey keys the hashes of requests, from which env values and input can't be guessed without it.
 	HashKey []byte
 }
@@ -42,11 +44,14 @@ type call struct {
 }
 
 func (s *Service) newCall(ctx context.Context) (call, error) {
+	return s.callOf(identity.CallerFrom(ctx))
+}
+
+func (s *Service) callOf(caller identity.Caller) (call, error) {
 	settings, err := s.Settings.Load()
 	if err != nil {
 		return call{}, rpc.Denied("nothing runs until this is fixed: %v", err)
 	}
-	caller := identity.CallerFrom(ctx)
 	return call{caller, settings, settings.Agent(caller.AgentID)}, nil
 }
 

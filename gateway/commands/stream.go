@@ -41,21 +41,23 @@ func (s *Service) ExecStream(stream pb.ExecService_ExecStreamServer) error {
 	if err = cmp.Or(err, checkName("term", start.Term)); err != nil {
 		return err
 	}
-	run, fresh, err := s.begin(ctx, c, start.Exec, door{lossless: true, stdin: start.Stdin, term: start.Term})
+	command, err := checkRequest(c, start.Exec)
+	if err != nil {
+		return err
+	}
+	run, fresh, err := s.begin(ctx, c, start.Exec, command, door{lossless: true, stdin: start.Stdin, term: start.Term})
 	if err != nil {
 		return err
 	}
 	defer run.Detach()
 	ctx, done := run.TakeReader(ctx)
 	defer done()
-	if err := run.AwaitStart(ctx); err != nil {
-		return err
-	}
 	out := &sender{stream: stream}
-	if err := out.send(&pb.ExecStreamResponse{Message: &pb.ExecStreamResponse_Started{Started: describeStart(run.Record())}}); err != nil {
+	started, err := announceStart(ctx, run, out)
+	if err != nil {
 		return err
 	}
-	if start.Stdin {
+	if started && start.Stdin {
 		// It ends with the stream, once this handler has returned.
 		go func() {
 			if err := forwardStdin(ctx, run, out, start.StdinOffset); err != nil {
@@ -74,6 +76,21 @@ func (s *Service) ExecStream(stream pb.ExecService_ExecStreamServer) error {
 		run.Delivered(registry.Delivery{Result: true})
 	}
 	return err
+}
+
+// announceStart tells the caller of an approval that the run waits for, and then of its start, if it comes to that.
+func announceStart(ctx context.Context, run *registry.Run, out *sender) (started bool, err error) {
+	err = run.AwaitVerdict(ctx)
+	if shown := describe(run.Record()); err == nil && shown.Status == pb.RunStatus_RUN_STATUS_APPROVAL_PENDING {
+		err = out.send(&pb.ExecStreamResponse{Message: &pb.ExecStreamResponse_ApprovalPending{ApprovalPending: shown}})
+	}
+	if err == nil {
+		err = run.AwaitStart(ctx)
+	}
+	if record := run.Record(); err == nil && record.StartedAt != nil {
+		return true, out.send(&pb.ExecStreamResponse{Message: &pb.ExecStreamResponse_Started{Started: describeStart(record)}})
+	}
+	return false, err
 }
 
 // sender lets the two directions share a stream.

@@ -3,6 +3,7 @@ package commands
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 
 	"google.golang.org/grpc/codes"
@@ -80,13 +81,18 @@ func (s *Service) Paste(ctx context.Context, request *pb.PasteRequest) (*pb.Past
 	if err != nil {
 		return nil, err
 	}
-	input, enter := &pb.Input{Data: []byte(request.Text)}, byte('\n')
+	text := request.Text
+	if request.Submit {
+		// Models often add the newline that submit is about to send.
+		text = strings.TrimSuffix(strings.TrimSuffix(text, "\n"), "\r")
+	}
+	input, enter := &pb.Input{Data: []byte(text)}, byte('\n')
 	if run.Record().Pty || request.GetBracketed() {
-		plain, bracketed := keys.Paste(request.Text)
+		plain, bracketed := keys.Paste(text)
 		switch input.Data = plain; {
-		case request.GetBracketed() && request.Text != "":
+		case request.GetBracketed() && text != "":
 			input.Data = bracketed
-		case request.Bracketed == nil && (!request.Submit || strings.Contains(request.Text, "\n")):
+		case request.Bracketed == nil && (!request.Submit || strings.ContainsAny(text, "\n\t")):
 			input.BracketedPaste = bracketed
 		}
 	}
@@ -128,7 +134,7 @@ func (s *Service) GetScreen(ctx context.Context, request *pb.GetScreenRequest) (
 // liveScreen returns nil once the run's end is stored.
 func liveScreen(ctx context.Context, run *registry.Run, repaint bool) (*pb.ScreenState, error) {
 	reply, err := steer(ctx, run, &pb.Call{Operation: &pb.Call_Screen{Screen: repaint}})
-	if status.Code(err) == codes.FailedPrecondition {
+	if status.Code(err) == codes.FailedPrecondition && !errors.Is(err, errPending) {
 		return nil, run.AwaitEnd(ctx)
 	}
 	return reply.GetScreen(), err

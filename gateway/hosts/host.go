@@ -24,6 +24,7 @@ const (
 type Observer interface {
 	// Connected comes first on each link, with the runs that the host knows.
 	Connected(link *Link, runIDs []string)
+	Asking(link *Link, asking *pb.Asking)
 	Started(link *Link, started *pb.Started)
 	Finished(link *Link, finished *pb.Finished)
 	// Gone says that none of the host's commands can still be running.

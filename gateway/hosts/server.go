@@ -107,6 +107,8 @@ func (s *Server) receive(link *Link, stream pb.LinkService_LinkServer) error {
 			lease := s.lease(m.Heartbeat.SentAt)
 			link.Host.extendLease(lease.Grace.AsDuration())
 			link.Send(&pb.LinkResponse{Message: &pb.LinkResponse_Lease{Lease: lease}})
+		case *pb.LinkRequest_Asking:
+			s.Observer.Asking(link, m.Asking)
 		case *pb.LinkRequest_Started:
 			s.Observer.Started(link, m.Started)
 		case *pb.LinkRequest_Finished:

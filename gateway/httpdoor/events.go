@@ -10,6 +10,7 @@ import (
 	"time"
 
 	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/approvalview"
 	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/runview"
 )
@@ -68,11 +69,17 @@ func (d *Door) events(w http.ResponseWriter, r *http.Request) error {
 }
 
 func frameOf(event *pb.WatchEventsResponse) string {
-	run := event.GetExited()
-	if run == nil {
+	// Strings and numbers always encode.
+	var name string
+	var data []byte
+	if approval := event.GetApproval(); approval != nil {
+		name = approvalview.EventName(approval.Resolution)
+		data, _ = json.Marshal(approvalview.EventOf(approval))
+	} else if run := event.GetExited(); run != nil {
+		name = "exec.exited"
+		data, _ = json.Marshal(runview.ExitOf(run))
+	} else {
 		return fmt.Sprintf("id: %d\n\n", event.Cursor)
 	}
-	// Strings and numbers always encode.
-	data, _ := json.Marshal(runview.ExitOf(run))
-	return fmt.Sprintf("id: %d\nevent: exec.exited\ndata: %s\n\n", event.Cursor, data)
+	return fmt.Sprintf("id: %d\nevent: %s\ndata: %s\n\n", event.Cursor, name, data)
 }

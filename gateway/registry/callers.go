@@ -136,6 +136,27 @@ func (r *Run) Delivered(delivery Delivery) {
 	}
 }
 
+// Shown notes how much output a yield has shown, which leaves the cursor alone.
+func (r *Run) Shown(total int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.shown = total
+}
+
+// Fed notes that the command was sent input.
+func (r *Run) Fed() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.answered = r.shown
+}
+
+// Answered returns how much output was shown and then answered, as a prompt is. No pattern waits for that.
+func (r *Run) Answered() int64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.answered
+}
+
 // Forgotten reports whether the run was cleared.
 func (r *Run) Forgotten() bool {
 	r.mu.Lock()

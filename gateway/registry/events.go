@@ -3,6 +3,7 @@ package registry
 import (
 	"context"
 	"database/sql"
+	"time"
 
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/store"
@@ -16,16 +17,33 @@ func notifies(record *pb.RunRecord) bool {
 		record.Outcome.Reason != pb.ExitReason_EXIT_REASON_MANUAL_CANCEL
 }
 
-func insertEvent(record *pb.RunRecord) store.Statement {
-	return store.SQL(`INSERT INTO events (seq, agent_id, session_key, run_id, created_at)
-		SELECT COALESCE(MAX(seq), 0) + 1, $1, $2, $3, $4 FROM events`,
-		record.AgentId, record.SessionKey, record.Id, record.EndedAt.AsTime().UnixMilli())
+// kind is stored with an event.
+type kind int
+
+const (
+	exited kind = iota
+	requested
+	resolved
+)
+
+func insertEvent(record *pb.RunRecord, kind kind) store.Statement {
+	return store.SQL(`INSERT INTO events (seq, agent_id, session_key, run_id, kind, created_at)
+		SELECT COALESCE(MAX(seq), 0) + 1, $1, $2, $3, $4, $5 FROM events`,
+		record.AgentId, record.SessionKey, record.Id, int(kind), time.Now().UnixMilli())
 }
 
-// Event is the end of a session that nobody has collected.
+func (g *Registry) announceEvents() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	close(g.newEvents)
+	g.newEvents = make(chan struct{})
+}
+
+// Event is the end of a session that nobody has collected, a request for approval or its resolution.
 type Event struct {
-	Cursor int64
-	Run    *Run
+	Cursor           int64
+	Run              *Run
+	Exited, Resolved bool
 }
 
 // LastEvent returns the cursor after which only new events come.
@@ -57,12 +75,13 @@ func (g *Registry) Events(ctx context.Context, agentID, sessionKey string, after
 	type entry struct {
 		seq   int64
 		runID string
+		kind  kind
 	}
-	entries, err := store.Query(ctx, g.table.db, store.SQL(`SELECT seq, run_id FROM events JOIN runs ON runs.id = run_id
-		WHERE events.agent_id = $1 AND seq > $2 AND ($3 = '' OR session_key = $3) AND NOT collected AND NOT forgotten
+	entries, err := store.Query(ctx, g.table.db, store.SQL(`SELECT seq, run_id, kind FROM events JOIN runs ON runs.id = run_id
+		WHERE events.agent_id = $1 AND seq > $2 AND ($3 = '' OR session_key = $3) AND (kind <> 0 OR NOT collected AND NOT forgotten)
 		ORDER BY seq LIMIT $4`, agentID, after, sessionKey, eventPage),
 		func(rows *sql.Rows) (e entry, err error) {
-			err = rows.Scan(&e.seq, &e.runID)
+			err = rows.Scan(&e.seq, &e.runID, &e.kind)
 			return e, err
 		})
 	if err != nil {
@@ -70,15 +89,15 @@ func (g *Registry) Events(ctx context.Context, agentID, sessionKey string, after
 	}
 	for _, e := range entries {
 		// An attached call may yet collect this one, and later ones must not pass it.
-		if g.findLive(e.runID) != nil {
+		if e.kind == exited && g.findLive(e.runID) != nil {
 			return page, nil
 		}
 		run, err := g.Find(ctx, e.runID)
 		if err != nil {
 			return page, err
 		}
-		if page.Next = e.seq; run != nil && !run.delivered.Result && !run.forgotten {
-			page.Events = append(page.Events, Event{e.seq, run})
+		if page.Next = e.seq; run != nil && (e.kind != exited || !run.delivered.Result && !run.forgotten) {
+			page.Events = append(page.Events, Event{e.seq, run, e.kind == exited, e.kind == resolved})
 		}
 	}
 	if len(entries) < eventPage {

@@ -32,7 +32,7 @@ func TestRunsExpireInStages(t *testing.T) {
 	db := must(store.Open(t.Context(), filepath.Join(t.TempDir(), "db"), schema.Migrations))
 	defer db.Close()
 	ctx, shutDown := context.WithCancel(t.Context())
-	g := must(Open(ctx, db, &hosts.Host{}, hclog.NewNullLogger()))
+	g := must(Open(ctx, db, &hosts.Host{}, nil, hclog.NewNullLogger()))
 	defer g.Close()
 	defer shutDown()
 

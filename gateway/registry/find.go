@@ -35,6 +35,9 @@ func (g *Registry) Find(ctx context.Context, id string) (*Run, error) {
 
 // FindByKey returns the run that an agent's key belongs to, or nil if the key is free.
 func (g *Registry) FindByKey(ctx context.Context, agentID, key string) (*Run, error) {
+	if key == "" {
+		return nil, nil
+	}
 	ids, err := g.table.idByKey(ctx, agentID, key)
 	if err != nil || len(ids) == 0 {
 		return nil, err

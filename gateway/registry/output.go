@@ -44,6 +44,10 @@ func (r *Run) Read(ctx context.Context, query *pb.OutputQuery, lane *hosts.Lane)
 	if code := status.Code(err); err != nil && (ctx.Err() != nil || code != codes.NotFound && code != codes.Unavailable) {
 		return nil, nil, err
 	} else if excerpt != nil && !excerpt.Complete {
+		// It may have started while this waited.
+		if now := r.Record(); now.Outcome == nil {
+			record = now
+		}
 		return excerpt, record, nil
 	}
 	// The host has finished with the run or is gone, so its end is stored in a moment.

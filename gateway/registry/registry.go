@@ -35,6 +35,7 @@ type Registry struct {
 	ctx     context.Context
 	table   table
 	local   *hosts.Host
+	broker  Broker
 	log     hclog.Logger
 	workers sync.WaitGroup
 	// captured is at least the size of the stored captures, once Expire has counted them.
@@ -53,9 +54,9 @@ type Registry struct {
 
 // Open takes up the runs that were unfinished when the last gateway stopped.
 // The end of ctx is this gateway's shutdown, which ends no command.
-func Open(ctx context.Context, db *store.DB, local *hosts.Host, log hclog.Logger) (*Registry, error) {
+func Open(ctx context.Context, db *store.DB, local *hosts.Host, broker Broker, log hclog.Logger) (*Registry, error) {
 	g := &Registry{
-		ctx: ctx, table: table{db}, local: local, log: log, live: map[string]*Run{},
+		ctx: ctx, table: table{db}, local: local, broker: broker, log: log, live: map[string]*Run{},
 		perAgent: map[string]int{}, perHost: map[*hosts.Host]int{}, newEvents: make(chan struct{}),
 		discards: map[*hosts.Host][]string{},
 	}
@@ -119,7 +120,10 @@ func (g *Registry) persist(write func() error, then func()) {
 }
 
 func (g *Registry) newRun(record *pb.RunRecord, host *hosts.Host) *Run {
-	return &Run{ID: record.Id, Host: host, registry: g, record: record, held: record.Lossless && record.Outcome == nil, started: make(chan struct{}), done: make(chan struct{})}
+	return &Run{
+		ID: record.Id, Host: host, registry: g, record: record, held: record.Lossless && record.Outcome == nil,
+		settled: make(chan struct{}), started: make(chan struct{}), done: make(chan struct{}),
+	}
 }
 
 func (g *Registry) restore(row row) *Run {
@@ -129,11 +133,13 @@ func (g *Registry) restore(row row) *Run {
 	switch {
 	case row.record.Outcome != nil:
 		run.state = ended
-		close(run.started)
-		close(run.done)
-	case row.record.Pid != 0:
+		reach(run.settled, run.started, run.done)
+	case row.record.StartedAt != nil:
 		run.state = running
-		close(run.started)
+		reach(run.settled, run.started)
+	case row.record.Approval != nil:
+		run.state = starting
+		reach(run.settled)
 	default:
 		run.state = starting
 	}
@@ -167,8 +173,7 @@ func (g *Registry) Start(draft Draft) (*Run, error) {
 		run.mu.Lock()
 		run.state, run.refusal = ended, err
 		run.mu.Unlock()
-		close(run.started)
-		close(run.done)
+		reach(run.settled, run.started, run.done)
 		g.ended(run, true)
 		return nil, err
 	}
@@ -222,15 +227,14 @@ func (g *Registry) ended(run *Run, idle bool) {
 
 // release leaves a finished run to the database, and lets its event out.
 func (g *Registry) release(run *Run) {
-	announce := notifies(run.Record())
+	record := run.Record()
 	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.live[run.ID] != run {
-		return
+	released := g.live[run.ID] == run
+	if released {
+		delete(g.live, run.ID)
 	}
-	delete(g.live, run.ID)
-	if announce {
-		close(g.newEvents)
-		g.newEvents = make(chan struct{})
+	g.mu.Unlock()
+	if released && (notifies(record) || record.Approval != nil) {
+		g.announceEvents()
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/reins/reins/gateway/hosts"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/rpc"
+	"github.com/reins/reins/services/store"
 )
 
 // state is where a run is in its life. It only moves down this list.
@@ -21,7 +22,7 @@ type state int
 const (
 	// recording: its row is being written, and the host must not hear of it yet.
 	recording state = iota
-	// starting: the host has been told, or will be on its next link.
+	// starting: the host has been told, or will be on its next link. It may be asking for approval.
 	starting
 	running
 	// ending: its one result is chosen, and being stored.
@@ -38,8 +39,8 @@ type Run struct {
 	RequestHash []byte
 
 	registry *Registry
-	// started is closed on reaching running or ended, done on reaching ended.
-	started, done chan struct{}
+	// done is closed on reaching ended, started also on reaching running, and settled also once a request for approval is saved.
+	settled, started, done chan struct{}
 
 	mu    sync.Mutex
 	state state
@@ -50,6 +51,7 @@ type Run struct {
 	// start is kept until the host confirms it, with the epoch in which it was last sent.
 	start     *pb.Start
 	sentEpoch uint64
+	question  *question
 	// announced says that a caller was given it as a session.
 	announced bool
 	// attached counts the calls that wait on the run, and rejoin is how long it waits for one.
@@ -59,7 +61,9 @@ type Run struct {
 	reader    *context.CancelCauseFunc
 	held      bool
 	delivered Delivery
-	forgotten bool
+	// shown is how much output a yield showed, and answered how much of that input has followed.
+	shown, answered int64
+	forgotten       bool
 }
 
 // Record returns the run as it stands. It has an outcome only once that is stored.
@@ -71,6 +75,9 @@ func (r *Run) Record() *pb.RunRecord {
 
 // Done is closed when the run has ended or was refused.
 func (r *Run) Done() <-chan struct{} { return r.done }
+
+// AwaitVerdict waits until the command runs, waits for approval or has ended. It fails if it was refused.
+func (r *Run) AwaitVerdict(ctx context.Context) error { return r.await(ctx, r.settled) }
 
 // AwaitStart waits until the command runs or has ended. It fails if it was refused.
 func (r *Run) AwaitStart(ctx context.Context) error { return r.await(ctx, r.started) }
@@ -93,6 +100,28 @@ func (r *Run) await(ctx context.Context, event <-chan struct{}) error {
 func (r *Run) amend(change func(*pb.RunRecord)) {
 	r.record = proto.CloneOf(r.record)
 	change(r.record)
+}
+
+// store is amend for a change that counts only once it is stored, with the other statements. The caller holds the lock.
+func (r *Run) store(change func(*pb.RunRecord), with ...store.Statement) error {
+	before := r.record
+	r.amend(change)
+	err := r.registry.table.update(r.record, with...)
+	if err != nil {
+		r.record = before
+	}
+	return err
+}
+
+// reach closes the channels that are still open. The caller holds the lock, or is the only one that has the run.
+func reach(events ...chan struct{}) {
+	for _, event := range events {
+		select {
+		case <-event:
+		default:
+			close(event)
+		}
+	}
 }
 
 // recorded moves on once the row is stored.
@@ -145,9 +174,12 @@ func (r *Run) hostStarted(started *pb.Started) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.state == starting {
-		r.amend(func(record *pb.RunRecord) { record.Pid, record.Cwd = started.Pid, rpc.Text(started.Cwd) })
+		r.amend(func(record *pb.RunRecord) {
+			record.Pid, record.Cwd = started.Pid, rpc.Text(started.Cwd)
+			record.StartedAt = timestamppb.New(record.CreatedAt.AsTime().Add(started.Waited.AsDuration()))
+		})
 		r.state, r.start = running, nil
-		close(r.started)
+		reach(r.settled, r.started)
 	}
 }
 
@@ -189,17 +221,18 @@ func (r *Run) lostOutcome(why string) *pb.Outcome {
 func (r *Run) finish(outcome *pb.Outcome, capture *pb.Capture, from *hosts.Link) {
 	record := proto.CloneOf(r.record)
 	record.Outcome, record.EndedAt = outcome, timestamppb.Now()
+	events := closeApproval(record)
 	r.registry.captured.Add(int64(proto.Size(capture)))
-	r.conclude(from, func() error { return r.registry.table.finish(record, capture) }, func() {
+	r.conclude(from, func() error { return r.registry.table.finish(record, capture, events...) }, func() {
 		r.record, r.capture = record, capture
 	})
 }
 
 // refuse ends a run of which nothing was started, and frees its key, unless
-// a caller already knows it as a session. The caller holds the lock.
+// a caller or the approver already knows of it. The caller holds the lock.
 func (r *Run) refuse(why error, from *hosts.Link) {
-	if r.announced {
-		r.finish(&pb.Outcome{Reason: pb.ExitReason_EXIT_REASON_DENIED, Warnings: []string{rpc.ToFailure(why).Message}}, &pb.Capture{}, from)
+	if r.announced || r.record.Approval != nil {
+		r.finish(&pb.Outcome{Reason: pb.ExitReason_EXIT_REASON_DENIED, DenyReason: rpc.ToFailure(why).Message}, &pb.Capture{}, from)
 		return
 	}
 	r.conclude(from, func() error { return r.registry.table.delete(r.ID) }, func() { r.refusal = why })
@@ -207,7 +240,9 @@ func (r *Run) refuse(why error, from *hosts.Link) {
 
 // conclude stores an end, and only then tells callers and the host.
 func (r *Run) conclude(from *hosts.Link, store func() error, apply func()) {
-	wasRunning := r.state == running
+	if r.question != nil {
+		r.question.end()
+	}
 	r.state, r.start = ending, nil
 	r.registry.persist(store, func() {
 		r.mu.Lock()
@@ -219,10 +254,8 @@ func (r *Run) conclude(from *hosts.Link, store func() error, apply func()) {
 		}
 		r.mu.Unlock()
 		r.registry.ended(r, idle)
-		if !wasRunning {
-			close(r.started)
-		}
-		close(r.done)
+		// Nothing else closes these once the run is ending.
+		reach(r.settled, r.started, r.done)
 		if from != nil {
 			r.registry.commit(from, r.ID)
 		}
@@ -262,10 +295,8 @@ func (r *Run) Yield() (bool, error) {
 	if r.state != starting && r.state != running {
 		return false, nil
 	}
-	if before := r.record; !before.Session {
-		r.amend(func(record *pb.RunRecord) { record.Session = true })
-		if err := r.registry.table.update(r.record); err != nil {
-			r.record = before
+	if !r.record.Session {
+		if err := r.store(func(record *pb.RunRecord) { record.Session = true }); err != nil {
 			return false, err
 		}
 	}

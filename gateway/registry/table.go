@@ -104,17 +104,17 @@ func (t table) write(statements ...store.Statement) error {
 	return nil
 }
 
-func (t table) update(record *pb.RunRecord) error {
-	return t.write(store.SQL(`UPDATE runs SET listed_until = $2, record = $3 WHERE id = $1`, record.Id, listedUntil(record), store.Message(record)))
+func (t table) update(record *pb.RunRecord, with ...store.Statement) error {
+	return t.write(append(with, store.SQL(`UPDATE runs SET listed_until = $2, record = $3 WHERE id = $1`, record.Id, listedUntil(record), store.Message(record)))...)
 }
 
-func (t table) finish(record *pb.RunRecord, capture *pb.Capture) error {
+func (t table) finish(record *pb.RunRecord, capture *pb.Capture, events ...store.Statement) error {
 	update := store.SQL(`UPDATE runs SET stage = 1, ended_at = $2, listed_until = $3, record = $4, capture = $5 WHERE id = $1`,
 		record.Id, record.EndedAt.AsTime().UnixMilli(), listedUntil(record), store.Message(record), store.Message(capture))
 	if notifies(record) {
-		return t.write(update, insertEvent(record))
+		events = append(events, insertEvent(record, exited))
 	}
-	return t.write(update)
+	return t.write(append(events, update)...)
 }
 
 func (t table) attachLate(record *pb.RunRecord, capture *pb.Capture) error {

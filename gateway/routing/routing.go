@@ -5,6 +5,7 @@ package routing
 import (
 	"fmt"
 
+	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/rpc"
@@ -17,6 +18,8 @@ type Request struct {
 	Host     config.Host
 	Node     string
 	Elevated bool
+	// Conversation is what /exec has set, or nil. Its host takes the place of the configured one.
+	Conversation *pb.Conversation
 }
 
 // Route is where a command runs.
@@ -38,9 +41,16 @@ func Decide(agent *config.Agent, request Request) (Route, error) {
 	sandboxed := agent.SandboxMode == config.SandboxAll ||
 		agent.SandboxMode == config.SandboxNonMain && request.SessionKey != identity.DefaultName
 	var route Route
-	switch configured := agent.Exec.Host; {
+	configured, source := agent.Exec.Host, "tools.exec.host"
+	if placed := config.Host(request.Conversation.GetHost()); placed != "" {
+		if (sandboxed && configured == config.HostAuto || configured == config.HostSandbox) && placed != config.HostSandbox {
+			return route, rpc.Denied("/exec host=%s is refused: this conversation runs in a sandbox", placed)
+		}
+		configured, source = placed, "the conversation's host (/exec)"
+	}
+	switch {
 	case configured != config.HostAuto && asked != config.HostAuto && asked != configured:
-		return route, rpc.Denied("host %q is refused: tools.exec.host is %q, and a call can't change that", asked, configured)
+		return route, rpc.Denied("host %q is refused: %s is %q, and a call can't change that", asked, source, configured)
 	case configured != config.HostAuto:
 		route.Host = configured
 	case sandboxed && asked != config.HostAuto && asked != config.HostSandbox:

@@ -30,6 +30,8 @@ CREATE TABLE events (
     agent_id    TEXT NOT NULL,
     session_key TEXT NOT NULL,
     run_id      TEXT NOT NULL,
+    -- 0 the run ended, 1 it asked for approval, 2 its request was resolved
+    kind        SMALLINT NOT NULL,
     created_at  BIGINT NOT NULL
 );
 CREATE INDEX events_by_agent ON events (agent_id, seq);
@@ -39,4 +41,12 @@ CREATE TABLE tokens (
     secret_hash BYTEA NOT NULL UNIQUE,
     -- reins.v1.Token
     token       BYTEA NOT NULL
+);
+
+CREATE TABLE conversations (
+    agent_id    TEXT NOT NULL,
+    session_key TEXT NOT NULL,
+    -- reins.v1.Conversation
+    settings    BYTEA NOT NULL,
+    PRIMARY KEY (agent_id, session_key)
 );

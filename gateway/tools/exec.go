@@ -73,25 +73,34 @@ func (s *Service) exec(ctx context.Context, call Call) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	run := response.Run
+	return renderRun(response.Run)
+}
+
+func renderRun(run *pb.Run) (Result, error) {
 	if runview.Ended(run) {
 		return render(runview.ResultOf(run), run.Aggregated, run.Warnings, closing(run, run.Truncated))
 	}
 	tail := textview.Tail(run.Aggregated, tailChars)
+	shown := tail
+	if len(tail) < len(run.Aggregated) {
+		shown = "[... earlier output omitted: poll shows it ...]\n" + tail
+	}
 	return render(struct {
 		runview.Result
 		Tail string `json:"tail"`
-	}{runview.ResultOf(run), tail}, tail, run.Warnings, closing(run, false))
+	}{runview.ResultOf(run), tail}, shown, run.Warnings, closing(run, false))
 }
 
 // closing says how a run stands, and what to do next.
 func closing(run *pb.Run, truncated bool) string {
 	line := runview.Summary(run)
 	switch {
+	case run.Status == pb.RunStatus_RUN_STATUS_APPROVAL_PENDING:
+		line += fmt.Sprintf(" Tell the user. It starts by itself once they approve, so don't send it again: follow it with process poll, sessionId %s.", run.RunId)
 	case run.WaitingForInput && run.Pty:
-		line += fmt.Sprintf(" Answer with process submit or send-keys, sessionId %s; screen shows the terminal.", run.RunId)
+		line += fmt.Sprintf(" Use process submit, send-keys, screen or poll, sessionId %s.", run.RunId)
 	case run.WaitingForInput:
-		line += fmt.Sprintf(" Answer with process write, sessionId %s.", run.RunId)
+		line += fmt.Sprintf(" Use process write or poll, sessionId %s.", run.RunId)
 	case !runview.Ended(run):
 		line += fmt.Sprintf(" Follow it with process poll, sessionId %s.", run.RunId)
 	case run.ExitReason == pb.ExitReason_EXIT_REASON_OVERALL_TIMEOUT:

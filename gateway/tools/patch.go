@@ -2,9 +2,9 @@ package tools
 
 import (
 	"context"
-	"strings"
 
 	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/runview"
 )
 
 const patchDescription = `Add, change, move or delete files, all or nothing. Paths start at the workspace.
@@ -45,21 +45,17 @@ func (s *Service) patch(ctx context.Context, call Call) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	changes := response.Summary
-	var text strings.Builder
-	list := func(letter string, paths []string) []string {
-		for _, path := range paths {
-			text.WriteString(letter + " " + path + "\n")
-		}
-		return append([]string{}, paths...)
+	run := response.Run
+	if run.Patch == nil {
+		return renderRun(run)
 	}
-	summary := patchSummary{list("A", changes.GetAdded()), list("M", changes.GetModified()), list("D", changes.GetDeleted()), []move{}}
+	changes, none := run.Patch, []string{}
+	summary := patchSummary{append(none, changes.GetAdded()...), append(none, changes.GetModified()...), append(none, changes.GetDeleted()...), []move{}}
 	for _, moved := range changes.GetMoved() {
 		summary.Moved = append(summary.Moved, move{moved.From, moved.To})
-		text.WriteString("R " + moved.From + " -> " + moved.To + "\n")
 	}
 	return render(struct {
-		Summary  patchSummary `json:"summary"`
-		Warnings []string     `json:"warnings"`
-	}{summary, append([]string{}, changes.GetWarnings()...)}, text.String(), changes.GetWarnings(), "Patch applied.")
+		runview.Details
+		Summary patchSummary `json:"summary"`
+	}{runview.DetailsOf(run), summary}, run.Aggregated, run.Warnings, "Patch applied.")
 }

@@ -46,7 +46,7 @@ type processArgs struct {
 type processCall struct {
 	processArgs
 	envelope *pb.Envelope
-	// ignored holds a warning for each argument that the action does not take.
+	// ignored holds warnings about the arguments.
 	ignored []string
 }
 

@@ -4,15 +4,23 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"unicode"
 
 	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/keys"
 	"github.com/reins/reins/services/runview"
+	"github.com/reins/reins/services/strictjson"
 )
 
 func (s *Service) sendKeys(ctx context.Context, call processCall) (Result, error) {
 	request := &pb.SendKeysRequest{SessionId: call.SessionID, Literal: call.Literal, Hex: call.Hex, Keys: call.Keys, IdempotencyKey: call.retryKey()}
 	if _, err := s.Commands.SendKeys(ctx, request); err != nil {
 		return Result{}, err
+	}
+	for _, name := range call.Keys {
+		if typed, _ := keys.Encode("", nil, []string{name}); len(name) > 1 && string(typed.Normal) == name && unicode.IsUpper(rune(name[0])) {
+			call.ignored = append(call.ignored, strictjson.Quote(name)+" is no key's name, so it was typed as text")
+		}
 	}
 	return call.acknowledge("Sent the keys. Use poll or screen to see the effect.")
 }

@@ -72,6 +72,8 @@ func (s *session) handle(ctx context.Context, message *pb.LinkResponse) {
 		s.runner.Start(m.Start, refusal)
 	case *pb.LinkResponse_Stop:
 		s.runner.Stop(m.Stop)
+	case *pb.LinkResponse_Answer:
+		s.runner.Resolve(m.Answer)
 	case *pb.LinkResponse_Committed:
 		for _, id := range m.Committed.RunIds {
 			s.runner.Commit(id)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -55,6 +56,8 @@ func newCgroupBackend(name string) (*cgroupBackend, error) {
 	}
 	return b, nil
 }
+
+func (b *cgroupBackend) name() string { return filepath.Base(string(b.root)) }
 
 func lockCgroup(c cgroup) (int, error) {
 	fd, err := c.open()

@@ -46,6 +46,8 @@ type Spec struct {
 	Stdin, Stdout, Stderr *os.File
 	// Terminal makes Stdin, a pty slave, the controlling terminal.
 	Terminal bool
+	// IDs, when set, are the user, the group and the further groups to run as.
+	IDs []uint32
 }
 
 // A backend is one way to contain process trees.
@@ -84,6 +86,14 @@ func NewLauncher(opts Options) (*Launcher, error) {
 
 // Containment is "cgroup", "subreaper" or "process-group".
 func (l *Launcher) Containment() string { return l.containment }
+
+// Cgroup names the cgroup below which commands run, or is empty.
+func (l *Launcher) Cgroup() string {
+	if named, ok := l.backend.(interface{ name() string }); ok {
+		return named.name()
+	}
+	return ""
+}
 
 // Start runs a command in a session of its own, with only descriptors 0 to 2
 // and no signal blocked or ignored. The caller closes its files afterwards.

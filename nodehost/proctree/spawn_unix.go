@@ -58,6 +58,9 @@ func (s Spec) descriptors() []uintptr {
 // Its error is a bare syscall.Errno.
 func spawn(spec Spec, fds []uintptr, sys syscall.SysProcAttr) (pid int, err error) {
 	sys.Setsid, sys.Setctty = true, spec.Terminal
+	if ids := spec.IDs; len(ids) > 0 {
+		sys.Credential = &syscall.Credential{Uid: ids[0], Gid: ids[1], Groups: ids[2:]}
+	}
 	// The child takes its signal mask from the thread that forks.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()

@@ -74,12 +74,16 @@ func receive(buf []byte, room int) (fds []int, err error) {
 	return fds, nil
 }
 
-// encodeSpec writes the terminal flag, the number of arguments, and all the
+// encodeSpec writes the terminal flag, the ids, the number of arguments, and all the
 // strings with NUL between them.
 func encodeSpec(spec Spec) []byte {
 	body := make([]byte, 1, 4096)
 	if spec.Terminal {
 		body[0] = 1
+	}
+	body = wireOrder.AppendUint32(body, uint32(len(spec.IDs)))
+	for _, id := range spec.IDs {
+		body = wireOrder.AppendUint32(body, id)
 	}
 	body = append(wireOrder.AppendUint32(body, uint32(len(spec.Args))), spec.Path...)
 	for _, list := range [][]string{{spec.Dir}, spec.Args, spec.Env} {
@@ -91,8 +95,12 @@ func encodeSpec(spec Spec) []byte {
 }
 
 func decodeSpec(body []byte) Spec {
-	args, words := wireOrder.Uint32(body[1:]), strings.Split(string(body[5:]), "\x00")
-	return Spec{Terminal: body[0] == 1, Path: words[0], Dir: words[1], Args: words[2 : 2+args], Env: words[2+args:]}
+	terminal, ids, rest := body[0] == 1, make([]uint32, wireOrder.Uint32(body[1:])), body[5:]
+	for i := range ids {
+		ids[i], rest = wireOrder.Uint32(rest), rest[4:]
+	}
+	args, words := wireOrder.Uint32(rest), strings.Split(string(rest[4:]), "\x00")
+	return Spec{Terminal: terminal, IDs: ids, Path: words[0], Dir: words[1], Args: words[2 : 2+args], Env: words[2+args:]}
 }
 
 type reportKind uint32

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -27,10 +28,11 @@ func (r *Runner) Answer(ctx context.Context, call *pb.Call) *pb.Reply {
 		result := &pb.Reply_Excerpt{}
 		result.Excerpt, err = r.read(ctx, call.RunId, operation.Read)
 		reply.Result = result
-	case *pb.Call_Patch:
-		result := &pb.Reply_Patch{}
-		result.Patch, err = r.applyPatch(operation.Patch)
-		reply.Result = result
+	case *pb.Call_Check:
+		var j *job
+		if j, err = r.judge(operation.Check, true); err == nil {
+			reply.Result = &pb.Reply_Judgement{Judgement: j.result.Judgement}
+		}
 	case *pb.Call_Problem:
 		if problem := r.Approvals.Problem(); problem != nil {
 			reply.Result = &pb.Reply_Problem{Problem: rpc.Text(problem.Error())}
@@ -86,11 +88,13 @@ func (r *Runner) steer(ctx context.Context, call *pb.Call, reply *pb.Reply) erro
 	}
 	switch operation := call.Operation.(type) {
 	case *pb.Call_Input:
+		process.touched.Store(&touch{time.Now(), run.log.Total()})
 		return process.accept(ctx, operation.Input)
 	case *pb.Call_Signal:
 		return run.signal(operation.Signal)
 	case *pb.Call_Screen:
 		if process.terminal != nil {
+			run.awaitQuiet(ctx, process)
 			screen := process.terminal.Screen()
 			state := &pb.ScreenState{Screen: screenMessage(screen), Offset: screen.Fed, WaitingForInput: run.waitsForInput()}
 			if reply.Result = (&pb.Reply_Screen{Screen: state}); operation.Screen {
@@ -100,10 +104,38 @@ func (r *Runner) steer(ctx context.Context, call *pb.Call, reply *pb.Reply) erro
 		}
 	case *pb.Call_Resize:
 		if process.terminal != nil {
+			process.touched.Store(&touch{time.Now(), run.log.Total()})
 			before, err := process.resize(operation.Resize)
 			reply.Result = &pb.Reply_Screen{Screen: &pb.ScreenState{Screen: &pb.Screen{Size: before}}}
 			return err
 		}
 	}
 	return status.Errorf(codes.Unimplemented, "%s does not know this call: upgrade it", r.Name)
+}
+
+// A program has finished reacting once it has been quiet for quietTime. It gets
+// reactionWait to begin, and is not waited for beyond settleWait after its input.
+const (
+	quietTime    = 30 * time.Millisecond
+	reactionWait = 100 * time.Millisecond
+	settleWait   = 300 * time.Millisecond
+)
+
+// awaitQuiet lets a program redraw after an input or a resize, so that its screen shows the effect.
+func (r *run) awaitQuiet(ctx context.Context, process *process) {
+	touched := *process.touched.Load()
+	ctx, cancel := context.WithDeadline(ctx, touched.at.Add(settleWait))
+	defer cancel()
+	for seen := touched.total; ctx.Err() == nil; {
+		patience := quietTime
+		if seen == touched.total {
+			patience = reactionWait
+		}
+		bounded, cancel := context.WithTimeout(ctx, patience)
+		excerpt, err := r.log.Read(bounded, &pb.OutputQuery{WaitBeyond: &seen})
+		if cancel(); err != nil || excerpt.Complete {
+			return
+		}
+		seen = excerpt.TotalBytes
+	}
 }

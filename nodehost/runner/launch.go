@@ -1,14 +1,10 @@
 package runner
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"strings"
 	"syscall"
 
 	"google.golang.org/grpc/codes"
@@ -16,93 +12,31 @@ import (
 
 	"github.com/reins/reins/nodehost/proctree"
 	"github.com/reins/reins/nodehost/shell"
-	"github.com/reins/reins/nodehost/snapshot"
-	pb "github.com/reins/reins/proto/reins/v1"
-	"github.com/reins/reins/services/environ"
 	"github.com/reins/reins/services/output"
 	"github.com/reins/reins/services/rpc"
 )
 
-// launch checks a start and spawns it. After an error nothing has run.
-func (r *Runner) launch(start *pb.Start, log *output.Log) (*process, error) {
-	if err := r.admit(start); err != nil {
-		return nil, err
-	}
-	dir, err := r.workdir(start.Workspace, start.Launch, start.Workdir)
-	if err != nil {
-		return nil, err
-	}
-	p := &process{dir: dir}
-	if err := r.spawn(p, start, log); err != nil {
+// launch spawns a job that may run. After an error nothing has.
+func (r *Runner) launch(j *job, log *output.Log) (*process, error) {
+	p := &process{}
+	p.touched.Store(&touch{})
+	if err := r.spawn(p, j, log); err != nil {
 		p.close()
-		return nil, r.explain(err, dir)
+		return nil, r.explain(err, j.request.Dir)
+	}
+	for _, use := range j.result.Used {
+		r.uses.Note(use.Agent, use.Rule, use.Path, j.request.Now)
 	}
 	return p, nil
 }
 
-func (r *Runner) admit(start *pb.Start) error {
-	if start.RunId == "" || strings.Trim(start.RunId, "abcdefghijklmnopqrstuvwxyz0123456789") != "" {
-		return rpc.Invalid("bad run id %.40q", start.RunId)
-	}
-	for name, value := range start.Env {
-		if err := environ.CheckOverride(name, value); err != nil {
-			return rpc.Invalid("%v", err)
-		}
-	}
-	return r.permit(start.AgentId)
-}
-
-// permit applies the host's own approvals file.
-func (r *Runner) permit(agentID string) error {
-	approvals, err := r.Approvals.Load()
-	if err != nil {
-		return rpc.Denied("nothing runs on %s until this is fixed: %v", r.Name, err)
-	}
-	if restriction := approvals.Restriction(agentID); restriction != "" {
-		return rpc.Denied("exec-approvals.json on %s sets %s, and this version can only enforce that by running nothing", r.Name, restriction)
-	}
-	return nil
-}
-
-// workdir resolves a directory from the workspace, or from the lent one. Only a configured workspace is created.
-func (r *Runner) workdir(dir string, launch *pb.Launch, asked string) (string, error) {
-	lent := launch.GetDir()
-	if len(lent) > 0 {
-		dir = string(lent)
-	}
-	workspace := dir
-	if filepath.IsAbs(asked) {
-		dir = filepath.Clean(asked)
-	} else {
-		dir = filepath.Join(dir, asked)
-	}
-	info, err := os.Stat(dir)
-	if errors.Is(err, fs.ErrNotExist) && dir == workspace && len(lent) == 0 {
-		if err = os.MkdirAll(dir, 0o700); err == nil {
-			return dir, nil
-		}
-	}
-	switch {
-	case errors.Is(err, fs.ErrNotExist) && strings.HasPrefix(asked, "~"):
-		return "", rpc.Invalid("workdir %.300q does not exist on %s: ~ is not expanded, so give the full path", asked, r.Name)
-	case errors.Is(err, fs.ErrNotExist):
-		return "", rpc.Invalid("workdir %.300q does not exist on %s", dir, r.Name)
-	case err != nil:
-		return "", rpc.Invalid("workdir %.300q can't be used on %s: %v", dir, r.Name, errors.Unwrap(err))
-	case !info.IsDir():
-		return "", rpc.Invalid("workdir %.300q is not a directory on %s", dir, r.Name)
-	}
-	return dir, nil
-}
-
-func (r *Runner) spawn(p *process, start *pb.Start, log *output.Log) error {
-	script := string(start.Command)
-	if len(start.Argv) > 0 {
-		script = shell.ArgvScript(start.Argv)
+func (r *Runner) spawn(p *process, j *job, log *output.Log) (err error) {
+	start, script, env := j.start, j.request.Command, j.request.Env
+	if j.result.Confined {
+		script, env = j.result.Script, j.result.Env
 	}
 	if len(script) >= shell.MaxInline {
-		p.script = filepath.Join(r.scripts, start.RunId)
-		if err := os.WriteFile(p.script, []byte(script), 0o600); err != nil {
+		if p.script, err = r.writeScript(j, script); err != nil {
 			return err
 		}
 		script = shell.SourceScript(p.script)
@@ -111,14 +45,13 @@ func (r *Runner) spawn(p *process, start *pb.Start, log *output.Log) error {
 		// A mask belongs to the whole process, so the host can't set one for a single child.
 		script = fmt.Sprintf("umask %03o; %s", *lent.Umask&0o777, script)
 	}
-	snapshot, warning := r.Snapshots.Current(context.Background())
-	if warning != "" {
-		p.warnings = append(p.warnings, rpc.Text(warning))
+	spec := proctree.Spec{Path: r.Shell.Path, Dir: j.request.Dir, Args: r.Shell.Args(script), Env: env}
+	// An argv, like what policy has judged, names programs and never an alias or a function.
+	if len(start.Argv) == 0 && !j.result.Confined {
+		spec.Args, spec.Env = j.snapshot.Prepare(script, spec.Args, spec.Env)
 	}
-	spec := proctree.Spec{Path: r.Shell.Path, Dir: p.dir, Args: r.Shell.Args(script), Env: r.environment(start, p.dir, snapshot)}
-	// An argv names a program, never an alias or a function.
-	if len(start.Argv) == 0 {
-		spec.Args, spec.Env = snapshot.Prepare(script, spec.Args, spec.Env)
+	if user := j.user; user != nil {
+		spec.IDs = append([]uint32{user.UID, user.GID}, user.Groups...)
 	}
 	defer func() {
 		if !spec.Terminal {
@@ -126,26 +59,29 @@ func (r *Runner) spawn(p *process, start *pb.Start, log *output.Log) error {
 			_, _, _ = spec.Stdin.Close(), spec.Stdout.Close(), spec.Stderr.Close()
 		}
 	}()
-	err := p.connect(&spec, start, log)
+	if err = p.connect(&spec, start, log); err == nil {
+		err = errors.Join(j.user.Give(spec.Stdin), j.user.Give(spec.Stdout), j.user.Give(spec.Stderr))
+	}
 	if err == nil {
 		p.tree, err = r.Launcher.Start(spec)
 	}
 	return err
 }
 
-func (r *Runner) environment(start *pb.Start, dir string, snapshot *snapshot.Snapshot) []string {
-	inherited := r.Env
-	if lent := start.Launch.GetEnv(); len(lent) > 0 {
-		inherited = make([]string, len(lent))
-		for i, pair := range lent {
-			inherited[i] = string(pair)
-		}
+// writeScript stores a script where the job's user can read it and nobody but the host can change it.
+func (r *Runner) writeScript(j *job, script string) (string, error) {
+	dir := r.scripts
+	if j.user != nil {
+		dir = os.TempDir()
 	}
-	inherited = environ.Prepend(snapshot.Environment(environ.Inherited(inherited, start.PassEnv)), start.PathPrepend)
-	if start.Terminal != nil {
-		inherited = environ.InTerminal(inherited, cmp.Or(start.Term, "xterm-256color"))
+	file, err := os.CreateTemp(dir, "reins-script-")
+	if err != nil {
+		return "", err
 	}
-	return environ.Compose(inherited, start.Env, dir, start.RunId)
+	if _, err = file.WriteString(script); err == nil && j.user != nil {
+		err = errors.Join(file.Chown(-1, int(j.user.GID)), file.Chmod(0o640))
+	}
+	return file.Name(), errors.Join(err, file.Close())
 }
 
 func (r *Runner) explain(err error, dir string) error {

@@ -1,72 +1,63 @@
 package runner
 
 import (
-	"bytes"
-	"crypto/sha256"
 	"errors"
 	"slices"
-	"sync"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/reins/reins/nodehost/gate"
 	"github.com/reins/reins/nodehost/patch"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/rpc"
+	"github.com/reins/reins/services/runview"
 )
 
-// maxApplied bounds how many patches are remembered against a repeat.
-const maxApplied = 256
+var errNotApplied = errors.New("not applied")
 
-type applied struct {
-	id      []byte
-	input   [sha256.Size]byte
-	summary *pb.PatchSummary
-}
-
-// patches is the recent ones that were applied. Its lock is held while one is.
-type patches struct {
-	sync.Mutex
-	recent []applied
-}
-
-func (r *Runner) applyPatch(request *pb.Patch) (*pb.PatchSummary, error) {
-	if request.Incarnation != r.Incarnation {
-		return nil, rpc.Unavailable("%s restarted, and the patch may or may not have been applied: look at the files", r.Name)
+// patch plans the job's patch and judges what it would change. If proceed then says so, it applies it and sets changes.
+func (j *job) patch(proceed func() bool) error {
+	// A denied agent must not learn from a mismatch what the files hold.
+	if j.result = gate.CheckPatch(j.request, nil); j.verdict() == pb.Verdict_VERDICT_DENY {
+		return nil
 	}
-	r.patches.Lock()
-	defer r.patches.Unlock()
-	input, recent := sha256.Sum256([]byte(request.Input)), r.patches.recent
-	if i := slices.IndexFunc(recent, func(a applied) bool { return bytes.Equal(a.id, request.Id) }); i >= 0 {
-		if recent[i].input != input {
-			return nil, rpc.Conflict("this idempotencyKey was used for a different patch: use a new key")
+	parsed, err := patch.Parse(j.request.Command)
+	if err != nil {
+		return patchError(err)
+	}
+	changes, err := parsed.Apply(patch.Options{Workspace: j.request.Dir, WorkspaceOnly: j.start.Patch.WorkspaceOnly, Check: func(paths []string) error {
+		if j.paths, j.result = paths, gate.CheckPatch(j.request, paths); !proceed() {
+			return errNotApplied
 		}
-		return recent[i].summary, nil
+		return nil
+	}})
+	if errors.Is(err, errNotApplied) {
+		return nil
+	} else if err != nil {
+		return patchError(err)
 	}
-	if err := r.permit(request.AgentId); err != nil {
-		return nil, err
-	}
-	parsed, err := patch.Parse(request.Input)
-	if err != nil {
-		return nil, patchError(err)
-	}
-	workspace, err := r.workdir(request.Workspace, request.Launch, "")
-	if err != nil {
-		return nil, err
-	}
-	changes, err := parsed.Apply(patch.Options{Workspace: workspace, WorkspaceOnly: request.WorkspaceOnly})
-	if err != nil {
-		return nil, patchError(err)
-	}
-	summary := &pb.PatchSummary{Added: changes.Added, Modified: changes.Modified, Deleted: changes.Deleted}
+	j.changes = &pb.PatchSummary{Added: changes.Added, Modified: changes.Modified, Deleted: changes.Deleted}
 	for _, move := range changes.Moved {
-		summary.Moved = append(summary.Moved, &pb.PatchSummary_Move{From: move.From, To: move.To})
+		j.changes.Moved = append(j.changes.Moved, &pb.PatchSummary_Move{From: move.From, To: move.To})
 	}
 	for _, note := range changes.Notes {
-		summary.Warnings = append(summary.Warnings, rpc.Text(note))
+		j.warnings = append(j.warnings, rpc.Text(note))
 	}
-	r.patches.recent = append(r.patches.recent[max(0, len(recent)+1-maxApplied):], applied{request.Id, input, summary})
-	return summary, nil
+	return nil
+}
+
+// finishPatch applies an admitted patch, unless it needed no approval and so has been. Its output is the summary.
+func (r *run) finishPatch(j *job) (*pb.Outcome, error) {
+	if approved := j.paths; j.changes == nil {
+		if err := j.user.Do(func() error { return j.patch(func() bool { return slices.Equal(j.paths, approved) }) }); err != nil {
+			return nil, err
+		} else if j.changes == nil {
+			return nil, rpc.Denied("the patch would now change other files than were approved")
+		}
+	}
+	r.log.Append([]byte(runview.Changes(j.changes)), false)
+	return &pb.Outcome{Reason: pb.ExitReason_EXIT_REASON_EXIT, Patch: j.changes, Warnings: j.warnings}, nil
 }
 
 func patchError(err error) error {

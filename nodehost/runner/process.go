@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"sync/atomic"
+	"time"
 
 	"github.com/reins/reins/nodehost/proctree"
 	"github.com/reins/reins/nodehost/terminal"
@@ -14,18 +16,23 @@ import (
 
 // process is a started command with all that must be cleared away after it.
 type process struct {
-	tree     *proctree.Tree
-	dir      string
-	script   string
-	warnings []string
-	stdin    stdin
+	tree   *proctree.Tree
+	script string
+	stdin  stdin
 	// inlet is our end of stdin, or nil for /dev/null.
-	inlet *os.File
-	pumps []*pump
+	inlet   *os.File
+	pumps   []*pump
+	touched atomic.Pointer[touch]
 
 	terminal *terminal.Terminal
 	// slave stays open here, or the output would end whenever the command lets go of its terminal for a while.
 	slave *os.File
+}
+
+// touch is when a command was last given input or resized, and how much it had written by then.
+type touch struct {
+	at    time.Time
+	total int64
 }
 
 // connect gives the command its three descriptors. The caller closes them, except a terminal.
@@ -117,6 +124,7 @@ func (p *process) accept(ctx context.Context, input *pb.Input) error {
 
 // resize returns the size before.
 func (p *process) resize(to *pb.TerminalSize) (*pb.TerminalSize, error) {
-	before := screenMessage(p.terminal.Screen()).Size
+	size := p.terminal.Size()
+	before := &pb.TerminalSize{Cols: int32(size.Cols), Rows: int32(size.Rows)}
 	return before, p.terminal.Resize(terminal.Size{Cols: int(cmp.Or(to.Cols, before.Cols)), Rows: int(cmp.Or(to.Rows, before.Rows))})
 }

@@ -1,9 +1,11 @@
 package runner
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -22,6 +24,8 @@ const (
 	persistAfter = 250 * time.Millisecond
 	// settleTime lets what is about to exit anyway, such as `> >(tee log)`, finish.
 	settleTime = 100 * time.Millisecond
+	// wakeTime is how long a command counts as busy with its last input.
+	wakeTime = 2 * time.Millisecond
 	// maxNamed bounds the processes that a warning lists.
 	maxNamed = 5
 )
@@ -45,6 +49,9 @@ type run struct {
 	// launched is closed once process is set, or never will be.
 	launched chan struct{}
 	stops    chan cause
+	answers  chan *pb.Answer
+	// asking is set while it waits for approval.
+	asking atomic.Bool
 
 	mu sync.Mutex
 	// process is nil before the start and after the end.
@@ -57,7 +64,10 @@ func newRun(runner *Runner, start *pb.Start) *run {
 	file := runner.spool.Create(start.RunId, spool.Limits{Run: start.RunOutputBytes, Host: start.HostOutputBytes})
 	file.Hold(start.Lossless)
 	log, _ := file.Log()
-	return &run{runner: runner, id: start.RunId, file: file, log: log, launched: make(chan struct{}), stops: make(chan cause, 1)}
+	return &run{
+		runner: runner, id: start.RunId, file: file, log: log,
+		launched: make(chan struct{}), stops: make(chan cause, 1), answers: make(chan *pb.Answer, 1),
+	}
 }
 
 // stop ends the run. The first cause counts, but a later kill hastens the end.
@@ -87,7 +97,7 @@ func (r *run) signal(name string) error {
 func (r *run) waitsForInput() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.process == nil || r.process.inlet == nil || r.process.stdin.justFed() {
+	if r.process == nil || r.process.inlet == nil || time.Since(r.process.touched.Load().at) < wakeTime {
 		return false
 	}
 	var pids []int
@@ -109,43 +119,59 @@ func (r *run) setProcess(process *process) {
 	r.process = process
 }
 
+// execute takes a run from its start to its report.
 func (r *run) execute(start *pb.Start, refusal error) {
 	finished := &pb.Finished{RunId: r.id}
-	began := time.Now()
-	var process *process
+	var screen *pb.Screen
 	if refusal == nil {
-		process, refusal = r.runner.launch(start, r.log)
+		finished.Outcome, screen, refusal = r.perform(start)
 	}
-	if refusal != nil {
+	if errors.Is(refusal, errStopped) {
+		finished.Outcome, refusal = &pb.Outcome{Reason: pb.ExitReason_EXIT_REASON_MANUAL_CANCEL}, nil
+	}
+	if !isClosed(r.launched) {
 		close(r.launched)
-		r.file.Close()
+	}
+	r.file.Close()
+	if refusal != nil {
 		finished.Refusal = rpc.ToFailure(refusal)
-		r.runner.tell(r, &pb.LinkRequest{Message: &pb.LinkRequest_Finished{Finished: finished}})
-		return
+	} else if capture, err := r.log.Capture(start.CaptureBytes); err != nil {
+		finished.Outcome.Warnings = append(finished.Outcome.Warnings, rpc.Text("the output could not be read back: "+err.Error()))
+	} else {
+		finished.Capture, finished.Outcome.TotalBytes, capture.Screen = capture, capture.Index.Total, screen
+	}
+	r.runner.tell(r, &pb.LinkRequest{Message: &pb.LinkRequest_Finished{Finished: finished}})
+}
+
+// perform returns an error only if nothing was run.
+func (r *run) perform(start *pb.Start) (outcome *pb.Outcome, last *pb.Screen, err error) {
+	received := time.Now()
+	j, err := r.admit(start)
+	if err != nil {
+		return nil, nil, err
+	}
+	j.warnings = append(j.warnings, j.result.Judgement.Warnings...)
+	if start.Patch != nil {
+		outcome, err = r.finishPatch(j)
+		return outcome, nil, err
+	}
+	warnings := j.warnings
+	began := time.Now()
+	process, err := r.runner.launch(j, r.log)
+	if err != nil {
+		return nil, nil, err
 	}
 	r.setProcess(process)
 	close(r.launched)
-	started := &pb.Started{RunId: r.id, Pid: int32(process.tree.Pid()), Cwd: []byte(process.dir)}
+	started := &pb.Started{RunId: r.id, Pid: int32(process.tree.Pid()), Cwd: []byte(j.request.Dir), Waited: durationpb.New(began.Sub(received))}
 	r.runner.tell(r, &pb.LinkRequest{Message: &pb.LinkRequest_Started{Started: started}})
 
 	start.Command, start.Input, start.Launch = nil, nil, nil // a long run need not hold these
-	outcome := r.supervise(process.tree, start.Timeout.AsDuration(), start.AwaitTree)
-	outcome.Duration = durationpb.New(time.Since(began))
+	outcome = r.supervise(process.tree, start.Timeout.AsDuration(), start.AwaitTree)
+	outcome.Duration, outcome.Warnings = durationpb.New(time.Since(began)), append(outcome.Warnings, warnings...)
 	r.setProcess(nil)
 	r.log.Drain()
-	screen := process.close()
-	outcome.Warnings = append(outcome.Warnings, process.warnings...)
-	r.file.Close()
-
-	var err error
-	if finished.Capture, err = r.log.Capture(start.CaptureBytes); err != nil {
-		outcome.Warnings = append(outcome.Warnings, rpc.Text("the output could not be read back: "+err.Error()))
-	} else {
-		finished.Capture.Screen = screen
-	}
-	outcome.TotalBytes = finished.Capture.GetIndex().GetTotal()
-	finished.Outcome = outcome
-	r.runner.tell(r, &pb.LinkRequest{Message: &pb.LinkRequest_Finished{Finished: finished}})
+	return outcome, process.close(), nil
 }
 
 // supervise returns once the whole tree is gone.

@@ -4,6 +4,7 @@
 package runner
 
 import (
+	"crypto/ed25519"
 	"crypto/rand"
 	"errors"
 	"maps"
@@ -13,11 +14,14 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
+
 	"github.com/reins/reins/nodehost/proctree"
 	"github.com/reins/reins/nodehost/shell"
 	"github.com/reins/reins/nodehost/snapshot"
 	"github.com/reins/reins/nodehost/spool"
 	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/approvalsfile"
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/output"
 	"github.com/reins/reins/services/rpc"
@@ -27,6 +31,13 @@ import (
 type Config struct {
 	// Name is how errors refer to this host, as in "on the gateway host".
 	Name string
+	// ID is its identity, which tickets name.
+	ID string
+	// Home is the state folder, with the approvals file.
+	Home string
+	// ApproverKey returns the key that signs tickets.
+	ApproverKey func() (ed25519.PublicKey, error)
+	Log         hclog.Logger
 	// Dir holds output and long scripts.
 	Dir       string
 	Env       []string
@@ -44,7 +55,7 @@ type Runner struct {
 	// Incarnation tells this runner from those before it, whose runs it does not know.
 	Incarnation string
 
-	patches patches
+	uses    *approvalsfile.Recorder
 	spool   *spool.Spool
 	scripts string
 	active  sync.WaitGroup
@@ -66,7 +77,8 @@ func New(config Config) (*Runner, error) {
 	if err := errors.Join(os.RemoveAll(scripts), os.Mkdir(scripts, 0o700)); err != nil {
 		return nil, err
 	}
-	return &Runner{Config: config, Incarnation: rand.Text(), spool: files, scripts: scripts, runs: map[string]*run{}}, nil
+	uses := approvalsfile.NewRecorder(config.Home, func(err error) { config.Log.Warn("could not note when rules were last used", "error", err) })
+	return &Runner{Config: config, uses: uses, Incarnation: rand.Text(), spool: files, scripts: scripts, runs: map[string]*run{}}, nil
 }
 
 // RunIDs lists the runs whose result is not committed.
@@ -100,6 +112,13 @@ func (r *Runner) tell(run *run, message *pb.LinkRequest) {
 	}
 }
 
+// retract stops repeating a question that has had its answer.
+func (r *Runner) retract(run *run) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	run.reports = nil
+}
+
 // Start runs a command unless it was started before. With a refusal it reports that in its place.
 func (r *Runner) Start(start *pb.Start, refusal error) {
 	r.mu.Lock()
@@ -130,12 +149,16 @@ func (r *Runner) Stop(stop *pb.Stop) {
 	}
 }
 
-// Abandon ends every run as lost, for the given reason.
+// Abandon ends every command as lost, for the given reason. A run that waits for
+// approval has no process to end, so it waits on unless the host is closing.
 func (r *Runner) Abandon(why string) {
 	r.mu.Lock()
-	runs := slices.Collect(maps.Values(r.runs))
+	runs, closed := slices.Collect(maps.Values(r.runs)), r.closed
 	r.mu.Unlock()
 	for _, run := range runs {
+		if run.asking.Load() && !closed {
+			continue
+		}
 		run.stop(cause{reason: pb.ExitReason_EXIT_REASON_LOST, why: why})
 		run.file.Hold(false)
 	}
@@ -148,6 +171,7 @@ func (r *Runner) Close() {
 	r.mu.Unlock()
 	r.Abandon(r.Name + " shut down")
 	r.active.Wait()
+	r.uses.Close()
 }
 
 // Commit forgets a result that the gateway has stored, and its output if that went with it.

@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"time"
 	"context"
 	"io"
 	"os"
@@ -22,8 +21,6 @@ const (
 	waitingQueue = 1 << 20
 	// maxAnswers is the backlog at which a program that asks its terminal and never reads gets no more answers.
 	maxAnswers = 16 << 10
-	// reactionTime is how long a program counts as busy with its last input.
-	reactionTime = 2 * time.Millisecond
 )
 
 var errStdinClosed = rpc.Conflict("the command's stdin is closed: it stays open only with background or pty, without input, and until eof")
@@ -51,7 +48,6 @@ type stdin struct {
 	// queue holds bytes, and nil for an EOF. A feeder runs exactly while it is not empty.
 	queue  [][]byte
 	queued int64
-	fedAt time.Time
 	// streamed counts the bytes from the caller of ExecStream, and writers lists the others.
 	streamed    int64
 	streamEnded bool
@@ -110,13 +106,6 @@ func (s *stdin) accept(ctx context.Context, input *pb.Input) error {
 	return nil
 }
 
-// justFed reports whether the command may not have woken to its last input yet.
-func (s *stdin) justFed() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return time.Since(s.fedAt) < reactionTime
-}
-
 // answer queues a terminal's reply to its program.
 func (s *stdin) answer(data []byte) {
 	s.mu.Lock()
@@ -131,7 +120,6 @@ func (s *stdin) enqueue(data []byte, eof bool) {
 		return
 	}
 	idle := len(s.queue) == 0
-	s.fedAt = time.Now()
 	if len(data) > 0 {
 		s.queue, s.queued = append(s.queue, data), s.queued+int64(len(data))
 	}

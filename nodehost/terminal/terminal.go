@@ -145,3 +145,13 @@ func (t *Terminal) with(use func(*display)) (open bool) {
 	}
 	return true
 }
+
+// Size returns the terminal's size, without waking the emulator.
+func (t *Terminal) Size() Size {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.display == nil {
+		return t.last.Size
+	}
+	return t.display.size
+}

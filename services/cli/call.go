@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/approvalview"
 	"github.com/reins/reins/services/client"
 	"github.com/reins/reins/services/runview"
 )
@@ -63,20 +64,30 @@ func argumentOrStdin(argument string) (string, error) {
 
 func directiveCommand() *cobra.Command {
 	var who caller
+	var requestID string
+	toGateway := who.connected(func(ctx context.Context, gateway *client.Client, args []string) error {
+		response, err := gateway.Admin.Directive(ctx, &pb.DirectiveRequest{SessionKey: who.session, RequestId: requestID, Text: strings.Join(args, " ")})
+		if err == nil {
+			_, err = fmt.Println(approvalview.Visible(response.Text))
+		}
+		return err
+	})
 	cmd := &cobra.Command{
-		Use:     "directive TEXT",
-		Short:   "Apply a chat directive to a conversation",
-		Long:    "/stop ends the conversation's foreground and yielded commands, and leaves background ones running.",
-		Example: "  reins directive --agent main --session main /stop",
-		Args:    cobra.MinimumNArgs(1),
-		RunE: who.connected(func(ctx context.Context, gateway *client.Client, args []string) error {
-			response, err := gateway.Admin.Directive(ctx, &pb.DirectiveRequest{SessionKey: who.session, Text: strings.Join(args, " ")})
-			if err == nil {
-				_, err = fmt.Println(response.Text)
+		Use: "directive TEXT", Short: "Apply a chat directive to a conversation", Args: cobra.MinimumNArgs(1),
+		Long: `/stop                     ends its foreground and yielded commands and its pending approvals
+/exec host= node=         places its commands
+/exec security= ask=      tightens its policy; with no value, undoes that
+/exec                     shows the result
+/approve ID DECISION      decides a request`,
+		Example: "  reins directive --session main /stop\n  reins directive '/exec ask=always'",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if words := strings.Fields(args[0]); len(words) > 0 && strings.EqualFold(words[0], "/approve") {
+				return withApprover(approveDirective)(cmd, args)
 			}
-			return err
-		}),
+			return toGateway(cmd, args)
+		},
 	}
 	who.flags(cmd)
+	cmd.Flags().StringVar(&requestID, "request-id", "", "limit /exec security= and ask= to this turn")
 	return cmd
 }

@@ -16,7 +16,10 @@ import (
 
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/client"
+	"github.com/reins/reins/services/daemon"
+	"github.com/reins/reins/services/home"
 	"github.com/reins/reins/services/identity"
+	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/runview"
 	"github.com/reins/reins/services/version"
 )
@@ -43,7 +46,7 @@ func Main(args []string) int {
 	})
 	exec := execCommand()
 	root.AddCommand(upCommand(), downCommand(), statusCommand(), exec, callCommand(), mcpCommand(), processCommand(),
-		tokenCommand(), certCommand(), directiveCommand())
+		tokenCommand(), certCommand(), directiveCommand(), approvalsCommand(), approveCommand(), policyCommand(), importCommand())
 	root.SetArgs(args)
 	ran, err := root.ExecuteC()
 	if code, silent := errors.AsType[exitCode](err); silent || err == nil {
@@ -103,6 +106,9 @@ func (who *caller) envelope() *pb.Envelope { return &pb.Envelope{SessionKey: who
 // connected makes a command's body out of a function that needs the gateway.
 func (who *caller) connected(run func(ctx context.Context, gateway *client.Client, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
+		if err := refuseInsideRun(cmd); err != nil {
+			return err
+		}
 		gateway, err := client.Local(cmd.Context(), client.Options{Agent: who.agent, BareEnv: who.lends})
 		if err != nil {
 			return err
@@ -110,6 +116,18 @@ func (who *caller) connected(run func(ctx context.Context, gateway *client.Clien
 		defer gateway.Close()
 		return run(cmd.Context(), gateway, args)
 	}
+}
+
+// harmless marks a command that changes nothing and runs nothing, and so may be used inside a run.
+func harmless() map[string]string { return map[string]string{"harmless": "true"} }
+
+// refuseInsideRun keeps an agent from borrowing the operator's credentials through this program.
+func refuseInsideRun(cmd *cobra.Command) error {
+	dir, err := home.Find()
+	if err == nil && cmd.Annotations["harmless"] == "" && daemon.InsideRun(dir) {
+		return rpc.Denied("`%s` is for the operator, and is refused inside a command that Reins runs", cmd.CommandPath())
+	}
+	return err
 }
 
 func jsonFlag(cmd *cobra.Command, into *bool) {
@@ -128,7 +146,7 @@ func printTable(rows [][]string) error {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		for i, cell := range row {
-			row[i] = runview.OneLine(cell, 100)
+			row[i] = runview.OneLine(cell, 200)
 		}
 		fmt.Fprintln(table, strings.Join(row, "\t"))
 	}

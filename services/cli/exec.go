@@ -61,21 +61,12 @@ func execCommand() *cobra.Command {
 		Example: `  reins exec -- 'make test 2>&1 | tail'
   reins exec --timeout 5m -e CGO_ENABLED=0 -- go build ./...
   tar c src | reins exec -- sha256sum`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return errors.New("give a command, as in: reins exec -- 'echo hello'")
-			}
-			return options.complete(args)
-		},
+		Args: options.parse,
 		RunE: options.connected(func(ctx context.Context, gateway *client.Client, _ []string) error { return options.run(ctx, gateway) }),
 	}
-	options.flags(cmd)
+	options.placeFlags(cmd)
 	flags, request := cmd.Flags(), &options.request
-	flags.SetInterspersed(false)
-	flags.StringVarP(&request.Workdir, "workdir", "C", "", "run in this directory")
-	flags.StringArrayVarP(&options.env, "env", "e", nil, "set NAME=value, or pass on NAME")
 	flags.StringVar(&options.timeout, "timeout", "", "seconds, or a duration such as 5m; 0 is no limit (default tools.exec.timeoutSeconds)")
-	flags.StringVar(&request.Host, "host", "", "auto, sandbox, gateway or node")
 	flags.StringVar(&request.Title, "title", "", "a label for the run")
 	flags.StringVar(&options.idempotencyKey, "idempotency-key", "", "a repeat with this key rejoins the first run")
 	flags.BoolVarP(&request.Pty, "pty", "t", false, "run in a terminal, as ssh -t does")
@@ -83,8 +74,21 @@ func execCommand() *cobra.Command {
 	return cmd
 }
 
-// complete fills in the request from the arguments and flags.
-func (o *execOptions) complete(args []string) (err error) {
+// placeFlags are those that say who runs a command, where and with which variables.
+func (o *execOptions) placeFlags(cmd *cobra.Command) {
+	o.flags(cmd)
+	flags := cmd.Flags()
+	flags.SetInterspersed(false)
+	flags.StringVarP(&o.request.Workdir, "workdir", "C", "", "run in this directory")
+	flags.StringArrayVarP(&o.env, "env", "e", nil, "set NAME=value, or pass on NAME")
+	flags.StringVar(&o.request.Host, "host", "", "auto, sandbox, gateway or node")
+}
+
+// parse fills in the request from the arguments and flags.
+func (o *execOptions) parse(cmd *cobra.Command, args []string) (err error) {
+	if len(args) == 0 {
+		return fmt.Errorf("give a command, as in: %s -- 'echo hello'", cmd.CommandPath())
+	}
 	request := &o.request
 	if len(args) == 1 {
 		request.CommandBytes = []byte(args[0])
@@ -148,7 +152,7 @@ func toBytes(texts []string) [][]byte {
 func (o *execOptions) run(ctx context.Context, gateway *client.Client) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	started, interrupted := make(chan *pb.Run, 1), make(chan exitCode, 1)
+	started, interrupted := make(chan *pb.Run, 2), make(chan exitCode, 1)
 	received := make(chan os.Signal, 2)
 	for _, stopping := range []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP} {
 		// Under nohup, or in a script's background, the signal is not meant for us.
@@ -158,6 +162,10 @@ func (o *execOptions) run(ctx context.Context, gateway *client.Client) error {
 	}
 	go stopOnSignal(ctx, cancel, gateway, received, started, interrupted)
 	stdio := client.Stdio{Stdin: o.stdin(), Stdout: os.Stdout, Stderr: os.Stderr, Started: func(run *pb.Run) { started <- run }}
+	stdio.Pending = func(run *pb.Run) {
+		notify(runview.Summary(run) + " Decide with `reins approve " + run.ApprovalId + " allow-once` or `reins approvals watch`.")
+		started <- run
+	}
 	stream := gateway.Stream
 	if o.request.Pty && !o.noStdin && stdinIsTerminal() {
 		stream = interactively(gateway)
@@ -228,6 +236,8 @@ func conclude(run *pb.Run) error {
 	switch {
 	case run.ExitReason == pb.ExitReason_EXIT_REASON_OVERALL_TIMEOUT:
 		return exitCode(exitTimeout)
+	case run.ExitReason == pb.ExitReason_EXIT_REASON_DENIED:
+		return exitCode(exitDenied)
 	case run.ExitReason == pb.ExitReason_EXIT_REASON_LOST || number == 0:
 		return exitCode(exitFailure)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/approvalview"
 	"github.com/reins/reins/services/client"
 	"github.com/reins/reins/services/runview"
 )
@@ -79,7 +80,10 @@ func (o *processOptions) action(name, short string, args *toolArgs) *cobra.Comma
 }
 
 func (o *processOptions) completeSession(cmd *cobra.Command, args []string, _ string) (ids []cobra.Completion, _ cobra.ShellCompDirective) {
-	if gateway, err := client.Local(cmd.Context(), client.Options{Agent: o.agent, NoStart: true}); err == nil && len(args) == 0 {
+	if len(args) > 0 || refuseInsideRun(cmd) != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	if gateway, err := client.Local(cmd.Context(), client.Options{Agent: o.agent, NoStart: true}); err == nil {
 		defer gateway.Close()
 		response, _ := gateway.Process.List(cmd.Context(), &pb.ListRequest{})
 		for _, run := range response.GetSessions() {
@@ -197,7 +201,9 @@ func (o *processOptions) events() *cobra.Command {
 		Use: "events", Short: "Print a line for each session that ends", Args: cobra.NoArgs,
 		RunE: o.connected(func(ctx context.Context, gateway *client.Client, _ []string) error {
 			return gateway.Watch(ctx, request, func(event *pb.WatchEventsResponse) error {
-				if event.GetExited() == nil {
+				if approval := event.GetApproval(); approval != nil {
+					return o.printApproval(event.Cursor, approval)
+				} else if event.GetExited() == nil {
 					return nil
 				}
 				return o.printEvent(event.Cursor, event.GetExited())
@@ -212,10 +218,24 @@ func (o *processOptions) events() *cobra.Command {
 func (o *processOptions) printEvent(cursor int64, run *pb.Run) error {
 	if o.json {
 		return json.NewEncoder(os.Stdout).Encode(struct {
-			Cursor int64 `json:"cursor"`
+			Cursor int64  `json:"cursor"`
+			Name   string `json:"event"`
 			runview.Exit
-		}{cursor, runview.ExitOf(run)})
+		}{cursor, "exec.exited", runview.ExitOf(run)})
 	}
-	_, err := fmt.Printf("%d  %s  %s  %s\n", cursor, run.SessionId, runview.OneLine(run.Command, 60), runview.Summary(run))
+	_, err := fmt.Printf("%d  %s  %s  %s\n", cursor, run.SessionId, runview.OneLine(run.Command, 60), runview.OneLine(runview.Summary(run), 500))
+	return err
+}
+
+func (o *processOptions) printApproval(cursor int64, event *pb.ApprovalEvent) error {
+	name := approvalview.EventName(event.Resolution)
+	if o.json {
+		return json.NewEncoder(os.Stdout).Encode(struct {
+			Cursor int64  `json:"cursor"`
+			Name   string `json:"event"`
+			approvalview.Event
+		}{cursor, name, approvalview.EventOf(event)})
+	}
+	_, err := fmt.Printf("%d  %s  %s  %s %s\n", cursor, event.Run.RunId, runview.OneLine(event.Run.Command, 60), name, event.Run.ApprovalId)
 	return err
 }

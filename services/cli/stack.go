@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,7 +54,7 @@ func (s stackStatus) ready() bool { return s.Gateway.Ready && s.Host.Ready && s.
 func inHome(run func(context.Context, home.Dir) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, _ []string) error {
 		dir, err := home.Find()
-		if err != nil {
+		if err = cmp.Or(err, refuseInsideRun(cmd)); err != nil {
 			return err
 		}
 		return run(cmd.Context(), dir)
@@ -86,7 +87,7 @@ func downCommand() *cobra.Command {
 func statusCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use: "status", Short: "Show the services, without starting them", Args: cobra.NoArgs,
+		Use: "status", Short: "Show the services, without starting them", Args: cobra.NoArgs, Annotations: harmless(),
 		Long: "Shows the services, without starting them. Without --json it exits with 3 unless all are ready.",
 		RunE: inHome(func(ctx context.Context, dir home.Dir) error {
 			stack := inspect(ctx, dir)

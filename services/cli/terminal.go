@@ -15,15 +15,14 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"google.golang.org/protobuf/proto"
+
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/client"
 	"github.com/reins/reins/services/keys"
 	"github.com/reins/reins/services/runview"
+	"github.com/reins/reins/services/textview"
 )
-
-// resetModes undoes what a program that is cut off may have left set: the
-// alternate screen, a scroll region, colours, a hidden cursor and input modes.
-const resetModes = "\x1b[?1047l\x1b7\x1b[r\x1b8\x1b[0m\x1b(B\x1b[?25h\x1b[?7h\x1b[4l\x1b[?1l\x1b>\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?1006l\x1b[?2004l"
 
 func stdinIsTerminal() bool { return term.IsTerminal(int(os.Stdin.Fd())) }
 
@@ -71,14 +70,15 @@ func followWindow(ctx context.Context, gateway *client.Client, id string) {
 // interactively returns a Stream that connects this terminal to the command's.
 func interactively(gateway *client.Client) func(context.Context, *pb.ExecRequest, client.Stdio) (*pb.Run, error) {
 	return func(ctx context.Context, request *pb.ExecRequest, stdio client.Stdio) (*pb.Run, error) {
-		restore, err := rawMode()
-		if err != nil {
-			return nil, err
-		}
-		defer restore()
+		// Until the command starts, Ctrl-C is for this program.
+		restore := func() {}
+		defer func() { restore() }()
 		request.Cols, request.Rows = windowSize()
 		started := stdio.Started
 		stdio.Stdin, stdio.Started = os.Stdin, func(run *pb.Run) {
+			if undo, err := rawMode(); err == nil {
+				restore = undo
+			}
 			followWindow(ctx, gateway, run.RunId)
 			started(run)
 		}
@@ -88,7 +88,7 @@ func interactively(gateway *client.Client) func(context.Context, *pb.ExecRequest
 		}
 		run, err := gateway.Stream(ctx, request, stdio)
 		if shown && run != nil && run.ExitReason != pb.ExitReason_EXIT_REASON_EXIT {
-			_, _ = os.Stdout.WriteString(resetModes)
+			_, _ = os.Stdout.WriteString(textview.ResetModes)
 		}
 		return run, err
 	}
@@ -146,7 +146,7 @@ func (a attachment) run(outer context.Context) (*pb.Run, error) {
 		return nil, err
 	}
 	defer restore()
-	defer os.Stdout.WriteString(resetModes + "\x1b[999;1H\r\n")
+	defer os.Stdout.WriteString(textview.ResetModes + "\x1b[999;1H\r\n")
 	ctx, stop := signal.NotifyContext(outer, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	ctx, end := context.WithCancelCause(ctx)
@@ -156,6 +156,12 @@ func (a attachment) run(outer context.Context) (*pb.Run, error) {
 			defer func() {
 				ctx, cancel := context.WithTimeout(outer, time.Second)
 				defer cancel()
+				// A size that the agent has chosen meanwhile stays.
+				cols, rows := windowSize()
+				if now, err := a.gateway.Process.GetScreen(ctx, &pb.GetScreenRequest{SessionId: a.id}); err != nil || cols == nil ||
+					!proto.Equal(now.Screen.Size, &pb.TerminalSize{Cols: *cols, Rows: *rows}) {
+					return
+				}
 				_, _ = a.gateway.Process.Resize(ctx, &pb.ResizeRequest{SessionId: a.id, Cols: &before.Cols, Rows: &before.Rows})
 			}()
 		}
@@ -203,7 +209,11 @@ func (a attachment) forwardKeys(ctx context.Context) error {
 		size, err := os.Stdin.Read(buffer)
 		typed, _, detached := bytes.Cut(buffer[:size], []byte{a.detach})
 		if len(typed) > 0 && !a.readOnly {
-			queue <- bytes.Clone(typed)
+			select {
+			case queue <- bytes.Clone(typed):
+			case <-time.After(time.Second):
+				return errors.New("the session takes no more input")
+			}
 		}
 		if detached || errors.Is(err, io.EOF) {
 			return errDetached

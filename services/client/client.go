@@ -11,28 +11,16 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/connectivity"
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/daemon"
-	"github.com/reins/reins/services/home"
 	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/rpc"
-)
-
-const (
-	// connectPatience is how long a gateway that holds its lock may take to answer.
-	connectPatience = 5 * time.Second
-	// resumePatience is shorter than the time for which a restarted gateway waits for a caller.
-	resumePatience = 20 * time.Second
-	retryEvery     = 20 * time.Millisecond
 )
 
 // Client is a connection to a gateway. It is safe for concurrent use.
@@ -42,34 +30,17 @@ type Client struct {
 	Tools   pb.ToolServiceClient
 	Admin   pb.AdminServiceClient
 
-	conn *grpc.ClientConn
+	*connection
 	// remote says that the gateway waits a while for this client when a call of its breaks off.
 	remote bool
-	// revive starts the services that are not running, for a call that began at the given time. It may be nil.
-	revive func(context.Context, time.Time) error
-}
-
-// Options are for [Local].
-type Options struct {
-	// Home is the state folder. The default is $REINS_HOME, or ~/.reins.
-	Home home.Dir
-	// Agent is the agent to act as. The default is "main".
-	Agent string
-	// NoStart leaves services that are not running alone.
-	NoStart bool
-	// BareEnv starts them without the variables that are particular to this program.
-	BareEnv bool
 }
 
 // Local connects to this machine's gateway as its operator, and starts the
 // services if they are not running.
 func Local(ctx context.Context, options Options) (*Client, error) {
-	dir := options.Home
-	if dir == "" {
-		var err error
-		if dir, err = home.Find(); err != nil {
-			return nil, err
-		}
+	dir, err := options.dir()
+	if err != nil {
+		return nil, err
 	}
 	var extra []grpc.DialOption
 	if options.Agent != "" {
@@ -79,52 +50,29 @@ func Local(ctx context.Context, options Options) (*Client, error) {
 		}
 		extra = append(extra, grpc.WithPerRPCCredentials(actAs(agent)))
 	}
-	c, err := dial(daemon.Gateway.Address(dir), identity.LocalFiles(dir.Identity(), identity.Operator), extra...)
-	if err != nil || options.NoStart {
-		return c, err
-	}
-	c.revive = func(ctx context.Context, began time.Time) error {
-		if daemon.StoppedSince(dir, began) && !daemon.Gateway.Running(dir) {
-			return errors.New("the services were stopped by `reins down`")
-		} else if options.BareEnv {
-			return daemon.Up(ctx, dir, daemon.BareEnv())
-		}
-		return daemon.Up(ctx, dir, os.Environ())
-	}
-	err = c.reconnect(ctx, time.Now(), time.Now().Add(connectPatience))
-	if err == nil && c.conn.GetState() == connectivity.Connecting {
-		err = fmt.Errorf("the gateway (pid %d) does not answer: see %s", daemon.Gateway.Info(dir).Pid, daemon.Gateway.LogFile(dir))
-	}
+	c, err := options.connect(ctx, dir, daemon.Gateway, identity.LocalFiles(dir.Identity(), identity.Operator).ClientTLS(identity.Gateway), extra...)
 	if err != nil {
-		_ = c.Close()
 		return nil, err
 	}
-	return c, nil
+	return newClient(c, false), nil
 }
 
 // Dial returns a client of the gateway at host:port, with a credential such as
 // `reins cert issue` writes. It connects on first use.
 func Dial(address string, credential identity.Files) (*Client, error) {
-	c, err := dial(func() (string, error) { return address, nil }, credential)
-	if err == nil {
-		c.remote = true
-	}
-	return c, err
-}
-
-func dial(address func() (string, error), credential identity.Files, options ...grpc.DialOption) (*Client, error) {
-	conn, err := rpc.Dial(address, credential.ClientTLS(identity.Gateway), options...)
+	conn, err := rpc.Dial(func() (string, error) { return address, nil }, credential.ClientTLS(identity.Gateway))
 	if err != nil {
 		return nil, err
 	}
-	return &Client{
-		Exec: pb.NewExecServiceClient(conn), Process: pb.NewProcessServiceClient(conn),
-		Tools: pb.NewToolServiceClient(conn), Admin: pb.NewAdminServiceClient(conn), conn: conn,
-	}, nil
+	return newClient(&connection{conn: conn}, true), nil
 }
 
-// Close ends the client's calls, and with them its foreground commands.
-func (c *Client) Close() error { return c.conn.Close() }
+func newClient(c *connection, remote bool) *Client {
+	return &Client{
+		Exec: pb.NewExecServiceClient(c.conn), Process: pb.NewProcessServiceClient(c.conn),
+		Tools: pb.NewToolServiceClient(c.conn), Admin: pb.NewAdminServiceClient(c.conn), connection: c, remote: remote,
+	}
+}
 
 type actAs string
 
@@ -133,53 +81,6 @@ func (a actAs) GetRequestMetadata(context.Context, ...string) (map[string]string
 }
 
 func (actAs) RequireTransportSecurity() bool { return true }
-
-// reconnect waits for a connection. At the deadline it returns nil, and leaves
-// it to the next call to say what is wrong.
-func (c *Client) reconnect(ctx context.Context, began, deadline time.Time) error {
-	for time.Now().Before(deadline) {
-		if c.revive != nil {
-			if err := c.revive(ctx, began); err != nil {
-				return err
-			}
-		}
-		c.conn.Connect()
-		c.conn.ResetConnectBackoff()
-		bounded, cancel := context.WithTimeout(ctx, retryEvery)
-		state := c.conn.GetState()
-		for state != connectivity.Ready && c.conn.WaitForStateChange(bounded, state) {
-			state = c.conn.GetState()
-		}
-		cancel()
-		if state == connectivity.Ready || state == connectivity.Shutdown || ctx.Err() != nil {
-			break
-		}
-	}
-	return ctx.Err()
-}
-
-// Persist repeats a call that a broken connection cut off, for as long as a
-// gateway takes to restart. The call must be safe to repeat.
-func Persist[T any](ctx context.Context, c *Client, call func() (T, error)) (T, error) {
-	var deadline time.Time
-	for began := time.Now(); ; {
-		connected, tried := c.conn.GetState() == connectivity.Ready, time.Now()
-		result, err := call()
-		if !rpc.IsDisconnect(err) {
-			return result, err
-		}
-		// A gateway that was never reached is not restarting: its address or a certificate is wrong.
-		if deadline.IsZero() && (connected || c.revive != nil) || connected && time.Since(tried) > time.Second {
-			deadline = time.Now().Add(resumePatience)
-		}
-		if time.Now().After(deadline) {
-			return result, err
-		}
-		if err := c.reconnect(ctx, began, deadline); err != nil {
-			return result, err
-		}
-	}
-}
 
 // Run runs a command until it ends or yields.
 func (c *Client) Run(ctx context.Context, request *pb.ExecRequest) (*pb.Run, error) {

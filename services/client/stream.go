@@ -21,8 +21,8 @@ type Stdio struct {
 	Stdout, Stderr io.Writer
 	// Term is the TERM of a real terminal behind Stdin and Stdout, for a command with a pty.
 	Term string
-	// Started is told the run as soon as it has an id, which Process.Kill needs.
-	Started func(*pb.Run)
+	// Pending is told the run if it needs approval, and Started once it runs. Process.Kill needs its id.
+	Pending, Started func(*pb.Run)
 }
 
 // Stream runs a command to its end, and passes its bytes unchanged. A slow
@@ -82,6 +82,11 @@ func (s *streamer) attempt(whole context.Context) (*pb.Run, error) {
 			return nil, err
 		}
 		switch m := response.Message.(type) {
+		case *pb.ExecStreamResponse_ApprovalPending:
+			if pending := s.stdio.Pending; pending != nil {
+				s.stdio.Pending = nil
+				pending(m.ApprovalPending)
+			}
 		case *pb.ExecStreamResponse_Started:
 			s.begin(whole, m.Started)
 			if s.stdin != nil {

@@ -34,6 +34,8 @@ type Info struct {
 	GRPC string `json:"grpc,omitempty"`
 	// HTTP is a base URL.
 	HTTP string `json:"http,omitempty"`
+	// Cgroup names the one below which a host's commands run.
+	Cgroup string `json:"cgroup,omitempty"`
 }
 
 func (s Service) lock(dir home.Dir) *flock.Flock {

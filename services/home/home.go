@@ -39,7 +39,7 @@ func (d Dir) IsStandard() bool {
 
 // Create makes the folder and its parts, for its owner only.
 func (d Dir) Create() error {
-	for _, path := range []string{d.Identity(), d.Run(), d.Logs(), d.Data()} {
+	for _, path := range []string{d.Approver(), d.Run(), d.Logs(), d.Data()} {
 		if err := os.MkdirAll(path, 0o700); err != nil {
 			return err
 		}
@@ -49,6 +49,9 @@ func (d Dir) Create() error {
 
 // Identity holds the CA and the local certificates.
 func (d Dir) Identity() string { return filepath.Join(string(d), "identity") }
+
+// Approver holds the approver's own keys, which nothing else needs but the local decider's certificate and ticket.pub.
+func (d Dir) Approver() string { return filepath.Join(d.Identity(), "approver") }
 
 // Run holds the services' locks and addresses.
 func (d Dir) Run() string { return filepath.Join(string(d), "run") }

@@ -32,12 +32,11 @@ const (
 	rootKeyFile = "ca.key"
 )
 
-var localRoles = []Role{Gateway, Approver, Node, Operator}
-
 // Authority signs certificates and keeps those of the local roles fresh.
 type Authority struct {
 	dir   string
 	roots []byte
+	roles []Role
 	// signer is nil when the operator supplies ca.pem and all certificates, but no ca.key.
 	signer *tls.Certificate
 
@@ -45,9 +44,9 @@ type Authority struct {
 	renewAt time.Time
 }
 
-// OpenAuthority loads the CA in dir, or makes one, and issues the local
-// certificates. Only one process may have it open.
-func OpenAuthority(dir string) (*Authority, error) {
+// OpenAuthority loads the CA in dir, or makes one, and issues local
+// certificates for the roles. Only one process may have it open.
+func OpenAuthority(dir string, roles ...Role) (*Authority, error) {
 	roots, err := os.ReadFile(filepath.Join(dir, rootsFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		roots, err = createRoot(dir)
@@ -55,7 +54,7 @@ func OpenAuthority(dir string) (*Authority, error) {
 	if err != nil {
 		return nil, err
 	}
-	authority := &Authority{dir: dir, roots: roots}
+	authority := &Authority{dir: dir, roots: roots, roles: roles}
 	key, err := os.ReadFile(filepath.Join(dir, rootKeyFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return authority, nil
@@ -140,7 +139,7 @@ func (a *Authority) Renew() error {
 		return nil
 	}
 	next := now.Add(Lifetime / 2)
-	for _, role := range localRoles {
+	for _, role := range a.roles {
 		files := LocalFiles(a.dir, role)
 		if cert, err := files.load(); err == nil && cert.Leaf.CheckSignatureFrom(a.signer.Leaf) == nil {
 			if due := cert.Leaf.NotAfter.Add(-Lifetime / 2); now.Before(due) && now.After(cert.Leaf.NotBefore) {

@@ -23,6 +23,8 @@ const (
 	Sandbox  Role = "sandbox"
 	Agent    Role = "agent"
 	Operator Role = "operator"
+	// Decider answers requests for approval. Only the approver's own root can issue it.
+	Decider Role = "decider"
 )
 
 // Local is the id of the services and the operator on the gateway's machine.

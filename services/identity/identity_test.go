@@ -33,7 +33,7 @@ func handshake(server *tls.Config, client *tls.Config) error {
 
 func open(t *testing.T, dir string) *Authority {
 	t.Helper()
-	authority, err := OpenAuthority(dir)
+	authority, err := OpenAuthority(dir, Gateway, Operator)
 	if err != nil {
 		t.Fatal(err)
 	}

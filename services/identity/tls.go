@@ -12,6 +12,8 @@ import (
 // renewed certificate needs no restart.
 type Files struct {
 	Roots, Cert, Key string
+	// DeciderRoots, for the approver, are trusted for the role Decider and no other. Roots never are.
+	DeciderRoots string
 }
 
 // LocalFiles names the credential of a role on the gateway's machine.
@@ -28,16 +30,46 @@ func (f Files) load() (*tls.Certificate, error) {
 	return &cert, nil
 }
 
-func (f Files) roots() (*x509.CertPool, error) {
-	data, err := os.ReadFile(f.Roots)
-	if err != nil {
-		return nil, err
-	}
+func loadRoots(paths ...string) (*x509.CertPool, error) {
 	pool := x509.NewCertPool()
-	if !pool.AppendCertsFromPEM(data) {
-		return nil, fmt.Errorf("%s holds no certificate", f.Roots)
+	for _, path := range paths {
+		if path == "" {
+			continue
+		}
+		data, err := os.ReadFile(path)
+		if err != nil {
+			return nil, err
+		} else if !pool.AppendCertsFromPEM(data) {
+			return nil, fmt.Errorf("%s holds no certificate", path)
+		}
 	}
 	return pool, nil
+}
+
+// verify checks a chain against one file of roots.
+func verify(chain []*x509.Certificate, path string, usage x509.ExtKeyUsage) error {
+	roots, err := loadRoots(path)
+	if err != nil {
+		return err
+	}
+	options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool(), KeyUsages: []x509.ExtKeyUsage{usage}}
+	for _, cert := range chain[1:] {
+		options.Intermediates.AddCert(cert)
+	}
+	_, err = chain[0].Verify(options)
+	return err
+}
+
+// verifyClient checks that a client's root is the right one for its role.
+func (f Files) verifyClient(state tls.ConnectionState) error {
+	if f.DeciderRoots == "" {
+		return nil
+	}
+	path := f.Roots
+	if id, _ := FromCertificate(state.PeerCertificates[0]); id.Role == Decider {
+		path = f.DeciderRoots
+	}
+	return verify(state.PeerCertificates, path, x509.ExtKeyUsageClientAuth)
 }
 
 // ServerTLS requires a client certificate from the same roots. It calls
@@ -51,10 +83,10 @@ func (f Files) ServerTLS(prepare func()) (*tls.Config, error) {
 		if err != nil {
 			return nil, err
 		}
-		roots, err := f.roots()
+		roots, err := loadRoots(f.Roots, f.DeciderRoots)
 		return &tls.Config{
 			MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{*cert},
-			ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: roots,
+			ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: roots, VerifyConnection: f.verifyClient,
 			SessionTicketsDisabled: true, DynamicRecordSizingDisabled: true,
 		}, err
 	}
@@ -75,15 +107,7 @@ func (f Files) ClientTLS(server Role) *tls.Config {
 }
 
 func (f Files) verifyServer(chain []*x509.Certificate, want Role) error {
-	roots, err := f.roots()
-	if err != nil {
-		return err
-	}
-	options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool()}
-	for _, cert := range chain[1:] {
-		options.Intermediates.AddCert(cert)
-	}
-	if _, err := chain[0].Verify(options); err != nil {
+	if err := verify(chain, f.Roots, x509.ExtKeyUsageServerAuth); err != nil {
 		return fmt.Errorf("the server is not trusted by %s: %w", f.Roots, err)
 	}
 	id, err := FromCertificate(chain[0])

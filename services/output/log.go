@@ -162,6 +162,13 @@ func (l *Log) Drain() { l.update(func() { l.draining = true }) }
 // Complete says that no more bytes will come.
 func (l *Log) Complete() { l.update(func() { l.complete = true }) }
 
+// Total returns how many bytes were appended.
+func (l *Log) Total() int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.index.Total
+}
+
 // Index returns what Open needs to read the storage again.
 func (l *Log) Index() *pb.OutputIndex {
 	l.mu.Lock()

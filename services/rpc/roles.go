@@ -22,6 +22,8 @@ const AgentHeader = "reins-agent"
 var (
 	operators = []identity.Role{identity.Operator}
 	callers   = []identity.Role{identity.Agent, identity.Operator}
+	gateways  = []identity.Role{identity.Gateway}
+	deciders  = []identity.Role{identity.Decider}
 	hosts     = []identity.Role{identity.Node, identity.Sandbox}
 	everyone  = []identity.Role{identity.Gateway, identity.Approver, identity.Node, identity.Agent, identity.Operator}
 )
@@ -48,12 +50,21 @@ var permitted = map[string][]identity.Role{
 	pb.ProcessService_Remove_FullMethodName:      callers,
 	pb.ProcessService_WatchEvents_FullMethodName: callers,
 
-	pb.AdminService_Status_FullMethodName:           operators,
-	pb.AdminService_Directive_FullMethodName:        operators,
-	pb.AdminService_CreateToken_FullMethodName:      operators,
-	pb.AdminService_ListTokens_FullMethodName:       operators,
-	pb.AdminService_RevokeToken_FullMethodName:      operators,
-	pb.AdminService_IssueCertificate_FullMethodName: operators,
+	pb.AdminService_Status_FullMethodName:                operators,
+	pb.AdminService_Directive_FullMethodName:             operators,
+	pb.AdminService_CheckPolicy_FullMethodName:           operators,
+	pb.AdminService_ReadOpenClawApprovals_FullMethodName: operators,
+	pb.AdminService_CreateToken_FullMethodName:           operators,
+	pb.AdminService_ListTokens_FullMethodName:            operators,
+	pb.AdminService_RevokeToken_FullMethodName:           operators,
+	pb.AdminService_IssueCertificate_FullMethodName:      operators,
+
+	pb.ApprovalService_Submit_FullMethodName:         gateways,
+	pb.ApprovalService_Await_FullMethodName:          gateways,
+	pb.ApprovalService_Withdraw_FullMethodName:       gateways,
+	pb.ApprovalService_ListApprovals_FullMethodName:  {identity.Gateway, identity.Decider},
+	pb.ApprovalService_Decide_FullMethodName:         deciders,
+	pb.ApprovalService_WatchApprovals_FullMethodName: deciders,
 
 	pb.LinkService_Link_FullMethodName: hosts,
 	pb.LinkService_Lane_FullMethodName: hosts,

@@ -12,6 +12,8 @@ type Details struct {
 	Status          string   `json:"status"`
 	RunID           string   `json:"runId"`
 	SessionID       string   `json:"sessionId,omitempty"`
+	ApprovalID      string   `json:"approvalId,omitempty"`
+	DenyReason      string   `json:"denyReason,omitempty"`
 	Title           string   `json:"title,omitempty"`
 	Host            string   `json:"host"`
 	Cwd             string   `json:"cwd"`
@@ -34,7 +36,7 @@ func DetailsOf(run *pb.Run) Details {
 		Status: Status(run), RunID: run.RunId, SessionID: run.SessionId, Title: run.Title, Host: run.Host, Cwd: run.Cwd,
 		DurationMs: run.DurationMs, ExitCode: run.ExitCode, ExitSignal: nullIfEmpty(run.ExitSignal), ExitReason: nullIfEmpty(Reason(run)),
 		TimedOut: run.ExitReason == pb.ExitReason_EXIT_REASON_OVERALL_TIMEOUT, TotalBytes: run.TotalBytes,
-		Warnings: append([]string{}, run.Warnings...), Pty: run.Pty, WaitingForInput: run.WaitingForInput,
+		Warnings: append([]string{}, run.Warnings...), ApprovalID: run.ApprovalId, DenyReason: run.DenyReason, Pty: run.Pty, WaitingForInput: run.WaitingForInput,
 	}
 	if !Ended(run) {
 		details.Pid = run.Pid

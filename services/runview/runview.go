@@ -13,7 +13,7 @@ import (
 )
 
 // Status returns a status as users spell it, such as "running".
-func Status(run *pb.Run) string { return word(run.Status.String(), "RUN_STATUS_") }
+func Status(run *pb.Run) string { return Word(run.Status.String(), "RUN_STATUS_") }
 
 // State is Status for a list, which also says when a run waits for input.
 func State(run *pb.Run) string {
@@ -28,10 +28,11 @@ func Reason(run *pb.Run) string {
 	if run.ExitReason == pb.ExitReason_EXIT_REASON_UNSPECIFIED {
 		return ""
 	}
-	return word(run.ExitReason.String(), "EXIT_REASON_")
+	return Word(run.ExitReason.String(), "EXIT_REASON_")
 }
 
-func word(name, prefix string) string {
+// Word spells the name of an enum's value as users do.
+func Word(name, prefix string) string {
 	return strings.ReplaceAll(strings.ToLower(strings.TrimPrefix(name, prefix)), "_", "-")
 }
 
@@ -63,9 +64,12 @@ func Summary(run *pb.Run) string {
 	case pb.ExitReason_EXIT_REASON_OVERALL_TIMEOUT:
 		return "Timed out after " + Duration(timeout) + "." + effects
 	case pb.ExitReason_EXIT_REASON_DENIED:
-		return "Refused: nothing ran."
+		return "Nothing ran: " + strings.TrimSuffix(run.DenyReason, ".") + "."
 	case pb.ExitReason_EXIT_REASON_LOST:
 		return "Lost: the outcome is unknown, and it will not run again by itself." + effects
+	}
+	if run.Status == pb.RunStatus_RUN_STATUS_APPROVAL_PENDING {
+		return fmt.Sprintf("Waiting for approval %s, and nothing has run: %s.", run.ApprovalId, strings.TrimSuffix(run.ApprovalReason, "."))
 	}
 	state := "Still running"
 	if run.WaitingForInput {
@@ -95,11 +99,31 @@ func OneLine(text string, chars int) string {
 		if chars--; chars < 0 {
 			return line.String() + "..."
 		}
-		if unicode.IsPrint(char) {
+		if IsVisible(char) {
 			line.WriteRune(char)
 		} else {
-			line.WriteString(strings.Trim(strconv.QuoteRune(char), "'"))
+			line.WriteString(strings.Trim(strconv.QuoteRuneToASCII(char), "'"))
 		}
 	}
 	return line.String()
+}
+
+// IsVisible reports whether a character leaves a mark of its own, or is the plain space.
+func IsVisible(char rune) bool {
+	const brailleBlank = 0x2800
+	return unicode.IsPrint(char) && char != brailleBlank && !unicode.In(char, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
+}
+
+// Changes lists what a patch changed, a file a line.
+func Changes(summary *pb.PatchSummary) string {
+	var text strings.Builder
+	for i, paths := range [][]string{summary.GetAdded(), summary.GetModified(), summary.GetDeleted()} {
+		for _, path := range paths {
+			fmt.Fprintf(&text, "%c %s\n", "AMD"[i], path)
+		}
+	}
+	for _, moved := range summary.GetMoved() {
+		fmt.Fprintf(&text, "R %s -> %s\n", moved.From, moved.To)
+	}
+	return text.String()
 }

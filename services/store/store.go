@@ -29,6 +29,18 @@ type DB struct {
 
 // Open opens or creates the database at path and migrates it.
 func Open(ctx context.Context, path string, migrations fs.FS) (*DB, error) {
+	return open(ctx, path, migrations, "secure_delete(FAST)")
+}
+
+// OpenErasing is Open for a database that holds secrets for a while: what is deleted is overwritten. See Scrub.
+func OpenErasing(ctx context.Context, path string, migrations fs.FS) (*DB, error) {
+	return open(ctx, path, migrations, "secure_delete(ON)")
+}
+
+// Scrub empties the write-ahead log, which still has what was deleted.
+func (db *DB) Scrub() { db.WriteBehind(SQL("PRAGMA wal_checkpoint(TRUNCATE)")) }
+
+func open(ctx context.Context, path string, migrations fs.FS, erasing string) (*DB, error) {
 	// SQLite gives its side files the mode of this one.
 	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDONLY, 0o600)
 	if err != nil {
@@ -36,7 +48,7 @@ func Open(ctx context.Context, path string, migrations fs.FS) (*DB, error) {
 	}
 	_ = file.Close()
 	options := url.Values{"_pragma": {
-		"busy_timeout(5000)", "journal_mode(WAL)", "synchronous(NORMAL)", "journal_size_limit(16777216)",
+		"busy_timeout(5000)", "journal_mode(WAL)", "synchronous(NORMAL)", "journal_size_limit(16777216)", erasing,
 	}}
 	pool, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: filepath.ToSlash(path), RawQuery: options.Encode()}).String())
 	if err != nil {

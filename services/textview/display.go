@@ -39,10 +39,24 @@ func draws(sequence []byte) bool {
 	case sequence[1] != '[':
 		return len(sequence) == 2 && strings.IndexByte("78=>DEHMc", final) >= 0
 	case final == 'h' || final == 'l':
-		return true
+		return knownModes(string(sequence[2 : len(sequence)-1]))
 	case final == 'q':
 		return bytes.HasSuffix(sequence, []byte(" q"))
 	}
 	plain := len(sequence) > 2 && len(bytes.Trim(sequence[2:len(sequence)-1], "0123456789;:")) == 0
 	return plain && strings.IndexByte("@ABCDEFGHIJKLMPSTXZ`abdefgmrsu", final) >= 0
+}
+
+// ResetModes undoes all that Display lets a program leave set.
+const ResetModes = "\x1b[?1047l\x1b7\x1b[r\x1b8\x1b[0m\x1b(B\x0f\x1b[0 q\x1b[?25h\x1b[?7h\x1b[4l\x1b[?1l\x1b>" +
+	"\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1004l\x1b[?1006l\x1b[?2004l\x1b[?2026l"
+
+func knownModes(parameters string) bool {
+	numbers, private := strings.CutPrefix(parameters, "?")
+	for number := range strings.SplitSeq(numbers, ";") {
+		if private && !strings.Contains(" 1 7 25 47 1047 1048 1049 1000 1002 1003 1004 1006 2004 2026 ", " "+number+" ") || !private && number != "4" {
+			return false
+		}
+	}
+	return true
 }

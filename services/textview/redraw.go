@@ -12,6 +12,8 @@ import (
 const (
 	// maxRedraws is how often a line in a pipe may return to its start and still count as data.
 	maxRedraws = 10
+	// minFolded is the length below which such a line floods nothing.
+	minFolded = 2048
 	// maxJump bounds the blanks that one cursor movement can add.
 	maxJump = 200
 	// maxEdited bounds the line in which characters are inserted and deleted, as each costs its length.
@@ -27,7 +29,7 @@ func foldRedraws(text string) string {
 	var folded strings.Builder
 	for line := range strings.Lines(text) {
 		drawings := strings.Trim(line, "\r\n")
-		if redraws := strings.Count(drawings, "\r"); redraws > maxRedraws {
+		if redraws := strings.Count(drawings, "\r"); redraws > maxRedraws && len(drawings) > minFolded {
 			fmt.Fprintf(&folded, "[... %d redraws omitted ...]", redraws)
 			line = line[strings.LastIndexByte(strings.TrimRight(line, "\r\n"), '\r'):]
 		}
@@ -97,10 +99,13 @@ func (l *line) control(text *strings.Builder, parameters []byte, final byte) {
 	case 'G':
 		l.column = count - 1
 	case 'K':
-		if number != 0 {
-			at = 0
+		if number == 0 {
+			l.cells = l.cells[:at]
+		} else if number == 1 && at+1 < len(l.cells) && len(l.cells) < maxEdited {
+			copy(l.cells, slices.Repeat([]rune{' '}, at+1))
+		} else {
+			l.cells = l.cells[:0]
 		}
-		l.cells = l.cells[:at]
 	case 'J':
 		if number == 0 {
 			l.cells = l.cells[:at]

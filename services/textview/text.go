@@ -43,7 +43,10 @@ func strip(raw []byte) string {
 		char, size := utf8.DecodeRune(raw)
 		switch {
 		case char == esc:
-			size, _ = escapeLength(raw)
+			// A move to the first column is a CR by another name.
+			if size, _ = escapeLength(raw); string(raw[:size]) == "\x1b[1G" || string(raw[:size]) == "\x1b[G" {
+				text.WriteByte('\r')
+			}
 		case !isC1(char):
 			text.WriteRune(char)
 		}

@@ -97,6 +97,7 @@ func TestRedrawnLines(t *testing.T) {
 		"abcdef\rXY":                             "XYcdef",
 		"long line\r\x1b[Kshort":                 "short",
 		"long line\x1b[2K\x1b[1Gshort":           "short",
+		"abcd\b\b\b\x1b[1K":                      "  cd",
 		"typo\b\b\x1b[Kpe\a":                     "type",
 		"ac\b\x1b[1@b\x1b[2D\x1b[P":              "bc",
 		"top\x1b[3;5Hhere\x1b[A\x1b[1mup\x1b[0m": "top here up",
@@ -106,15 +107,18 @@ func TestRedrawnLines(t *testing.T) {
 			t.Errorf("%q: got %q, want %q", raw, got, want)
 		}
 	}
-	bar := "start\n" + strings.Repeat("\r 50%", 99) + "\r100%\r\nend\ra\r\n"
-	if got, want := Pipe.Text([]byte(bar)), "start\n[... 99 redraws omitted ...]\r100%\r\nend\ra\r\n"; got != want {
+	if rows := strings.Repeat("row,a\r", 30); Pipe.Text([]byte(rows)) != rows {
+		t.Error("short data with CR line ends was folded")
+	}
+	bar := "start\n" + strings.Repeat("\r 50%", 999) + "\r100%\r\nend\ra\r\n"
+	if got, want := Pipe.Text([]byte(bar)), "start\n[... 999 redraws omitted ...]\r100%\r\nend\ra\r\n"; got != want {
 		t.Errorf("in a pipe: %q", got)
 	}
 }
 
 func TestDisplayKeepsOnlyDrawing(t *testing.T) {
 	const drawing = "a\x1b[1;31m\x1b[2J\x1b[?1049h\x1b(B\x1b7\x1b[2 q✓\r\n"
-	const others = "\x1b[6n\x1b[c\x1b[>0q\x1b[?2026$p\x1b[?u\x1b[21t\x1b]52;c;eA==\x07\x1b]11;?\x1b\\\x1bP$qm\x1b\\\x1bZ\x05\u009b\x1b[?4m"
+	const others = "\x1b[6n\x1b[c\x1b[>0q\x1b[?2026$p\x1b[?u\x1b[21t\x1b]52;c;eA==\x07\x1b]11;?\x1b\\\x1bP$qm\x1b\\\x1bZ\x05\u009b\x1b[?4m\x1b[?6h\x1b[20h"
 	if got := Display([]byte(others + drawing + others)); string(got) != drawing {
 		t.Errorf("got %q", got)
 	}

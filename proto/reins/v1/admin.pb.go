@@ -141,9 +141,11 @@ func (x *StatusResponse) GetProblems() []string {
 
 // A directive for a conversation of the agent named in the metadata.
 type DirectiveRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	SessionKey    string                 `protobuf:"bytes,1,opt,name=session_key,json=sessionKey,proto3" json:"session_key,omitempty"`
-	Text          string                 `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	SessionKey string                 `protobuf:"bytes,1,opt,name=session_key,json=sessionKey,proto3" json:"session_key,omitempty"`
+	Text       string                 `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	// Limits /exec security= and ask= to the calls of this turn.
+	RequestId     string `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -188,6 +190,13 @@ func (x *DirectiveRequest) GetSessionKey() string {
 func (x *DirectiveRequest) GetText() string {
 	if x != nil {
 		return x.Text
+	}
+	return ""
+}
+
+func (x *DirectiveRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
 	}
 	return ""
 }
@@ -709,22 +718,214 @@ func (x *IssueCertificateResponse) GetRoots() []byte {
 	return nil
 }
 
+// A command to judge.
+type CheckPolicyRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Exec          *ExecRequest           `protobuf:"bytes,1,opt,name=exec,proto3" json:"exec,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckPolicyRequest) Reset() {
+	*x = CheckPolicyRequest{}
+	mi := &file_reins_v1_admin_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckPolicyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckPolicyRequest) ProtoMessage() {}
+
+func (x *CheckPolicyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_admin_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckPolicyRequest.ProtoReflect.Descriptor instead.
+func (*CheckPolicyRequest) Descriptor() ([]byte, []int) {
+	return file_reins_v1_admin_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *CheckPolicyRequest) GetExec() *ExecRequest {
+	if x != nil {
+		return x.Exec
+	}
+	return nil
+}
+
+// A dry run's result.
+type CheckPolicyResponse struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Judgement *Judgement             `protobuf:"bytes,1,opt,name=judgement,proto3" json:"judgement,omitempty"`
+	// What the gateway told the host to apply.
+	Policy        *Policy `protobuf:"bytes,2,opt,name=policy,proto3" json:"policy,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CheckPolicyResponse) Reset() {
+	*x = CheckPolicyResponse{}
+	mi := &file_reins_v1_admin_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CheckPolicyResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CheckPolicyResponse) ProtoMessage() {}
+
+func (x *CheckPolicyResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_admin_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CheckPolicyResponse.ProtoReflect.Descriptor instead.
+func (*CheckPolicyResponse) Descriptor() ([]byte, []int) {
+	return file_reins_v1_admin_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *CheckPolicyResponse) GetJudgement() *Judgement {
+	if x != nil {
+		return x.Judgement
+	}
+	return nil
+}
+
+func (x *CheckPolicyResponse) GetPolicy() *Policy {
+	if x != nil {
+		return x.Policy
+	}
+	return nil
+}
+
+// Names a database on the gateway's machine.
+type ReadOpenClawApprovalsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Path          string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadOpenClawApprovalsRequest) Reset() {
+	*x = ReadOpenClawApprovalsRequest{}
+	mi := &file_reins_v1_admin_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadOpenClawApprovalsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadOpenClawApprovalsRequest) ProtoMessage() {}
+
+func (x *ReadOpenClawApprovalsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_admin_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadOpenClawApprovalsRequest.ProtoReflect.Descriptor instead.
+func (*ReadOpenClawApprovalsRequest) Descriptor() ([]byte, []int) {
+	return file_reins_v1_admin_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ReadOpenClawApprovalsRequest) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+// What the database holds.
+type ReadOpenClawApprovalsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// JSON. Absent if there is none.
+	Document      []byte `protobuf:"bytes,1,opt,name=document,proto3,oneof" json:"document,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadOpenClawApprovalsResponse) Reset() {
+	*x = ReadOpenClawApprovalsResponse{}
+	mi := &file_reins_v1_admin_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadOpenClawApprovalsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadOpenClawApprovalsResponse) ProtoMessage() {}
+
+func (x *ReadOpenClawApprovalsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_admin_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadOpenClawApprovalsResponse.ProtoReflect.Descriptor instead.
+func (*ReadOpenClawApprovalsResponse) Descriptor() ([]byte, []int) {
+	return file_reins_v1_admin_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *ReadOpenClawApprovalsResponse) GetDocument() []byte {
+	if x != nil {
+		return x.Document
+	}
+	return nil
+}
+
 var File_reins_v1_admin_proto protoreflect.FileDescriptor
 
 const file_reins_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x14reins/v1/admin.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x0f\n" +
+	"\x14reins/v1/admin.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13reins/v1/exec.proto\x1a\x15reins/v1/policy.proto\"\x0f\n" +
 	"\rStatusRequest\"\xb2\x01\n" +
 	"\x0eStatusResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12%\n" +
 	"\x0ehost_connected\x18\x02 \x01(\bR\rhostConnected\x12)\n" +
 	"\x10host_containment\x18\x03 \x01(\tR\x0fhostContainment\x12\x18\n" +
 	"\arunning\x18\x04 \x01(\x05R\arunning\x12\x1a\n" +
-	"\bproblems\x18\x05 \x03(\tR\bproblems\"G\n" +
+	"\bproblems\x18\x05 \x03(\tR\bproblems\"f\n" +
 	"\x10DirectiveRequest\x12\x1f\n" +
 	"\vsession_key\x18\x01 \x01(\tR\n" +
 	"sessionKey\x12\x12\n" +
-	"\x04text\x18\x02 \x01(\tR\x04text\"'\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x03 \x01(\tR\trequestId\"'\n" +
 	"\x11DirectiveResponse\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\"\xc9\x01\n" +
 	"\x05Token\x12\x0e\n" +
@@ -757,7 +958,17 @@ const file_reins_v1_admin_proto_rawDesc = "" +
 	"\x03ttl\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\"R\n" +
 	"\x18IssueCertificateResponse\x12 \n" +
 	"\vcertificate\x18\x01 \x01(\fR\vcertificate\x12\x14\n" +
-	"\x05roots\x18\x02 \x01(\fR\x05roots2\xcd\x03\n" +
+	"\x05roots\x18\x02 \x01(\fR\x05roots\"?\n" +
+	"\x12CheckPolicyRequest\x12)\n" +
+	"\x04exec\x18\x01 \x01(\v2\x15.reins.v1.ExecRequestR\x04exec\"r\n" +
+	"\x13CheckPolicyResponse\x121\n" +
+	"\tjudgement\x18\x01 \x01(\v2\x13.reins.v1.JudgementR\tjudgement\x12(\n" +
+	"\x06policy\x18\x02 \x01(\v2\x10.reins.v1.PolicyR\x06policy\"2\n" +
+	"\x1cReadOpenClawApprovalsRequest\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\"M\n" +
+	"\x1dReadOpenClawApprovalsResponse\x12\x1f\n" +
+	"\bdocument\x18\x01 \x01(\fH\x00R\bdocument\x88\x01\x01B\v\n" +
+	"\t_document2\x83\x05\n" +
 	"\fAdminService\x12;\n" +
 	"\x06Status\x12\x17.reins.v1.StatusRequest\x1a\x18.reins.v1.StatusResponse\x12D\n" +
 	"\tDirective\x12\x1a.reins.v1.DirectiveRequest\x1a\x1b.reins.v1.DirectiveResponse\x12J\n" +
@@ -765,7 +976,9 @@ const file_reins_v1_admin_proto_rawDesc = "" +
 	"\n" +
 	"ListTokens\x12\x1b.reins.v1.ListTokensRequest\x1a\x1c.reins.v1.ListTokensResponse\x12J\n" +
 	"\vRevokeToken\x12\x1c.reins.v1.RevokeTokenRequest\x1a\x1d.reins.v1.RevokeTokenResponse\x12Y\n" +
-	"\x10IssueCertificate\x12!.reins.v1.IssueCertificateRequest\x1a\".reins.v1.IssueCertificateResponseB7Z5github.com/reins/reins/proto/reins/v1;reinsv1b\x06proto3"
+	"\x10IssueCertificate\x12!.reins.v1.IssueCertificateRequest\x1a\".reins.v1.IssueCertificateResponse\x12J\n" +
+	"\vCheckPolicy\x12\x1c.reins.v1.CheckPolicyRequest\x1a\x1d.reins.v1.CheckPolicyResponse\x12h\n" +
+	"\x15ReadOpenClawApprovals\x12&.reins.v1.ReadOpenClawApprovalsRequest\x1a'.reins.v1.ReadOpenClawApprovalsResponseB7Z5github.com/reins/reins/proto/reins/v1;reinsv1b\x06proto3"
 
 var (
 	file_reins_v1_admin_proto_rawDescOnce sync.Once
@@ -779,48 +992,62 @@ func file_reins_v1_admin_proto_rawDescGZIP() []byte {
 	return file_reins_v1_admin_proto_rawDescData
 }
 
-var file_reins_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_reins_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_reins_v1_admin_proto_goTypes = []any{
-	(*StatusRequest)(nil),            // 0: reins.v1.StatusRequest
-	(*StatusResponse)(nil),           // 1: reins.v1.StatusResponse
-	(*DirectiveRequest)(nil),         // 2: reins.v1.DirectiveRequest
-	(*DirectiveResponse)(nil),        // 3: reins.v1.DirectiveResponse
-	(*Token)(nil),                    // 4: reins.v1.Token
-	(*CreateTokenRequest)(nil),       // 5: reins.v1.CreateTokenRequest
-	(*CreateTokenResponse)(nil),      // 6: reins.v1.CreateTokenResponse
-	(*ListTokensRequest)(nil),        // 7: reins.v1.ListTokensRequest
-	(*ListTokensResponse)(nil),       // 8: reins.v1.ListTokensResponse
-	(*RevokeTokenRequest)(nil),       // 9: reins.v1.RevokeTokenRequest
-	(*RevokeTokenResponse)(nil),      // 10: reins.v1.RevokeTokenResponse
-	(*IssueCertificateRequest)(nil),  // 11: reins.v1.IssueCertificateRequest
-	(*IssueCertificateResponse)(nil), // 12: reins.v1.IssueCertificateResponse
-	(*timestamppb.Timestamp)(nil),    // 13: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),      // 14: google.protobuf.Duration
+	(*StatusRequest)(nil),                 // 0: reins.v1.StatusRequest
+	(*StatusResponse)(nil),                // 1: reins.v1.StatusResponse
+	(*DirectiveRequest)(nil),              // 2: reins.v1.DirectiveRequest
+	(*DirectiveResponse)(nil),             // 3: reins.v1.DirectiveResponse
+	(*Token)(nil),                         // 4: reins.v1.Token
+	(*CreateTokenRequest)(nil),            // 5: reins.v1.CreateTokenRequest
+	(*CreateTokenResponse)(nil),           // 6: reins.v1.CreateTokenResponse
+	(*ListTokensRequest)(nil),             // 7: reins.v1.ListTokensRequest
+	(*ListTokensResponse)(nil),            // 8: reins.v1.ListTokensResponse
+	(*RevokeTokenRequest)(nil),            // 9: reins.v1.RevokeTokenRequest
+	(*RevokeTokenResponse)(nil),           // 10: reins.v1.RevokeTokenResponse
+	(*IssueCertificateRequest)(nil),       // 11: reins.v1.IssueCertificateRequest
+	(*IssueCertificateResponse)(nil),      // 12: reins.v1.IssueCertificateResponse
+	(*CheckPolicyRequest)(nil),            // 13: reins.v1.CheckPolicyRequest
+	(*CheckPolicyResponse)(nil),           // 14: reins.v1.CheckPolicyResponse
+	(*ReadOpenClawApprovalsRequest)(nil),  // 15: reins.v1.ReadOpenClawApprovalsRequest
+	(*ReadOpenClawApprovalsResponse)(nil), // 16: reins.v1.ReadOpenClawApprovalsResponse
+	(*timestamppb.Timestamp)(nil),         // 17: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),           // 18: google.protobuf.Duration
+	(*ExecRequest)(nil),                   // 19: reins.v1.ExecRequest
+	(*Judgement)(nil),                     // 20: reins.v1.Judgement
+	(*Policy)(nil),                        // 21: reins.v1.Policy
 }
 var file_reins_v1_admin_proto_depIdxs = []int32{
-	13, // 0: reins.v1.Token.created_at:type_name -> google.protobuf.Timestamp
-	13, // 1: reins.v1.Token.expires_at:type_name -> google.protobuf.Timestamp
-	14, // 2: reins.v1.CreateTokenRequest.ttl:type_name -> google.protobuf.Duration
+	17, // 0: reins.v1.Token.created_at:type_name -> google.protobuf.Timestamp
+	17, // 1: reins.v1.Token.expires_at:type_name -> google.protobuf.Timestamp
+	18, // 2: reins.v1.CreateTokenRequest.ttl:type_name -> google.protobuf.Duration
 	4,  // 3: reins.v1.CreateTokenResponse.token:type_name -> reins.v1.Token
 	4,  // 4: reins.v1.ListTokensResponse.tokens:type_name -> reins.v1.Token
-	14, // 5: reins.v1.IssueCertificateRequest.ttl:type_name -> google.protobuf.Duration
-	0,  // 6: reins.v1.AdminService.Status:input_type -> reins.v1.StatusRequest
-	2,  // 7: reins.v1.AdminService.Directive:input_type -> reins.v1.DirectiveRequest
-	5,  // 8: reins.v1.AdminService.CreateToken:input_type -> reins.v1.CreateTokenRequest
-	7,  // 9: reins.v1.AdminService.ListTokens:input_type -> reins.v1.ListTokensRequest
-	9,  // 10: reins.v1.AdminService.RevokeToken:input_type -> reins.v1.RevokeTokenRequest
-	11, // 11: reins.v1.AdminService.IssueCertificate:input_type -> reins.v1.IssueCertificateRequest
-	1,  // 12: reins.v1.AdminService.Status:output_type -> reins.v1.StatusResponse
-	3,  // 13: reins.v1.AdminService.Directive:output_type -> reins.v1.DirectiveResponse
-	6,  // 14: reins.v1.AdminService.CreateToken:output_type -> reins.v1.CreateTokenResponse
-	8,  // 15: reins.v1.AdminService.ListTokens:output_type -> reins.v1.ListTokensResponse
-	10, // 16: reins.v1.AdminService.RevokeToken:output_type -> reins.v1.RevokeTokenResponse
-	12, // 17: reins.v1.AdminService.IssueCertificate:output_type -> reins.v1.IssueCertificateResponse
-	12, // [12:18] is the sub-list for method output_type
-	6,  // [6:12] is the sub-list for method input_type
-	6,  // [6:6] is the sub-list for extension type_name
-	6,  // [6:6] is the sub-list for extension extendee
-	0,  // [0:6] is the sub-list for field type_name
+	18, // 5: reins.v1.IssueCertificateRequest.ttl:type_name -> google.protobuf.Duration
+	19, // 6: reins.v1.CheckPolicyRequest.exec:type_name -> reins.v1.ExecRequest
+	20, // 7: reins.v1.CheckPolicyResponse.judgement:type_name -> reins.v1.Judgement
+	21, // 8: reins.v1.CheckPolicyResponse.policy:type_name -> reins.v1.Policy
+	0,  // 9: reins.v1.AdminService.Status:input_type -> reins.v1.StatusRequest
+	2,  // 10: reins.v1.AdminService.Directive:input_type -> reins.v1.DirectiveRequest
+	5,  // 11: reins.v1.AdminService.CreateToken:input_type -> reins.v1.CreateTokenRequest
+	7,  // 12: reins.v1.AdminService.ListTokens:input_type -> reins.v1.ListTokensRequest
+	9,  // 13: reins.v1.AdminService.RevokeToken:input_type -> reins.v1.RevokeTokenRequest
+	11, // 14: reins.v1.AdminService.IssueCertificate:input_type -> reins.v1.IssueCertificateRequest
+	13, // 15: reins.v1.AdminService.CheckPolicy:input_type -> reins.v1.CheckPolicyRequest
+	15, // 16: reins.v1.AdminService.ReadOpenClawApprovals:input_type -> reins.v1.ReadOpenClawApprovalsRequest
+	1,  // 17: reins.v1.AdminService.Status:output_type -> reins.v1.StatusResponse
+	3,  // 18: reins.v1.AdminService.Directive:output_type -> reins.v1.DirectiveResponse
+	6,  // 19: reins.v1.AdminService.CreateToken:output_type -> reins.v1.CreateTokenResponse
+	8,  // 20: reins.v1.AdminService.ListTokens:output_type -> reins.v1.ListTokensResponse
+	10, // 21: reins.v1.AdminService.RevokeToken:output_type -> reins.v1.RevokeTokenResponse
+	12, // 22: reins.v1.AdminService.IssueCertificate:output_type -> reins.v1.IssueCertificateResponse
+	14, // 23: reins.v1.AdminService.CheckPolicy:output_type -> reins.v1.CheckPolicyResponse
+	16, // 24: reins.v1.AdminService.ReadOpenClawApprovals:output_type -> reins.v1.ReadOpenClawApprovalsResponse
+	17, // [17:25] is the sub-list for method output_type
+	9,  // [9:17] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_admin_proto_init() }
@@ -828,13 +1055,16 @@ func file_reins_v1_admin_proto_init() {
 	if File_reins_v1_admin_proto != nil {
 		return
 	}
+	file_reins_v1_exec_proto_init()
+	file_reins_v1_policy_proto_init()
+	file_reins_v1_admin_proto_msgTypes[16].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_reins_v1_admin_proto_rawDesc), len(file_reins_v1_admin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

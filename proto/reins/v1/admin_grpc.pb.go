@@ -19,12 +19,14 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	AdminService_Status_FullMethodName           = "/reins.v1.AdminService/Status"
-	AdminService_Directive_FullMethodName        = "/reins.v1.AdminService/Directive"
-	AdminService_CreateToken_FullMethodName      = "/reins.v1.AdminService/CreateToken"
-	AdminService_ListTokens_FullMethodName       = "/reins.v1.AdminService/ListTokens"
-	AdminService_RevokeToken_FullMethodName      = "/reins.v1.AdminService/RevokeToken"
-	AdminService_IssueCertificate_FullMethodName = "/reins.v1.AdminService/IssueCertificate"
+	AdminService_Status_FullMethodName                = "/reins.v1.AdminService/Status"
+	AdminService_Directive_FullMethodName             = "/reins.v1.AdminService/Directive"
+	AdminService_CreateToken_FullMethodName           = "/reins.v1.AdminService/CreateToken"
+	AdminService_ListTokens_FullMethodName            = "/reins.v1.AdminService/ListTokens"
+	AdminService_RevokeToken_FullMethodName           = "/reins.v1.AdminService/RevokeToken"
+	AdminService_IssueCertificate_FullMethodName      = "/reins.v1.AdminService/IssueCertificate"
+	AdminService_CheckPolicy_FullMethodName           = "/reins.v1.AdminService/CheckPolicy"
+	AdminService_ReadOpenClawApprovals_FullMethodName = "/reins.v1.AdminService/ReadOpenClawApprovals"
 )
 
 // AdminServiceClient is the client API for AdminService service.
@@ -45,6 +47,10 @@ type AdminServiceClient interface {
 	RevokeToken(ctx context.Context, in *RevokeTokenRequest, opts ...grpc.CallOption) (*RevokeTokenResponse, error)
 	// Signs an agent's client certificate.
 	IssueCertificate(ctx context.Context, in *IssueCertificateRequest, opts ...grpc.CallOption) (*IssueCertificateResponse, error)
+	// Judges a command as an exec would be, and runs nothing.
+	CheckPolicy(ctx context.Context, in *CheckPolicyRequest, opts ...grpc.CallOption) (*CheckPolicyResponse, error)
+	// Reads the approvals document from an OpenClaw database, for a CLI that links none.
+	ReadOpenClawApprovals(ctx context.Context, in *ReadOpenClawApprovalsRequest, opts ...grpc.CallOption) (*ReadOpenClawApprovalsResponse, error)
 }
 
 type adminServiceClient struct {
@@ -115,6 +121,26 @@ func (c *adminServiceClient) IssueCertificate(ctx context.Context, in *IssueCert
 	return out, nil
 }
 
+func (c *adminServiceClient) CheckPolicy(ctx context.Context, in *CheckPolicyRequest, opts ...grpc.CallOption) (*CheckPolicyResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CheckPolicyResponse)
+	err := c.cc.Invoke(ctx, AdminService_CheckPolicy_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) ReadOpenClawApprovals(ctx context.Context, in *ReadOpenClawApprovalsRequest, opts ...grpc.CallOption) (*ReadOpenClawApprovalsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReadOpenClawApprovalsResponse)
+	err := c.cc.Invoke(ctx, AdminService_ReadOpenClawApprovals_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // AdminServiceServer is the server API for AdminService service.
 // All implementations should embed UnimplementedAdminServiceServer
 // for forward compatibility.
@@ -133,6 +159,10 @@ type AdminServiceServer interface {
 	RevokeToken(context.Context, *RevokeTokenRequest) (*RevokeTokenResponse, error)
 	// Signs an agent's client certificate.
 	IssueCertificate(context.Context, *IssueCertificateRequest) (*IssueCertificateResponse, error)
+	// Judges a command as an exec would be, and runs nothing.
+	CheckPolicy(context.Context, *CheckPolicyRequest) (*CheckPolicyResponse, error)
+	// Reads the approvals document from an OpenClaw database, for a CLI that links none.
+	ReadOpenClawApprovals(context.Context, *ReadOpenClawApprovalsRequest) (*ReadOpenClawApprovalsResponse, error)
 }
 
 // UnimplementedAdminServiceServer should be embedded to have
@@ -159,6 +189,12 @@ func (UnimplementedAdminServiceServer) RevokeToken(context.Context, *RevokeToken
 }
 func (UnimplementedAdminServiceServer) IssueCertificate(context.Context, *IssueCertificateRequest) (*IssueCertificateResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method IssueCertificate not implemented")
+}
+func (UnimplementedAdminServiceServer) CheckPolicy(context.Context, *CheckPolicyRequest) (*CheckPolicyResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CheckPolicy not implemented")
+}
+func (UnimplementedAdminServiceServer) ReadOpenClawApprovals(context.Context, *ReadOpenClawApprovalsRequest) (*ReadOpenClawApprovalsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReadOpenClawApprovals not implemented")
 }
 func (UnimplementedAdminServiceServer) testEmbeddedByValue() {}
 
@@ -288,6 +324,42 @@ func _AdminService_IssueCertificate_Handler(srv interface{}, ctx context.Context
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AdminService_CheckPolicy_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CheckPolicyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).CheckPolicy(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_CheckPolicy_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).CheckPolicy(ctx, req.(*CheckPolicyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_ReadOpenClawApprovals_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReadOpenClawApprovalsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).ReadOpenClawApprovals(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_ReadOpenClawApprovals_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).ReadOpenClawApprovals(ctx, req.(*ReadOpenClawApprovalsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // AdminService_ServiceDesc is the grpc.ServiceDesc for AdminService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -318,6 +390,14 @@ var AdminService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "IssueCertificate",
 			Handler:    _AdminService_IssueCertificate_Handler,
+		},
+		{
+			MethodName: "CheckPolicy",
+			Handler:    _AdminService_CheckPolicy_Handler,
+		},
+		{
+			MethodName: "ReadOpenClawApprovals",
+			Handler:    _AdminService_ReadOpenClawApprovals_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -531,6 +531,7 @@ type ExecStreamResponse struct {
 	//	*ExecStreamResponse_Stderr
 	//	*ExecStreamResponse_StdinAccepted
 	//	*ExecStreamResponse_Finished
+	//	*ExecStreamResponse_ApprovalPending
 	Message       isExecStreamResponse_Message `protobuf_oneof:"message"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -618,6 +619,15 @@ func (x *ExecStreamResponse) GetFinished() *Run {
 	return nil
 }
 
+func (x *ExecStreamResponse) GetApprovalPending() *Run {
+	if x != nil {
+		if x, ok := x.Message.(*ExecStreamResponse_ApprovalPending); ok {
+			return x.ApprovalPending
+		}
+	}
+	return nil
+}
+
 type isExecStreamResponse_Message interface {
 	isExecStreamResponse_Message()
 }
@@ -644,6 +654,11 @@ type ExecStreamResponse_Finished struct {
 	Finished *Run `protobuf:"bytes,5,opt,name=finished,proto3,oneof"`
 }
 
+type ExecStreamResponse_ApprovalPending struct {
+	// Comes before started, if the command needs approval.
+	ApprovalPending *Run `protobuf:"bytes,6,opt,name=approval_pending,json=approvalPending,proto3,oneof"`
+}
+
 func (*ExecStreamResponse_Started) isExecStreamResponse_Message() {}
 
 func (*ExecStreamResponse_Stdout) isExecStreamResponse_Message() {}
@@ -653,6 +668,8 @@ func (*ExecStreamResponse_Stderr) isExecStreamResponse_Message() {}
 func (*ExecStreamResponse_StdinAccepted) isExecStreamResponse_Message() {}
 
 func (*ExecStreamResponse_Finished) isExecStreamResponse_Message() {}
+
+func (*ExecStreamResponse_ApprovalPending) isExecStreamResponse_Message() {}
 
 // Names a run by its key.
 type CancelRequest struct {
@@ -789,10 +806,10 @@ func (x *ApplyPatchRequest) GetEnvelope() *Envelope {
 	return nil
 }
 
-// The patch was applied.
+// A patch is a run. Once applied it has a summary; until approved it is a session.
 type ApplyPatchResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Summary       *PatchSummary          `protobuf:"bytes,1,opt,name=summary,proto3" json:"summary,omitempty"`
+	Run           *Run                   `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -827,9 +844,9 @@ func (*ApplyPatchResponse) Descriptor() ([]byte, []int) {
 	return file_reins_v1_exec_proto_rawDescGZIP(), []int{9}
 }
 
-func (x *ApplyPatchResponse) GetSummary() *PatchSummary {
+func (x *ApplyPatchResponse) GetRun() *Run {
 	if x != nil {
-		return x.Summary
+		return x.Run
 	}
 	return nil
 }
@@ -1035,22 +1052,23 @@ const file_reins_v1_exec_proto_rawDesc = "" +
 	"\x05Stdin\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12\x10\n" +
 	"\x03eof\x18\x02 \x01(\bR\x03eofB\t\n" +
-	"\amessage\"\xd4\x01\n" +
+	"\amessage\"\x90\x02\n" +
 	"\x12ExecStreamResponse\x12)\n" +
 	"\astarted\x18\x01 \x01(\v2\r.reins.v1.RunH\x00R\astarted\x12\x18\n" +
 	"\x06stdout\x18\x02 \x01(\fH\x00R\x06stdout\x12\x18\n" +
 	"\x06stderr\x18\x03 \x01(\fH\x00R\x06stderr\x12'\n" +
 	"\x0estdin_accepted\x18\x04 \x01(\x03H\x00R\rstdinAccepted\x12+\n" +
-	"\bfinished\x18\x05 \x01(\v2\r.reins.v1.RunH\x00R\bfinishedB\t\n" +
+	"\bfinished\x18\x05 \x01(\v2\r.reins.v1.RunH\x00R\bfinished\x12:\n" +
+	"\x10approval_pending\x18\x06 \x01(\v2\r.reins.v1.RunH\x00R\x0fapprovalPendingB\t\n" +
 	"\amessage\"?\n" +
 	"\rCancelRequest\x12.\n" +
 	"\benvelope\x18\x01 \x01(\v2\x12.reins.v1.EnvelopeR\benvelope\"\x10\n" +
 	"\x0eCancelResponse\"Y\n" +
 	"\x11ApplyPatchRequest\x12\x14\n" +
 	"\x05input\x18\x01 \x01(\tR\x05input\x12.\n" +
-	"\benvelope\x18\x02 \x01(\v2\x12.reins.v1.EnvelopeR\benvelope\"F\n" +
-	"\x12ApplyPatchResponse\x120\n" +
-	"\asummary\x18\x01 \x01(\v2\x16.reins.v1.PatchSummaryR\asummary2\x97\x02\n" +
+	"\benvelope\x18\x02 \x01(\v2\x12.reins.v1.EnvelopeR\benvelope\"5\n" +
+	"\x12ApplyPatchResponse\x12\x1f\n" +
+	"\x03run\x18\x01 \x01(\v2\r.reins.v1.RunR\x03run2\x97\x02\n" +
 	"\vExecService\x125\n" +
 	"\x04Exec\x12\x15.reins.v1.ExecRequest\x1a\x16.reins.v1.ExecResponse\x12K\n" +
 	"\n" +
@@ -1087,7 +1105,6 @@ var file_reins_v1_exec_proto_goTypes = []any{
 	(*ExecStreamRequest_Start)(nil), // 11: reins.v1.ExecStreamRequest.Start
 	(*ExecStreamRequest_Stdin)(nil), // 12: reins.v1.ExecStreamRequest.Stdin
 	(*Run)(nil),                     // 13: reins.v1.Run
-	(*PatchSummary)(nil),            // 14: reins.v1.PatchSummary
 }
 var file_reins_v1_exec_proto_depIdxs = []int32{
 	1,  // 0: reins.v1.Envelope.launch:type_name -> reins.v1.Launch
@@ -1098,23 +1115,24 @@ var file_reins_v1_exec_proto_depIdxs = []int32{
 	12, // 5: reins.v1.ExecStreamRequest.stdin:type_name -> reins.v1.ExecStreamRequest.Stdin
 	13, // 6: reins.v1.ExecStreamResponse.started:type_name -> reins.v1.Run
 	13, // 7: reins.v1.ExecStreamResponse.finished:type_name -> reins.v1.Run
-	0,  // 8: reins.v1.CancelRequest.envelope:type_name -> reins.v1.Envelope
-	0,  // 9: reins.v1.ApplyPatchRequest.envelope:type_name -> reins.v1.Envelope
-	14, // 10: reins.v1.ApplyPatchResponse.summary:type_name -> reins.v1.PatchSummary
-	2,  // 11: reins.v1.ExecStreamRequest.Start.exec:type_name -> reins.v1.ExecRequest
-	2,  // 12: reins.v1.ExecService.Exec:input_type -> reins.v1.ExecRequest
-	4,  // 13: reins.v1.ExecService.ExecStream:input_type -> reins.v1.ExecStreamRequest
-	6,  // 14: reins.v1.ExecService.Cancel:input_type -> reins.v1.CancelRequest
-	8,  // 15: reins.v1.ExecService.ApplyPatch:input_type -> reins.v1.ApplyPatchRequest
-	3,  // 16: reins.v1.ExecService.Exec:output_type -> reins.v1.ExecResponse
-	5,  // 17: reins.v1.ExecService.ExecStream:output_type -> reins.v1.ExecStreamResponse
-	7,  // 18: reins.v1.ExecService.Cancel:output_type -> reins.v1.CancelResponse
-	9,  // 19: reins.v1.ExecService.ApplyPatch:output_type -> reins.v1.ApplyPatchResponse
-	16, // [16:20] is the sub-list for method output_type
-	12, // [12:16] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	13, // 8: reins.v1.ExecStreamResponse.approval_pending:type_name -> reins.v1.Run
+	0,  // 9: reins.v1.CancelRequest.envelope:type_name -> reins.v1.Envelope
+	0,  // 10: reins.v1.ApplyPatchRequest.envelope:type_name -> reins.v1.Envelope
+	13, // 11: reins.v1.ApplyPatchResponse.run:type_name -> reins.v1.Run
+	2,  // 12: reins.v1.ExecStreamRequest.Start.exec:type_name -> reins.v1.ExecRequest
+	2,  // 13: reins.v1.ExecService.Exec:input_type -> reins.v1.ExecRequest
+	4,  // 14: reins.v1.ExecService.ExecStream:input_type -> reins.v1.ExecStreamRequest
+	6,  // 15: reins.v1.ExecService.Cancel:input_type -> reins.v1.CancelRequest
+	8,  // 16: reins.v1.ExecService.ApplyPatch:input_type -> reins.v1.ApplyPatchRequest
+	3,  // 17: reins.v1.ExecService.Exec:output_type -> reins.v1.ExecResponse
+	5,  // 18: reins.v1.ExecService.ExecStream:output_type -> reins.v1.ExecStreamResponse
+	7,  // 19: reins.v1.ExecService.Cancel:output_type -> reins.v1.CancelResponse
+	9,  // 20: reins.v1.ExecService.ApplyPatch:output_type -> reins.v1.ApplyPatchResponse
+	17, // [17:21] is the sub-list for method output_type
+	13, // [13:17] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_exec_proto_init() }
@@ -1135,6 +1153,7 @@ func file_reins_v1_exec_proto_init() {
 		(*ExecStreamResponse_Stderr)(nil),
 		(*ExecStreamResponse_StdinAccepted)(nil),
 		(*ExecStreamResponse_Finished)(nil),
+		(*ExecStreamResponse_ApprovalPending)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -32,6 +32,7 @@ type LinkRequest struct {
 	//	*LinkRequest_Started
 	//	*LinkRequest_Finished
 	//	*LinkRequest_Reply
+	//	*LinkRequest_Asking
 	Message       isLinkRequest_Message `protobuf_oneof:"message"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -119,6 +120,15 @@ func (x *LinkRequest) GetReply() *Reply {
 	return nil
 }
 
+func (x *LinkRequest) GetAsking() *Asking {
+	if x != nil {
+		if x, ok := x.Message.(*LinkRequest_Asking); ok {
+			return x.Asking
+		}
+	}
+	return nil
+}
+
 type isLinkRequest_Message interface {
 	isLinkRequest_Message()
 }
@@ -143,6 +153,10 @@ type LinkRequest_Reply struct {
 	Reply *Reply `protobuf:"bytes,5,opt,name=reply,proto3,oneof"`
 }
 
+type LinkRequest_Asking struct {
+	Asking *Asking `protobuf:"bytes,6,opt,name=asking,proto3,oneof"`
+}
+
 func (*LinkRequest_Hello) isLinkRequest_Message() {}
 
 func (*LinkRequest_Heartbeat) isLinkRequest_Message() {}
@@ -152,6 +166,8 @@ func (*LinkRequest_Started) isLinkRequest_Message() {}
 func (*LinkRequest_Finished) isLinkRequest_Message() {}
 
 func (*LinkRequest_Reply) isLinkRequest_Message() {}
+
+func (*LinkRequest_Asking) isLinkRequest_Message() {}
 
 // From the gateway. Welcome comes first.
 type LinkResponse struct {
@@ -168,6 +184,7 @@ type LinkResponse struct {
 	//	*LinkResponse_OpenLane
 	//	*LinkResponse_Reader
 	//	*LinkResponse_DiscardOutput
+	//	*LinkResponse_Answer
 	Message       isLinkResponse_Message `protobuf_oneof:"message"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -300,6 +317,15 @@ func (x *LinkResponse) GetDiscardOutput() string {
 	return ""
 }
 
+func (x *LinkResponse) GetAnswer() *Answer {
+	if x != nil {
+		if x, ok := x.Message.(*LinkResponse_Answer); ok {
+			return x.Answer
+		}
+	}
+	return nil
+}
+
 type isLinkResponse_Message interface {
 	isLinkResponse_Message()
 }
@@ -347,6 +373,10 @@ type LinkResponse_DiscardOutput struct {
 	DiscardOutput string `protobuf:"bytes,10,opt,name=discard_output,json=discardOutput,proto3,oneof"`
 }
 
+type LinkResponse_Answer struct {
+	Answer *Answer `protobuf:"bytes,11,opt,name=answer,proto3,oneof"`
+}
+
 func (*LinkResponse_Welcome) isLinkResponse_Message() {}
 
 func (*LinkResponse_Lease) isLinkResponse_Message() {}
@@ -366,6 +396,8 @@ func (*LinkResponse_OpenLane) isLinkResponse_Message() {}
 func (*LinkResponse_Reader) isLinkResponse_Message() {}
 
 func (*LinkResponse_DiscardOutput) isLinkResponse_Message() {}
+
+func (*LinkResponse_Answer) isLinkResponse_Message() {}
 
 // From the host: the lane's id, then replies.
 type LaneRequest struct {
@@ -495,7 +527,7 @@ func (x *LaneResponse) GetCall() *Call {
 	return nil
 }
 
-// Opens a link. After Welcome, the host repeats Started and Finished for each of its runs.
+// Opens a link. After Welcome, the host repeats Asking, Started and Finished for each of its runs.
 type Hello struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The version of this protocol.
@@ -771,8 +803,15 @@ type Start struct {
 	// Set to run in a terminal.
 	Terminal *TerminalSize `protobuf:"bytes,21,opt,name=terminal,proto3" json:"terminal,omitempty"`
 	// The TERM of the caller's own terminal, which then answers the program's queries.
-	Term          string   `protobuf:"bytes,22,opt,name=term,proto3" json:"term,omitempty"`
-	PathPrepend   []string `protobuf:"bytes,23,rep,name=path_prepend,json=pathPrepend,proto3" json:"path_prepend,omitempty"`
+	Term        string   `protobuf:"bytes,22,opt,name=term,proto3" json:"term,omitempty"`
+	PathPrepend []string `protobuf:"bytes,23,rep,name=path_prepend,json=pathPrepend,proto3" json:"path_prepend,omitempty"`
+	Policy      *Policy  `protobuf:"bytes,24,opt,name=policy,proto3" json:"policy,omitempty"`
+	// The user to run as, if not the host's own.
+	RunAs string `protobuf:"bytes,25,opt,name=run_as,json=runAs,proto3" json:"run_as,omitempty"`
+	// Set when the command is a patch to apply.
+	Patch *PatchOptions `protobuf:"bytes,26,opt,name=patch,proto3" json:"patch,omitempty"`
+	// How people know the host.
+	Host          string `protobuf:"bytes,27,opt,name=host,proto3" json:"host,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -968,19 +1007,257 @@ func (x *Start) GetPathPrepend() []string {
 	return nil
 }
 
+func (x *Start) GetPolicy() *Policy {
+	if x != nil {
+		return x.Policy
+	}
+	return nil
+}
+
+func (x *Start) GetRunAs() string {
+	if x != nil {
+		return x.RunAs
+	}
+	return ""
+}
+
+func (x *Start) GetPatch() *PatchOptions {
+	if x != nil {
+		return x.Patch
+	}
+	return nil
+}
+
+func (x *Start) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+// How to apply a patch.
+type PatchOptions struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	WorkspaceOnly bool                   `protobuf:"varint,1,opt,name=workspace_only,json=workspaceOnly,proto3" json:"workspace_only,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PatchOptions) Reset() {
+	*x = PatchOptions{}
+	mi := &file_reins_v1_link_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PatchOptions) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PatchOptions) ProtoMessage() {}
+
+func (x *PatchOptions) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_link_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PatchOptions.ProtoReflect.Descriptor instead.
+func (*PatchOptions) Descriptor() ([]byte, []int) {
+	return file_reins_v1_link_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *PatchOptions) GetWorkspaceOnly() bool {
+	if x != nil {
+		return x.WorkspaceOnly
+	}
+	return false
+}
+
+// The run needs approval, and waits for an Answer.
+type Asking struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	RunId string                 `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	// An encoded Subject.
+	Subject       []byte `protobuf:"bytes,2,opt,name=subject,proto3" json:"subject,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Asking) Reset() {
+	*x = Asking{}
+	mi := &file_reins_v1_link_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Asking) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Asking) ProtoMessage() {}
+
+func (x *Asking) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_link_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Asking.ProtoReflect.Descriptor instead.
+func (*Asking) Descriptor() ([]byte, []int) {
+	return file_reins_v1_link_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Asking) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+func (x *Asking) GetSubject() []byte {
+	if x != nil {
+		return x.Subject
+	}
+	return nil
+}
+
+// Ends a run's wait for approval. The host takes only the first.
+type Answer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	RunId string                 `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	// Types that are valid to be assigned to Answer:
+	//
+	//	*Answer_Ticket
+	//	*Answer_Unanswered
+	//	*Answer_Refusal
+	Answer        isAnswer_Answer `protobuf_oneof:"answer"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Answer) Reset() {
+	*x = Answer{}
+	mi := &file_reins_v1_link_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Answer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Answer) ProtoMessage() {}
+
+func (x *Answer) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_link_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Answer.ProtoReflect.Descriptor instead.
+func (*Answer) Descriptor() ([]byte, []int) {
+	return file_reins_v1_link_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Answer) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+func (x *Answer) GetAnswer() isAnswer_Answer {
+	if x != nil {
+		return x.Answer
+	}
+	return nil
+}
+
+func (x *Answer) GetTicket() *Ticket {
+	if x != nil {
+		if x, ok := x.Answer.(*Answer_Ticket); ok {
+			return x.Ticket
+		}
+	}
+	return nil
+}
+
+func (x *Answer) GetUnanswered() string {
+	if x != nil {
+		if x, ok := x.Answer.(*Answer_Unanswered); ok {
+			return x.Unanswered
+		}
+	}
+	return ""
+}
+
+func (x *Answer) GetRefusal() *Failure {
+	if x != nil {
+		if x, ok := x.Answer.(*Answer_Refusal); ok {
+			return x.Refusal
+		}
+	}
+	return nil
+}
+
+type isAnswer_Answer interface {
+	isAnswer_Answer()
+}
+
+type Answer_Ticket struct {
+	Ticket *Ticket `protobuf:"bytes,2,opt,name=ticket,proto3,oneof"`
+}
+
+type Answer_Unanswered struct {
+	// Why no person can be asked. The host's askFallback decides.
+	Unanswered string `protobuf:"bytes,3,opt,name=unanswered,proto3,oneof"`
+}
+
+type Answer_Refusal struct {
+	// The approver would not take the request.
+	Refusal *Failure `protobuf:"bytes,4,opt,name=refusal,proto3,oneof"`
+}
+
+func (*Answer_Ticket) isAnswer_Answer() {}
+
+func (*Answer_Unanswered) isAnswer_Answer() {}
+
+func (*Answer_Refusal) isAnswer_Answer() {}
+
 // The command is running.
 type Started struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	RunId         string                 `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
-	Pid           int32                  `protobuf:"varint,2,opt,name=pid,proto3" json:"pid,omitempty"`
-	Cwd           []byte                 `protobuf:"bytes,3,opt,name=cwd,proto3" json:"cwd,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	RunId string                 `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	Pid   int32                  `protobuf:"varint,2,opt,name=pid,proto3" json:"pid,omitempty"`
+	Cwd   []byte                 `protobuf:"bytes,3,opt,name=cwd,proto3" json:"cwd,omitempty"`
+	// How long it waited for approval.
+	Waited        *durationpb.Duration `protobuf:"bytes,4,opt,name=waited,proto3" json:"waited,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Started) Reset() {
 	*x = Started{}
-	mi := &file_reins_v1_link_proto_msgTypes[9]
+	mi := &file_reins_v1_link_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -992,7 +1269,7 @@ func (x *Started) String() string {
 func (*Started) ProtoMessage() {}
 
 func (x *Started) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_link_proto_msgTypes[9]
+	mi := &file_reins_v1_link_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1005,7 +1282,7 @@ func (x *Started) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Started.ProtoReflect.Descriptor instead.
 func (*Started) Descriptor() ([]byte, []int) {
-	return file_reins_v1_link_proto_rawDescGZIP(), []int{9}
+	return file_reins_v1_link_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Started) GetRunId() string {
@@ -1029,6 +1306,13 @@ func (x *Started) GetCwd() []byte {
 	return nil
 }
 
+func (x *Started) GetWaited() *durationpb.Duration {
+	if x != nil {
+		return x.Waited
+	}
+	return nil
+}
+
 // A run's end. The host keeps it until it is committed.
 type Finished struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1043,7 +1327,7 @@ type Finished struct {
 
 func (x *Finished) Reset() {
 	*x = Finished{}
-	mi := &file_reins_v1_link_proto_msgTypes[10]
+	mi := &file_reins_v1_link_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1055,7 +1339,7 @@ func (x *Finished) String() string {
 func (*Finished) ProtoMessage() {}
 
 func (x *Finished) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_link_proto_msgTypes[10]
+	mi := &file_reins_v1_link_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1068,7 +1352,7 @@ func (x *Finished) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finished.ProtoReflect.Descriptor instead.
 func (*Finished) Descriptor() ([]byte, []int) {
-	return file_reins_v1_link_proto_rawDescGZIP(), []int{10}
+	return file_reins_v1_link_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Finished) GetRunId() string {
@@ -1108,13 +1392,15 @@ type Outcome struct {
 	Duration      *durationpb.Duration   `protobuf:"bytes,4,opt,name=duration,proto3" json:"duration,omitempty"`
 	TotalBytes    int64                  `protobuf:"varint,5,opt,name=total_bytes,json=totalBytes,proto3" json:"total_bytes,omitempty"`
 	Warnings      []string               `protobuf:"bytes,6,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	DenyReason    string                 `protobuf:"bytes,7,opt,name=deny_reason,json=denyReason,proto3" json:"deny_reason,omitempty"`
+	Patch         *PatchSummary          `protobuf:"bytes,8,opt,name=patch,proto3" json:"patch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_reins_v1_link_proto_msgTypes[11]
+	mi := &file_reins_v1_link_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1126,7 +1412,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_link_proto_msgTypes[11]
+	mi := &file_reins_v1_link_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1139,7 +1425,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_reins_v1_link_proto_rawDescGZIP(), []int{11}
+	return file_reins_v1_link_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Outcome) GetReason() ExitReason {
@@ -1184,6 +1470,20 @@ func (x *Outcome) GetWarnings() []string {
 	return nil
 }
 
+func (x *Outcome) GetDenyReason() string {
+	if x != nil {
+		return x.DenyReason
+	}
+	return ""
+}
+
+func (x *Outcome) GetPatch() *PatchSummary {
+	if x != nil {
+		return x.Patch
+	}
+	return nil
+}
+
 // A gRPC status.
 type Failure struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1195,7 +1495,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_reins_v1_link_proto_msgTypes[12]
+	mi := &file_reins_v1_link_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1207,7 +1507,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_link_proto_msgTypes[12]
+	mi := &file_reins_v1_link_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1220,7 +1520,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_reins_v1_link_proto_rawDescGZIP(), []int{12}
+	return file_reins_v1_link_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Failure) GetCode() uint32 {
@@ -1251,7 +1551,7 @@ type Stop struct {
 
 func (x *Stop) Reset() {
 	*x = Stop{}
-	mi := &file_reins_v1_link_proto_msgTypes[13]
+	mi := &file_reins_v1_link_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1263,7 +1563,7 @@ func (x *Stop) String() string {
 func (*Stop) ProtoMessage() {}
 
 func (x *Stop) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_link_proto_msgTypes[13]
+	mi := &file_reins_v1_link_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1276,7 +1576,7 @@ func (x *Stop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stop.ProtoReflect.Descriptor instead.
 func (*Stop) Descriptor() ([]byte, []int) {
-	return file_reins_v1_link_proto_rawDescGZIP(), []int{13}
+	return file_reins_v1_link_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Stop) GetRunId() string {
@@ -1311,7 +1611,7 @@ type Reader struct {
 
 func (x *Reader) Reset() {
 	*x = Reader{}
-	mi := &file_reins_v1_link_proto_msgTypes[14]
+	mi := &file_reins_v1_link_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1323,7 +1623,7 @@ func (x *Reader) String() string {
 func (*Reader) ProtoMessage() {}
 
 func (x *Reader) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_link_proto_msgTypes[14]
+	mi := &file_reins_v1_link_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1336,7 +1636,7 @@ func (x *Reader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reader.ProtoReflect.Descriptor instead.
 func (*Reader) Descriptor() ([]byte, []int) {
-	return file_reins_v1_link_proto_rawDescGZIP(), []int{14}
+	return file_reins_v1_link_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Reader) GetRunId() string {
@@ -1363,7 +1663,7 @@ type Committed struct {
 
 func (x *Committed) Reset() {
 	*x = Committed{}
-	mi := &file_reins_v1_link_proto_msgTypes[15]
+	mi := &file_reins_v1_link_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1375,7 +1675,7 @@ func (x *Committed) String() string {
 func (*Committed) ProtoMessage() {}
 
 func (x *Committed) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_link_proto_msgTypes[15]
+	mi := &file_reins_v1_link_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1388,7 +1688,7 @@ func (x *Committed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Committed.ProtoReflect.Descriptor instead.
 func (*Committed) Descriptor() ([]byte, []int) {
-	return file_reins_v1_link_proto_rawDescGZIP(), []int{15}
+	return file_reins_v1_link_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Committed) GetRunIds() []string {
@@ -1411,7 +1711,7 @@ type Call struct {
 	//	*Call_Problem
 	//	*Call_Screen
 	//	*Call_Resize
-	//	*Call_Patch
+	//	*Call_Check
 	Operation     isCall_Operation `protobuf_oneof:"operation"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1419,7 +1719,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_reins_v1_link_proto_msgTypes[16]
+	mi := &file_reins_v1_link_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1431,7 +1731,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_link_proto_msgTypes[16]
+	mi := &file_reins_v1_link_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1444,7 +1744,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_reins_v1_link_proto_rawDescGZIP(), []int{16}
+	return file_reins_v1_link_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Call) GetId() uint64 {
@@ -1522,10 +1822,10 @@ func (x *Call) GetResize() *TerminalSize {
 	return nil
 }
 
-func (x *Call) GetPatch() *Patch {
+func (x *Call) GetCheck() *Start {
 	if x != nil {
-		if x, ok := x.Operation.(*Call_Patch); ok {
-			return x.Patch
+		if x, ok := x.Operation.(*Call_Check); ok {
+			return x.Check
 		}
 	}
 	return nil
@@ -1563,8 +1863,9 @@ type Call_Resize struct {
 	Resize *TerminalSize `protobuf:"bytes,8,opt,name=resize,proto3,oneof"`
 }
 
-type Call_Patch struct {
-	Patch *Patch `protobuf:"bytes,9,opt,name=patch,proto3,oneof"`
+type Call_Check struct {
+	// Judges a start, and runs nothing.
+	Check *Start `protobuf:"bytes,9,opt,name=check,proto3,oneof"`
 }
 
 func (*Call_Read) isCall_Operation() {}
@@ -1579,101 +1880,7 @@ func (*Call_Screen) isCall_Operation() {}
 
 func (*Call_Resize) isCall_Operation() {}
 
-func (*Call_Patch) isCall_Operation() {}
-
-// A patch to apply. The host answers a repeat of a recent id with the first result.
-type Patch struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Id    []byte                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// Another incarnation can't know whether it was applied, and refuses.
-	Incarnation   string  `protobuf:"bytes,2,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
-	AgentId       string  `protobuf:"bytes,3,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
-	Workspace     string  `protobuf:"bytes,4,opt,name=workspace,proto3" json:"workspace,omitempty"`
-	Launch        *Launch `protobuf:"bytes,5,opt,name=launch,proto3" json:"launch,omitempty"`
-	WorkspaceOnly bool    `protobuf:"varint,6,opt,name=workspace_only,json=workspaceOnly,proto3" json:"workspace_only,omitempty"`
-	Input         string  `protobuf:"bytes,7,opt,name=input,proto3" json:"input,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Patch) Reset() {
-	*x = Patch{}
-	mi := &file_reins_v1_link_proto_msgTypes[17]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Patch) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Patch) ProtoMessage() {}
-
-func (x *Patch) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_link_proto_msgTypes[17]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Patch.ProtoReflect.Descriptor instead.
-func (*Patch) Descriptor() ([]byte, []int) {
-	return file_reins_v1_link_proto_rawDescGZIP(), []int{17}
-}
-
-func (x *Patch) GetId() []byte {
-	if x != nil {
-		return x.Id
-	}
-	return nil
-}
-
-func (x *Patch) GetIncarnation() string {
-	if x != nil {
-		return x.Incarnation
-	}
-	return ""
-}
-
-func (x *Patch) GetAgentId() string {
-	if x != nil {
-		return x.AgentId
-	}
-	return ""
-}
-
-func (x *Patch) GetWorkspace() string {
-	if x != nil {
-		return x.Workspace
-	}
-	return ""
-}
-
-func (x *Patch) GetLaunch() *Launch {
-	if x != nil {
-		return x.Launch
-	}
-	return nil
-}
-
-func (x *Patch) GetWorkspaceOnly() bool {
-	if x != nil {
-		return x.WorkspaceOnly
-	}
-	return false
-}
-
-func (x *Patch) GetInput() string {
-	if x != nil {
-		return x.Input
-	}
-	return ""
-}
+func (*Call_Check) isCall_Operation() {}
 
 // A terminal's screen.
 type ScreenState struct {
@@ -1689,7 +1896,7 @@ type ScreenState struct {
 
 func (x *ScreenState) Reset() {
 	*x = ScreenState{}
-	mi := &file_reins_v1_link_proto_msgTypes[18]
+	mi := &file_reins_v1_link_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1701,7 +1908,7 @@ func (x *ScreenState) String() string {
 func (*ScreenState) ProtoMessage() {}
 
 func (x *ScreenState) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_link_proto_msgTypes[18]
+	mi := &file_reins_v1_link_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1714,7 +1921,7 @@ func (x *ScreenState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScreenState.ProtoReflect.Descriptor instead.
 func (*ScreenState) Descriptor() ([]byte, []int) {
-	return file_reins_v1_link_proto_rawDescGZIP(), []int{18}
+	return file_reins_v1_link_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ScreenState) GetScreen() *Screen {
@@ -1764,7 +1971,7 @@ type Input struct {
 
 func (x *Input) Reset() {
 	*x = Input{}
-	mi := &file_reins_v1_link_proto_msgTypes[19]
+	mi := &file_reins_v1_link_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1776,7 +1983,7 @@ func (x *Input) String() string {
 func (*Input) ProtoMessage() {}
 
 func (x *Input) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_link_proto_msgTypes[19]
+	mi := &file_reins_v1_link_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1789,7 +1996,7 @@ func (x *Input) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Input.ProtoReflect.Descriptor instead.
 func (*Input) Descriptor() ([]byte, []int) {
-	return file_reins_v1_link_proto_rawDescGZIP(), []int{19}
+	return file_reins_v1_link_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Input) GetWriter() uint64 {
@@ -1851,7 +2058,7 @@ type Reply struct {
 	//	*Reply_Excerpt
 	//	*Reply_Problem
 	//	*Reply_Screen
-	//	*Reply_Patch
+	//	*Reply_Judgement
 	Result        isReply_Result `protobuf_oneof:"result"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1859,7 +2066,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_reins_v1_link_proto_msgTypes[20]
+	mi := &file_reins_v1_link_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1871,7 +2078,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_link_proto_msgTypes[20]
+	mi := &file_reins_v1_link_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1884,7 +2091,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_reins_v1_link_proto_rawDescGZIP(), []int{20}
+	return file_reins_v1_link_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Reply) GetId() uint64 {
@@ -1937,10 +2144,10 @@ func (x *Reply) GetScreen() *ScreenState {
 	return nil
 }
 
-func (x *Reply) GetPatch() *PatchSummary {
+func (x *Reply) GetJudgement() *Judgement {
 	if x != nil {
-		if x, ok := x.Result.(*Reply_Patch); ok {
-			return x.Patch
+		if x, ok := x.Result.(*Reply_Judgement); ok {
+			return x.Judgement
 		}
 	}
 	return nil
@@ -1966,8 +2173,8 @@ type Reply_Screen struct {
 	Screen *ScreenState `protobuf:"bytes,5,opt,name=screen,proto3,oneof"`
 }
 
-type Reply_Patch struct {
-	Patch *PatchSummary `protobuf:"bytes,6,opt,name=patch,proto3,oneof"`
+type Reply_Judgement struct {
+	Judgement *Judgement `protobuf:"bytes,6,opt,name=judgement,proto3,oneof"`
 }
 
 func (*Reply_Failure) isReply_Result() {}
@@ -1978,20 +2185,21 @@ func (*Reply_Problem) isReply_Result() {}
 
 func (*Reply_Screen) isReply_Result() {}
 
-func (*Reply_Patch) isReply_Result() {}
+func (*Reply_Judgement) isReply_Result() {}
 
 var File_reins_v1_link_proto protoreflect.FileDescriptor
 
 const file_reins_v1_link_proto_rawDesc = "" +
 	"\n" +
-	"\x13reins/v1/link.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x13reins/v1/exec.proto\x1a\x15reins/v1/output.proto\x1a\x12reins/v1/run.proto\"\x80\x02\n" +
+	"\x13reins/v1/link.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17reins/v1/approval.proto\x1a\x13reins/v1/exec.proto\x1a\x15reins/v1/output.proto\x1a\x15reins/v1/policy.proto\x1a\x12reins/v1/run.proto\"\xac\x02\n" +
 	"\vLinkRequest\x12'\n" +
 	"\x05hello\x18\x01 \x01(\v2\x0f.reins.v1.HelloH\x00R\x05hello\x123\n" +
 	"\theartbeat\x18\x02 \x01(\v2\x13.reins.v1.HeartbeatH\x00R\theartbeat\x12-\n" +
 	"\astarted\x18\x03 \x01(\v2\x11.reins.v1.StartedH\x00R\astarted\x120\n" +
 	"\bfinished\x18\x04 \x01(\v2\x12.reins.v1.FinishedH\x00R\bfinished\x12'\n" +
-	"\x05reply\x18\x05 \x01(\v2\x0f.reins.v1.ReplyH\x00R\x05replyB\t\n" +
-	"\amessage\"\xb2\x03\n" +
+	"\x05reply\x18\x05 \x01(\v2\x0f.reins.v1.ReplyH\x00R\x05reply\x12*\n" +
+	"\x06asking\x18\x06 \x01(\v2\x10.reins.v1.AskingH\x00R\x06askingB\t\n" +
+	"\amessage\"\xde\x03\n" +
 	"\fLinkResponse\x12-\n" +
 	"\awelcome\x18\x01 \x01(\v2\x11.reins.v1.WelcomeH\x00R\awelcome\x12'\n" +
 	"\x05lease\x18\x02 \x01(\v2\x0f.reins.v1.LeaseH\x00R\x05lease\x12'\n" +
@@ -2004,7 +2212,8 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\topen_lane\x18\b \x01(\x04H\x00R\bopenLane\x12*\n" +
 	"\x06reader\x18\t \x01(\v2\x10.reins.v1.ReaderH\x00R\x06reader\x12'\n" +
 	"\x0ediscard_output\x18\n" +
-	" \x01(\tH\x00R\rdiscardOutputB\t\n" +
+	" \x01(\tH\x00R\rdiscardOutput\x12*\n" +
+	"\x06answer\x18\v \x01(\v2\x10.reins.v1.AnswerH\x00R\x06answerB\t\n" +
 	"\amessage\"\\\n" +
 	"\vLaneRequest\x12\x19\n" +
 	"\alane_id\x18\x01 \x01(\x04H\x00R\x06laneId\x12'\n" +
@@ -2026,7 +2235,7 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\x05Lease\x122\n" +
 	"\asent_at\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x06sentAt\x12/\n" +
 	"\x05grace\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05grace\x12D\n" +
-	"\x10output_retention\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x0foutputRetention\"\xac\x06\n" +
+	"\x10output_retention\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x0foutputRetention\"\xaf\a\n" +
 	"\x05Start\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\tR\vincarnation\x12\x14\n" +
@@ -2054,19 +2263,37 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"inputBytes\x122\n" +
 	"\bterminal\x18\x15 \x01(\v2\x16.reins.v1.TerminalSizeR\bterminal\x12\x12\n" +
 	"\x04term\x18\x16 \x01(\tR\x04term\x12!\n" +
-	"\fpath_prepend\x18\x17 \x03(\tR\vpathPrepend\x1a6\n" +
+	"\fpath_prepend\x18\x17 \x03(\tR\vpathPrepend\x12(\n" +
+	"\x06policy\x18\x18 \x01(\v2\x10.reins.v1.PolicyR\x06policy\x12\x15\n" +
+	"\x06run_as\x18\x19 \x01(\tR\x05runAs\x12,\n" +
+	"\x05patch\x18\x1a \x01(\v2\x16.reins.v1.PatchOptionsR\x05patch\x12\x12\n" +
+	"\x04host\x18\x1b \x01(\tR\x04host\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"D\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"5\n" +
+	"\fPatchOptions\x12%\n" +
+	"\x0eworkspace_only\x18\x01 \x01(\bR\rworkspaceOnly\"9\n" +
+	"\x06Asking\x12\x15\n" +
+	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x18\n" +
+	"\asubject\x18\x02 \x01(\fR\asubject\"\xa6\x01\n" +
+	"\x06Answer\x12\x15\n" +
+	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12*\n" +
+	"\x06ticket\x18\x02 \x01(\v2\x10.reins.v1.TicketH\x00R\x06ticket\x12 \n" +
+	"\n" +
+	"unanswered\x18\x03 \x01(\tH\x00R\n" +
+	"unanswered\x12-\n" +
+	"\arefusal\x18\x04 \x01(\v2\x11.reins.v1.FailureH\x00R\arefusalB\b\n" +
+	"\x06answer\"w\n" +
 	"\aStarted\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x10\n" +
 	"\x03pid\x18\x02 \x01(\x05R\x03pid\x12\x10\n" +
-	"\x03cwd\x18\x03 \x01(\fR\x03cwd\"\xa8\x01\n" +
+	"\x03cwd\x18\x03 \x01(\fR\x03cwd\x121\n" +
+	"\x06waited\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x06waited\"\xa8\x01\n" +
 	"\bFinished\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12+\n" +
 	"\arefusal\x18\x02 \x01(\v2\x11.reins.v1.FailureR\arefusal\x12+\n" +
 	"\aoutcome\x18\x03 \x01(\v2\x11.reins.v1.OutcomeR\aoutcome\x12+\n" +
-	"\acapture\x18\x04 \x01(\v2\x11.reins.v1.CaptureR\acapture\"\xe0\x01\n" +
+	"\acapture\x18\x04 \x01(\v2\x11.reins.v1.CaptureR\acapture\"\xaf\x02\n" +
 	"\aOutcome\x12,\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x14.reins.v1.ExitReasonR\x06reason\x12\x1b\n" +
 	"\texit_code\x18\x02 \x01(\x05R\bexitCode\x12\x16\n" +
@@ -2074,7 +2301,10 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\bduration\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12\x1f\n" +
 	"\vtotal_bytes\x18\x05 \x01(\x03R\n" +
 	"totalBytes\x12\x1a\n" +
-	"\bwarnings\x18\x06 \x03(\tR\bwarnings\"7\n" +
+	"\bwarnings\x18\x06 \x03(\tR\bwarnings\x12\x1f\n" +
+	"\vdeny_reason\x18\a \x01(\tR\n" +
+	"denyReason\x12,\n" +
+	"\x05patch\x18\b \x01(\v2\x16.reins.v1.PatchSummaryR\x05patch\"7\n" +
 	"\aFailure\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\rR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\"C\n" +
@@ -2096,16 +2326,8 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\aproblem\x18\x06 \x01(\bH\x00R\aproblem\x12\x18\n" +
 	"\x06screen\x18\a \x01(\bH\x00R\x06screen\x120\n" +
 	"\x06resize\x18\b \x01(\v2\x16.reins.v1.TerminalSizeH\x00R\x06resize\x12'\n" +
-	"\x05patch\x18\t \x01(\v2\x0f.reins.v1.PatchH\x00R\x05patchB\v\n" +
-	"\toperation\"\xd9\x01\n" +
-	"\x05Patch\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\fR\x02id\x12 \n" +
-	"\vincarnation\x18\x02 \x01(\tR\vincarnation\x12\x19\n" +
-	"\bagent_id\x18\x03 \x01(\tR\aagentId\x12\x1c\n" +
-	"\tworkspace\x18\x04 \x01(\tR\tworkspace\x12(\n" +
-	"\x06launch\x18\x05 \x01(\v2\x10.reins.v1.LaunchR\x06launch\x12%\n" +
-	"\x0eworkspace_only\x18\x06 \x01(\bR\rworkspaceOnly\x12\x14\n" +
-	"\x05input\x18\a \x01(\tR\x05input\"\x95\x01\n" +
+	"\x05check\x18\t \x01(\v2\x0f.reins.v1.StartH\x00R\x05checkB\v\n" +
+	"\toperation\"\x95\x01\n" +
 	"\vScreenState\x12(\n" +
 	"\x06screen\x18\x01 \x01(\v2\x10.reins.v1.ScreenR\x06screen\x12\x18\n" +
 	"\arepaint\x18\x02 \x01(\fR\arepaint\x12\x16\n" +
@@ -2118,14 +2340,14 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\x03eof\x18\x04 \x01(\bR\x03eof\x12\x12\n" +
 	"\x04wait\x18\x05 \x01(\bR\x04wait\x12-\n" +
 	"\x12application_cursor\x18\x06 \x01(\fR\x11applicationCursor\x12'\n" +
-	"\x0fbracketed_paste\x18\a \x01(\fR\x0ebracketedPaste\"\xfc\x01\n" +
+	"\x0fbracketed_paste\x18\a \x01(\fR\x0ebracketedPaste\"\x81\x02\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12-\n" +
 	"\afailure\x18\x02 \x01(\v2\x11.reins.v1.FailureH\x00R\afailure\x12-\n" +
 	"\aexcerpt\x18\x03 \x01(\v2\x11.reins.v1.ExcerptH\x00R\aexcerpt\x12\x1a\n" +
 	"\aproblem\x18\x04 \x01(\tH\x00R\aproblem\x12/\n" +
-	"\x06screen\x18\x05 \x01(\v2\x15.reins.v1.ScreenStateH\x00R\x06screen\x12.\n" +
-	"\x05patch\x18\x06 \x01(\v2\x16.reins.v1.PatchSummaryH\x00R\x05patchB\b\n" +
+	"\x06screen\x18\x05 \x01(\v2\x15.reins.v1.ScreenStateH\x00R\x06screen\x123\n" +
+	"\tjudgement\x18\x06 \x01(\v2\x13.reins.v1.JudgementH\x00R\tjudgementB\b\n" +
 	"\x06result2\x83\x01\n" +
 	"\vLinkService\x129\n" +
 	"\x04Link\x12\x15.reins.v1.LinkRequest\x1a\x16.reins.v1.LinkResponse(\x010\x01\x129\n" +
@@ -2143,7 +2365,7 @@ func file_reins_v1_link_proto_rawDescGZIP() []byte {
 	return file_reins_v1_link_proto_rawDescData
 }
 
-var file_reins_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_reins_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_reins_v1_link_proto_goTypes = []any{
 	(*LinkRequest)(nil),         // 0: reins.v1.LinkRequest
 	(*LinkResponse)(nil),        // 1: reins.v1.LinkResponse
@@ -2154,77 +2376,89 @@ var file_reins_v1_link_proto_goTypes = []any{
 	(*Heartbeat)(nil),           // 6: reins.v1.Heartbeat
 	(*Lease)(nil),               // 7: reins.v1.Lease
 	(*Start)(nil),               // 8: reins.v1.Start
-	(*Started)(nil),             // 9: reins.v1.Started
-	(*Finished)(nil),            // 10: reins.v1.Finished
-	(*Outcome)(nil),             // 11: reins.v1.Outcome
-	(*Failure)(nil),             // 12: reins.v1.Failure
-	(*Stop)(nil),                // 13: reins.v1.Stop
-	(*Reader)(nil),              // 14: reins.v1.Reader
-	(*Committed)(nil),           // 15: reins.v1.Committed
-	(*Call)(nil),                // 16: reins.v1.Call
-	(*Patch)(nil),               // 17: reins.v1.Patch
-	(*ScreenState)(nil),         // 18: reins.v1.ScreenState
-	(*Input)(nil),               // 19: reins.v1.Input
-	(*Reply)(nil),               // 20: reins.v1.Reply
-	nil,                         // 21: reins.v1.Start.EnvEntry
-	(*durationpb.Duration)(nil), // 22: google.protobuf.Duration
-	(*Launch)(nil),              // 23: reins.v1.Launch
-	(*TerminalSize)(nil),        // 24: reins.v1.TerminalSize
-	(*Capture)(nil),             // 25: reins.v1.Capture
-	(ExitReason)(0),             // 26: reins.v1.ExitReason
-	(*OutputQuery)(nil),         // 27: reins.v1.OutputQuery
-	(*Screen)(nil),              // 28: reins.v1.Screen
-	(*Excerpt)(nil),             // 29: reins.v1.Excerpt
-	(*PatchSummary)(nil),        // 30: reins.v1.PatchSummary
+	(*PatchOptions)(nil),        // 9: reins.v1.PatchOptions
+	(*Asking)(nil),              // 10: reins.v1.Asking
+	(*Answer)(nil),              // 11: reins.v1.Answer
+	(*Started)(nil),             // 12: reins.v1.Started
+	(*Finished)(nil),            // 13: reins.v1.Finished
+	(*Outcome)(nil),             // 14: reins.v1.Outcome
+	(*Failure)(nil),             // 15: reins.v1.Failure
+	(*Stop)(nil),                // 16: reins.v1.Stop
+	(*Reader)(nil),              // 17: reins.v1.Reader
+	(*Committed)(nil),           // 18: reins.v1.Committed
+	(*Call)(nil),                // 19: reins.v1.Call
+	(*ScreenState)(nil),         // 20: reins.v1.ScreenState
+	(*Input)(nil),               // 21: reins.v1.Input
+	(*Reply)(nil),               // 22: reins.v1.Reply
+	nil,                         // 23: reins.v1.Start.EnvEntry
+	(*durationpb.Duration)(nil), // 24: google.protobuf.Duration
+	(*Launch)(nil),              // 25: reins.v1.Launch
+	(*TerminalSize)(nil),        // 26: reins.v1.TerminalSize
+	(*Policy)(nil),              // 27: reins.v1.Policy
+	(*Ticket)(nil),              // 28: reins.v1.Ticket
+	(*Capture)(nil),             // 29: reins.v1.Capture
+	(ExitReason)(0),             // 30: reins.v1.ExitReason
+	(*PatchSummary)(nil),        // 31: reins.v1.PatchSummary
+	(*OutputQuery)(nil),         // 32: reins.v1.OutputQuery
+	(*Screen)(nil),              // 33: reins.v1.Screen
+	(*Excerpt)(nil),             // 34: reins.v1.Excerpt
+	(*Judgement)(nil),           // 35: reins.v1.Judgement
 }
 var file_reins_v1_link_proto_depIdxs = []int32{
 	4,  // 0: reins.v1.LinkRequest.hello:type_name -> reins.v1.Hello
 	6,  // 1: reins.v1.LinkRequest.heartbeat:type_name -> reins.v1.Heartbeat
-	9,  // 2: reins.v1.LinkRequest.started:type_name -> reins.v1.Started
-	10, // 3: reins.v1.LinkRequest.finished:type_name -> reins.v1.Finished
-	20, // 4: reins.v1.LinkRequest.reply:type_name -> reins.v1.Reply
-	5,  // 5: reins.v1.LinkResponse.welcome:type_name -> reins.v1.Welcome
-	7,  // 6: reins.v1.LinkResponse.lease:type_name -> reins.v1.Lease
-	8,  // 7: reins.v1.LinkResponse.start:type_name -> reins.v1.Start
-	13, // 8: reins.v1.LinkResponse.stop:type_name -> reins.v1.Stop
-	15, // 9: reins.v1.LinkResponse.committed:type_name -> reins.v1.Committed
-	16, // 10: reins.v1.LinkResponse.call:type_name -> reins.v1.Call
-	14, // 11: reins.v1.LinkResponse.reader:type_name -> reins.v1.Reader
-	20, // 12: reins.v1.LaneRequest.reply:type_name -> reins.v1.Reply
-	16, // 13: reins.v1.LaneResponse.call:type_name -> reins.v1.Call
-	7,  // 14: reins.v1.Welcome.lease:type_name -> reins.v1.Lease
-	22, // 15: reins.v1.Heartbeat.sent_at:type_name -> google.protobuf.Duration
-	22, // 16: reins.v1.Lease.sent_at:type_name -> google.protobuf.Duration
-	22, // 17: reins.v1.Lease.grace:type_name -> google.protobuf.Duration
-	22, // 18: reins.v1.Lease.output_retention:type_name -> google.protobuf.Duration
-	21, // 19: reins.v1.Start.env:type_name -> reins.v1.Start.EnvEntry
-	23, // 20: reins.v1.Start.launch:type_name -> reins.v1.Launch
-	22, // 21: reins.v1.Start.timeout:type_name -> google.protobuf.Duration
-	24, // 22: reins.v1.Start.terminal:type_name -> reins.v1.TerminalSize
-	12, // 23: reins.v1.Finished.refusal:type_name -> reins.v1.Failure
-	11, // 24: reins.v1.Finished.outcome:type_name -> reins.v1.Outcome
-	25, // 25: reins.v1.Finished.capture:type_name -> reins.v1.Capture
-	26, // 26: reins.v1.Outcome.reason:type_name -> reins.v1.ExitReason
-	22, // 27: reins.v1.Outcome.duration:type_name -> google.protobuf.Duration
-	27, // 28: reins.v1.Call.read:type_name -> reins.v1.OutputQuery
-	19, // 29: reins.v1.Call.input:type_name -> reins.v1.Input
-	24, // 30: reins.v1.Call.resize:type_name -> reins.v1.TerminalSize
-	17, // 31: reins.v1.Call.patch:type_name -> reins.v1.Patch
-	23, // 32: reins.v1.Patch.launch:type_name -> reins.v1.Launch
-	28, // 33: reins.v1.ScreenState.screen:type_name -> reins.v1.Screen
-	12, // 34: reins.v1.Reply.failure:type_name -> reins.v1.Failure
-	29, // 35: reins.v1.Reply.excerpt:type_name -> reins.v1.Excerpt
-	18, // 36: reins.v1.Reply.screen:type_name -> reins.v1.ScreenState
-	30, // 37: reins.v1.Reply.patch:type_name -> reins.v1.PatchSummary
-	0,  // 38: reins.v1.LinkService.Link:input_type -> reins.v1.LinkRequest
-	2,  // 39: reins.v1.LinkService.Lane:input_type -> reins.v1.LaneRequest
-	1,  // 40: reins.v1.LinkService.Link:output_type -> reins.v1.LinkResponse
-	3,  // 41: reins.v1.LinkService.Lane:output_type -> reins.v1.LaneResponse
-	40, // [40:42] is the sub-list for method output_type
-	38, // [38:40] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	12, // 2: reins.v1.LinkRequest.started:type_name -> reins.v1.Started
+	13, // 3: reins.v1.LinkRequest.finished:type_name -> reins.v1.Finished
+	22, // 4: reins.v1.LinkRequest.reply:type_name -> reins.v1.Reply
+	10, // 5: reins.v1.LinkRequest.asking:type_name -> reins.v1.Asking
+	5,  // 6: reins.v1.LinkResponse.welcome:type_name -> reins.v1.Welcome
+	7,  // 7: reins.v1.LinkResponse.lease:type_name -> reins.v1.Lease
+	8,  // 8: reins.v1.LinkResponse.start:type_name -> reins.v1.Start
+	16, // 9: reins.v1.LinkResponse.stop:type_name -> reins.v1.Stop
+	18, // 10: reins.v1.LinkResponse.committed:type_name -> reins.v1.Committed
+	19, // 11: reins.v1.LinkResponse.call:type_name -> reins.v1.Call
+	17, // 12: reins.v1.LinkResponse.reader:type_name -> reins.v1.Reader
+	11, // 13: reins.v1.LinkResponse.answer:type_name -> reins.v1.Answer
+	22, // 14: reins.v1.LaneRequest.reply:type_name -> reins.v1.Reply
+	19, // 15: reins.v1.LaneResponse.call:type_name -> reins.v1.Call
+	7,  // 16: reins.v1.Welcome.lease:type_name -> reins.v1.Lease
+	24, // 17: reins.v1.Heartbeat.sent_at:type_name -> google.protobuf.Duration
+	24, // 18: reins.v1.Lease.sent_at:type_name -> google.protobuf.Duration
+	24, // 19: reins.v1.Lease.grace:type_name -> google.protobuf.Duration
+	24, // 20: reins.v1.Lease.output_retention:type_name -> google.protobuf.Duration
+	23, // 21: reins.v1.Start.env:type_name -> reins.v1.Start.EnvEntry
+	25, // 22: reins.v1.Start.launch:type_name -> reins.v1.Launch
+	24, // 23: reins.v1.Start.timeout:type_name -> google.protobuf.Duration
+	26, // 24: reins.v1.Start.terminal:type_name -> reins.v1.TerminalSize
+	27, // 25: reins.v1.Start.policy:type_name -> reins.v1.Policy
+	9,  // 26: reins.v1.Start.patch:type_name -> reins.v1.PatchOptions
+	28, // 27: reins.v1.Answer.ticket:type_name -> reins.v1.Ticket
+	15, // 28: reins.v1.Answer.refusal:type_name -> reins.v1.Failure
+	24, // 29: reins.v1.Started.waited:type_name -> google.protobuf.Duration
+	15, // 30: reins.v1.Finished.refusal:type_name -> reins.v1.Failure
+	14, // 31: reins.v1.Finished.outcome:type_name -> reins.v1.Outcome
+	29, // 32: reins.v1.Finished.capture:type_name -> reins.v1.Capture
+	30, // 33: reins.v1.Outcome.reason:type_name -> reins.v1.ExitReason
+	24, // 34: reins.v1.Outcome.duration:type_name -> google.protobuf.Duration
+	31, // 35: reins.v1.Outcome.patch:type_name -> reins.v1.PatchSummary
+	32, // 36: reins.v1.Call.read:type_name -> reins.v1.OutputQuery
+	21, // 37: reins.v1.Call.input:type_name -> reins.v1.Input
+	26, // 38: reins.v1.Call.resize:type_name -> reins.v1.TerminalSize
+	8,  // 39: reins.v1.Call.check:type_name -> reins.v1.Start
+	33, // 40: reins.v1.ScreenState.screen:type_name -> reins.v1.Screen
+	15, // 41: reins.v1.Reply.failure:type_name -> reins.v1.Failure
+	34, // 42: reins.v1.Reply.excerpt:type_name -> reins.v1.Excerpt
+	20, // 43: reins.v1.Reply.screen:type_name -> reins.v1.ScreenState
+	35, // 44: reins.v1.Reply.judgement:type_name -> reins.v1.Judgement
+	0,  // 45: reins.v1.LinkService.Link:input_type -> reins.v1.LinkRequest
+	2,  // 46: reins.v1.LinkService.Lane:input_type -> reins.v1.LaneRequest
+	1,  // 47: reins.v1.LinkService.Link:output_type -> reins.v1.LinkResponse
+	3,  // 48: reins.v1.LinkService.Lane:output_type -> reins.v1.LaneResponse
+	47, // [47:49] is the sub-list for method output_type
+	45, // [45:47] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_link_proto_init() }
@@ -2232,8 +2466,10 @@ func file_reins_v1_link_proto_init() {
 	if File_reins_v1_link_proto != nil {
 		return
 	}
+	file_reins_v1_approval_proto_init()
 	file_reins_v1_exec_proto_init()
 	file_reins_v1_output_proto_init()
+	file_reins_v1_policy_proto_init()
 	file_reins_v1_run_proto_init()
 	file_reins_v1_link_proto_msgTypes[0].OneofWrappers = []any{
 		(*LinkRequest_Hello)(nil),
@@ -2241,6 +2477,7 @@ func file_reins_v1_link_proto_init() {
 		(*LinkRequest_Started)(nil),
 		(*LinkRequest_Finished)(nil),
 		(*LinkRequest_Reply)(nil),
+		(*LinkRequest_Asking)(nil),
 	}
 	file_reins_v1_link_proto_msgTypes[1].OneofWrappers = []any{
 		(*LinkResponse_Welcome)(nil),
@@ -2253,26 +2490,32 @@ func file_reins_v1_link_proto_init() {
 		(*LinkResponse_OpenLane)(nil),
 		(*LinkResponse_Reader)(nil),
 		(*LinkResponse_DiscardOutput)(nil),
+		(*LinkResponse_Answer)(nil),
 	}
 	file_reins_v1_link_proto_msgTypes[2].OneofWrappers = []any{
 		(*LaneRequest_LaneId)(nil),
 		(*LaneRequest_Reply)(nil),
 	}
-	file_reins_v1_link_proto_msgTypes[16].OneofWrappers = []any{
+	file_reins_v1_link_proto_msgTypes[11].OneofWrappers = []any{
+		(*Answer_Ticket)(nil),
+		(*Answer_Unanswered)(nil),
+		(*Answer_Refusal)(nil),
+	}
+	file_reins_v1_link_proto_msgTypes[19].OneofWrappers = []any{
 		(*Call_Read)(nil),
 		(*Call_Input)(nil),
 		(*Call_Signal)(nil),
 		(*Call_Problem)(nil),
 		(*Call_Screen)(nil),
 		(*Call_Resize)(nil),
-		(*Call_Patch)(nil),
+		(*Call_Check)(nil),
 	}
-	file_reins_v1_link_proto_msgTypes[20].OneofWrappers = []any{
+	file_reins_v1_link_proto_msgTypes[22].OneofWrappers = []any{
 		(*Reply_Failure)(nil),
 		(*Reply_Excerpt)(nil),
 		(*Reply_Problem)(nil),
 		(*Reply_Screen)(nil),
-		(*Reply_Patch)(nil),
+		(*Reply_Judgement)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -2280,7 +2523,7 @@ func file_reins_v1_link_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_reins_v1_link_proto_rawDesc), len(file_reins_v1_link_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   22,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -1400,6 +1400,7 @@ type WatchEventsResponse struct {
 	// Types that are valid to be assigned to Event:
 	//
 	//	*WatchEventsResponse_Exited
+	//	*WatchEventsResponse_Approval
 	Event         isWatchEventsResponse_Event `protobuf_oneof:"event"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1458,6 +1459,15 @@ func (x *WatchEventsResponse) GetExited() *Run {
 	return nil
 }
 
+func (x *WatchEventsResponse) GetApproval() *ApprovalEvent {
+	if x != nil {
+		if x, ok := x.Event.(*WatchEventsResponse_Approval); ok {
+			return x.Approval
+		}
+	}
+	return nil
+}
+
 type isWatchEventsResponse_Event interface {
 	isWatchEventsResponse_Event()
 }
@@ -1467,13 +1477,72 @@ type WatchEventsResponse_Exited struct {
 	Exited *Run `protobuf:"bytes,2,opt,name=exited,proto3,oneof"`
 }
 
+type WatchEventsResponse_Approval struct {
+	Approval *ApprovalEvent `protobuf:"bytes,3,opt,name=approval,proto3,oneof"`
+}
+
 func (*WatchEventsResponse_Exited) isWatchEventsResponse_Event() {}
+
+func (*WatchEventsResponse_Approval) isWatchEventsResponse_Event() {}
+
+// exec.approval.requested, or with a resolution exec.approval.resolved.
+type ApprovalEvent struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Run           *Run                   `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	Resolution    *Resolution            `protobuf:"bytes,2,opt,name=resolution,proto3" json:"resolution,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApprovalEvent) Reset() {
+	*x = ApprovalEvent{}
+	mi := &file_reins_v1_process_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApprovalEvent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApprovalEvent) ProtoMessage() {}
+
+func (x *ApprovalEvent) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_process_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApprovalEvent.ProtoReflect.Descriptor instead.
+func (*ApprovalEvent) Descriptor() ([]byte, []int) {
+	return file_reins_v1_process_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *ApprovalEvent) GetRun() *Run {
+	if x != nil {
+		return x.Run
+	}
+	return nil
+}
+
+func (x *ApprovalEvent) GetResolution() *Resolution {
+	if x != nil {
+		return x.Resolution
+	}
+	return nil
+}
 
 var File_reins_v1_process_proto protoreflect.FileDescriptor
 
 const file_reins_v1_process_proto_rawDesc = "" +
 	"\n" +
-	"\x16reins/v1/process.proto\x12\breins.v1\x1a\x12reins/v1/run.proto\"\r\n" +
+	"\x16reins/v1/process.proto\x12\breins.v1\x1a\x17reins/v1/approval.proto\x1a\x12reins/v1/run.proto\"\r\n" +
 	"\vListRequest\"9\n" +
 	"\fListResponse\x12)\n" +
 	"\bsessions\x18\x01 \x03(\v2\r.reins.v1.RunR\bsessions\"\xf5\x01\n" +
@@ -1581,11 +1650,17 @@ const file_reins_v1_process_proto_rawDesc = "" +
 	"\x06cursor\x18\x01 \x01(\x03H\x00R\x06cursor\x88\x01\x01\x12\x1f\n" +
 	"\vsession_key\x18\x02 \x01(\tR\n" +
 	"sessionKeyB\t\n" +
-	"\a_cursor\"_\n" +
+	"\a_cursor\"\x96\x01\n" +
 	"\x13WatchEventsResponse\x12\x16\n" +
 	"\x06cursor\x18\x01 \x01(\x03R\x06cursor\x12'\n" +
-	"\x06exited\x18\x02 \x01(\v2\r.reins.v1.RunH\x00R\x06exitedB\a\n" +
-	"\x05event2\xed\x05\n" +
+	"\x06exited\x18\x02 \x01(\v2\r.reins.v1.RunH\x00R\x06exited\x125\n" +
+	"\bapproval\x18\x03 \x01(\v2\x17.reins.v1.ApprovalEventH\x00R\bapprovalB\a\n" +
+	"\x05event\"f\n" +
+	"\rApprovalEvent\x12\x1f\n" +
+	"\x03run\x18\x01 \x01(\v2\r.reins.v1.RunR\x03run\x124\n" +
+	"\n" +
+	"resolution\x18\x02 \x01(\v2\x14.reins.v1.ResolutionR\n" +
+	"resolution2\xed\x05\n" +
 	"\x0eProcessService\x125\n" +
 	"\x04List\x12\x15.reins.v1.ListRequest\x1a\x16.reins.v1.ListResponse\x125\n" +
 	"\x04Poll\x12\x15.reins.v1.PollRequest\x1a\x16.reins.v1.PollResponse\x122\n" +
@@ -1612,7 +1687,7 @@ func file_reins_v1_process_proto_rawDescGZIP() []byte {
 	return file_reins_v1_process_proto_rawDescData
 }
 
-var file_reins_v1_process_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_reins_v1_process_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_reins_v1_process_proto_goTypes = []any{
 	(*ListRequest)(nil),         // 0: reins.v1.ListRequest
 	(*ListResponse)(nil),        // 1: reins.v1.ListResponse
@@ -1638,51 +1713,56 @@ var file_reins_v1_process_proto_goTypes = []any{
 	(*RemoveResponse)(nil),      // 21: reins.v1.RemoveResponse
 	(*WatchEventsRequest)(nil),  // 22: reins.v1.WatchEventsRequest
 	(*WatchEventsResponse)(nil), // 23: reins.v1.WatchEventsResponse
-	(*Run)(nil),                 // 24: reins.v1.Run
-	(*Screen)(nil),              // 25: reins.v1.Screen
-	(*TerminalSize)(nil),        // 26: reins.v1.TerminalSize
+	(*ApprovalEvent)(nil),       // 24: reins.v1.ApprovalEvent
+	(*Run)(nil),                 // 25: reins.v1.Run
+	(*Screen)(nil),              // 26: reins.v1.Screen
+	(*TerminalSize)(nil),        // 27: reins.v1.TerminalSize
+	(*Resolution)(nil),          // 28: reins.v1.Resolution
 }
 var file_reins_v1_process_proto_depIdxs = []int32{
-	24, // 0: reins.v1.ListResponse.sessions:type_name -> reins.v1.Run
-	24, // 1: reins.v1.PollResponse.run:type_name -> reins.v1.Run
-	24, // 2: reins.v1.LogResponse.run:type_name -> reins.v1.Run
-	24, // 3: reins.v1.GetScreenResponse.run:type_name -> reins.v1.Run
-	25, // 4: reins.v1.GetScreenResponse.screen:type_name -> reins.v1.Screen
-	26, // 5: reins.v1.ResizeResponse.previous:type_name -> reins.v1.TerminalSize
-	26, // 6: reins.v1.ResizeResponse.size:type_name -> reins.v1.TerminalSize
-	24, // 7: reins.v1.AttachResponse.finished:type_name -> reins.v1.Run
-	24, // 8: reins.v1.KillResponse.run:type_name -> reins.v1.Run
-	24, // 9: reins.v1.RemoveResponse.run:type_name -> reins.v1.Run
-	24, // 10: reins.v1.WatchEventsResponse.exited:type_name -> reins.v1.Run
-	0,  // 11: reins.v1.ProcessService.List:input_type -> reins.v1.ListRequest
-	2,  // 12: reins.v1.ProcessService.Poll:input_type -> reins.v1.PollRequest
-	4,  // 13: reins.v1.ProcessService.Log:input_type -> reins.v1.LogRequest
-	6,  // 14: reins.v1.ProcessService.Write:input_type -> reins.v1.WriteRequest
-	8,  // 15: reins.v1.ProcessService.SendKeys:input_type -> reins.v1.SendKeysRequest
-	10, // 16: reins.v1.ProcessService.Paste:input_type -> reins.v1.PasteRequest
-	12, // 17: reins.v1.ProcessService.GetScreen:input_type -> reins.v1.GetScreenRequest
-	14, // 18: reins.v1.ProcessService.Resize:input_type -> reins.v1.ResizeRequest
-	16, // 19: reins.v1.ProcessService.Attach:input_type -> reins.v1.AttachRequest
-	18, // 20: reins.v1.ProcessService.Kill:input_type -> reins.v1.KillRequest
-	20, // 21: reins.v1.ProcessService.Remove:input_type -> reins.v1.RemoveRequest
-	22, // 22: reins.v1.ProcessService.WatchEvents:input_type -> reins.v1.WatchEventsRequest
-	1,  // 23: reins.v1.ProcessService.List:output_type -> reins.v1.ListResponse
-	3,  // 24: reins.v1.ProcessService.Poll:output_type -> reins.v1.PollResponse
-	5,  // 25: reins.v1.ProcessService.Log:output_type -> reins.v1.LogResponse
-	7,  // 26: reins.v1.ProcessService.Write:output_type -> reins.v1.WriteResponse
-	9,  // 27: reins.v1.ProcessService.SendKeys:output_type -> reins.v1.SendKeysResponse
-	11, // 28: reins.v1.ProcessService.Paste:output_type -> reins.v1.PasteResponse
-	13, // 29: reins.v1.ProcessService.GetScreen:output_type -> reins.v1.GetScreenResponse
-	15, // 30: reins.v1.ProcessService.Resize:output_type -> reins.v1.ResizeResponse
-	17, // 31: reins.v1.ProcessService.Attach:output_type -> reins.v1.AttachResponse
-	19, // 32: reins.v1.ProcessService.Kill:output_type -> reins.v1.KillResponse
-	21, // 33: reins.v1.ProcessService.Remove:output_type -> reins.v1.RemoveResponse
-	23, // 34: reins.v1.ProcessService.WatchEvents:output_type -> reins.v1.WatchEventsResponse
-	23, // [23:35] is the sub-list for method output_type
-	11, // [11:23] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	25, // 0: reins.v1.ListResponse.sessions:type_name -> reins.v1.Run
+	25, // 1: reins.v1.PollResponse.run:type_name -> reins.v1.Run
+	25, // 2: reins.v1.LogResponse.run:type_name -> reins.v1.Run
+	25, // 3: reins.v1.GetScreenResponse.run:type_name -> reins.v1.Run
+	26, // 4: reins.v1.GetScreenResponse.screen:type_name -> reins.v1.Screen
+	27, // 5: reins.v1.ResizeResponse.previous:type_name -> reins.v1.TerminalSize
+	27, // 6: reins.v1.ResizeResponse.size:type_name -> reins.v1.TerminalSize
+	25, // 7: reins.v1.AttachResponse.finished:type_name -> reins.v1.Run
+	25, // 8: reins.v1.KillResponse.run:type_name -> reins.v1.Run
+	25, // 9: reins.v1.RemoveResponse.run:type_name -> reins.v1.Run
+	25, // 10: reins.v1.WatchEventsResponse.exited:type_name -> reins.v1.Run
+	24, // 11: reins.v1.WatchEventsResponse.approval:type_name -> reins.v1.ApprovalEvent
+	25, // 12: reins.v1.ApprovalEvent.run:type_name -> reins.v1.Run
+	28, // 13: reins.v1.ApprovalEvent.resolution:type_name -> reins.v1.Resolution
+	0,  // 14: reins.v1.ProcessService.List:input_type -> reins.v1.ListRequest
+	2,  // 15: reins.v1.ProcessService.Poll:input_type -> reins.v1.PollRequest
+	4,  // 16: reins.v1.ProcessService.Log:input_type -> reins.v1.LogRequest
+	6,  // 17: reins.v1.ProcessService.Write:input_type -> reins.v1.WriteRequest
+	8,  // 18: reins.v1.ProcessService.SendKeys:input_type -> reins.v1.SendKeysRequest
+	10, // 19: reins.v1.ProcessService.Paste:input_type -> reins.v1.PasteRequest
+	12, // 20: reins.v1.ProcessService.GetScreen:input_type -> reins.v1.GetScreenRequest
+	14, // 21: reins.v1.ProcessService.Resize:input_type -> reins.v1.ResizeRequest
+	16, // 22: reins.v1.ProcessService.Attach:input_type -> reins.v1.AttachRequest
+	18, // 23: reins.v1.ProcessService.Kill:input_type -> reins.v1.KillRequest
+	20, // 24: reins.v1.ProcessService.Remove:input_type -> reins.v1.RemoveRequest
+	22, // 25: reins.v1.ProcessService.WatchEvents:input_type -> reins.v1.WatchEventsRequest
+	1,  // 26: reins.v1.ProcessService.List:output_type -> reins.v1.ListResponse
+	3,  // 27: reins.v1.ProcessService.Poll:output_type -> reins.v1.PollResponse
+	5,  // 28: reins.v1.ProcessService.Log:output_type -> reins.v1.LogResponse
+	7,  // 29: reins.v1.ProcessService.Write:output_type -> reins.v1.WriteResponse
+	9,  // 30: reins.v1.ProcessService.SendKeys:output_type -> reins.v1.SendKeysResponse
+	11, // 31: reins.v1.ProcessService.Paste:output_type -> reins.v1.PasteResponse
+	13, // 32: reins.v1.ProcessService.GetScreen:output_type -> reins.v1.GetScreenResponse
+	15, // 33: reins.v1.ProcessService.Resize:output_type -> reins.v1.ResizeResponse
+	17, // 34: reins.v1.ProcessService.Attach:output_type -> reins.v1.AttachResponse
+	19, // 35: reins.v1.ProcessService.Kill:output_type -> reins.v1.KillResponse
+	21, // 36: reins.v1.ProcessService.Remove:output_type -> reins.v1.RemoveResponse
+	23, // 37: reins.v1.ProcessService.WatchEvents:output_type -> reins.v1.WatchEventsResponse
+	26, // [26:38] is the sub-list for method output_type
+	14, // [14:26] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_process_proto_init() }
@@ -1690,6 +1770,7 @@ func file_reins_v1_process_proto_init() {
 	if File_reins_v1_process_proto != nil {
 		return
 	}
+	file_reins_v1_approval_proto_init()
 	file_reins_v1_run_proto_init()
 	file_reins_v1_process_proto_msgTypes[2].OneofWrappers = []any{}
 	file_reins_v1_process_proto_msgTypes[3].OneofWrappers = []any{}
@@ -1703,6 +1784,7 @@ func file_reins_v1_process_proto_init() {
 	file_reins_v1_process_proto_msgTypes[22].OneofWrappers = []any{}
 	file_reins_v1_process_proto_msgTypes[23].OneofWrappers = []any{
 		(*WatchEventsResponse_Exited)(nil),
+		(*WatchEventsResponse_Approval)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1710,7 +1792,7 @@ func file_reins_v1_process_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_reins_v1_process_proto_rawDesc), len(file_reins_v1_process_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   24,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

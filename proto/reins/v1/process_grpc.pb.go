@@ -62,7 +62,7 @@ type ProcessServiceClient interface {
 	Kill(ctx context.Context, in *KillRequest, opts ...grpc.CallOption) (*KillResponse, error)
 	// Forgets a session, and kills it first if it runs.
 	Remove(ctx context.Context, in *RemoveRequest, opts ...grpc.CallOption) (*RemoveResponse, error)
-	// Streams the ends of sessions that were neither killed nor collected by a poll.
+	// Streams the ends of sessions that were neither killed nor collected by a poll, and requests for approval with their resolutions.
 	WatchEvents(ctx context.Context, in *WatchEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchEventsResponse], error)
 }
 
@@ -241,7 +241,7 @@ type ProcessServiceServer interface {
 	Kill(context.Context, *KillRequest) (*KillResponse, error)
 	// Forgets a session, and kills it first if it runs.
 	Remove(context.Context, *RemoveRequest) (*RemoveResponse, error)
-	// Streams the ends of sessions that were neither killed nor collected by a poll.
+	// Streams the ends of sessions that were neither killed nor collected by a poll, and requests for approval with their resolutions.
 	WatchEvents(*WatchEventsRequest, grpc.ServerStreamingServer[WatchEventsResponse]) error
 }
 

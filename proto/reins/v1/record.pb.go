@@ -64,7 +64,11 @@ type RunRecord struct {
 	// Its output is held for a reader.
 	Lossless bool `protobuf:"varint,27,opt,name=lossless,proto3" json:"lossless,omitempty"`
 	// Its caller is not the operator on the gateway's machine.
-	Remote        bool `protobuf:"varint,28,opt,name=remote,proto3" json:"remote,omitempty"`
+	Remote bool `protobuf:"varint,28,opt,name=remote,proto3" json:"remote,omitempty"`
+	// Set once the host has reported the start.
+	StartedAt *timestamppb.Timestamp `protobuf:"bytes,29,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
+	// Set once the approver has saved its request.
+	Approval      *SavedApproval `protobuf:"bytes,30,opt,name=approval,proto3" json:"approval,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -295,11 +299,172 @@ func (x *RunRecord) GetRemote() bool {
 	return false
 }
 
+func (x *RunRecord) GetStartedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.StartedAt
+	}
+	return nil
+}
+
+func (x *RunRecord) GetApproval() *SavedApproval {
+	if x != nil {
+		return x.Approval
+	}
+	return nil
+}
+
+// A run's request for approval.
+type SavedApproval struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	ExpiresAt     *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	Resolution    *Resolution            `protobuf:"bytes,4,opt,name=resolution,proto3" json:"resolution,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SavedApproval) Reset() {
+	*x = SavedApproval{}
+	mi := &file_reins_v1_record_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SavedApproval) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SavedApproval) ProtoMessage() {}
+
+func (x *SavedApproval) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_record_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SavedApproval.ProtoReflect.Descriptor instead.
+func (*SavedApproval) Descriptor() ([]byte, []int) {
+	return file_reins_v1_record_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *SavedApproval) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *SavedApproval) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *SavedApproval) GetExpiresAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpiresAt
+	}
+	return nil
+}
+
+func (x *SavedApproval) GetResolution() *Resolution {
+	if x != nil {
+		return x.Resolution
+	}
+	return nil
+}
+
+// What /exec has set for a conversation.
+type Conversation struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Host     string                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
+	Node     string                 `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	Security string                 `protobuf:"bytes,3,opt,name=security,proto3" json:"security,omitempty"`
+	Ask      string                 `protobuf:"bytes,4,opt,name=ask,proto3" json:"ask,omitempty"`
+	// When set, security and ask don't apply to calls of other turns.
+	RequestId     string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Conversation) Reset() {
+	*x = Conversation{}
+	mi := &file_reins_v1_record_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Conversation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Conversation) ProtoMessage() {}
+
+func (x *Conversation) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_record_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Conversation.ProtoReflect.Descriptor instead.
+func (*Conversation) Descriptor() ([]byte, []int) {
+	return file_reins_v1_record_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Conversation) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *Conversation) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *Conversation) GetSecurity() string {
+	if x != nil {
+		return x.Security
+	}
+	return ""
+}
+
+func (x *Conversation) GetAsk() string {
+	if x != nil {
+		return x.Ask
+	}
+	return ""
+}
+
+func (x *Conversation) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
 var File_reins_v1_record_proto protoreflect.FileDescriptor
 
 const file_reins_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x15reins/v1/record.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13reins/v1/link.proto\"\xa6\a\n" +
+	"\x15reins/v1/record.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17reins/v1/approval.proto\x1a\x13reins/v1/link.proto\"\x96\b\n" +
 	"\tRunRecord\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
 	"\bagent_id\x18\x02 \x01(\tR\aagentId\x12\x1f\n" +
@@ -336,7 +501,25 @@ const file_reins_v1_record_proto_rawDesc = "" +
 	"\n" +
 	"open_stdin\x18\x1a \x01(\bR\topenStdin\x12\x1a\n" +
 	"\blossless\x18\x1b \x01(\bR\blossless\x12\x16\n" +
-	"\x06remote\x18\x1c \x01(\bR\x06remoteB7Z5github.com/reins/reins/proto/reins/v1;reinsv1b\x06proto3"
+	"\x06remote\x18\x1c \x01(\bR\x06remote\x129\n" +
+	"\n" +
+	"started_at\x18\x1d \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAt\x123\n" +
+	"\bapproval\x18\x1e \x01(\v2\x17.reins.v1.SavedApprovalR\bapproval\"\xa8\x01\n" +
+	"\rSavedApproval\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x129\n" +
+	"\n" +
+	"expires_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x124\n" +
+	"\n" +
+	"resolution\x18\x04 \x01(\v2\x14.reins.v1.ResolutionR\n" +
+	"resolution\"\x83\x01\n" +
+	"\fConversation\x12\x12\n" +
+	"\x04host\x18\x01 \x01(\tR\x04host\x12\x12\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\x12\x1a\n" +
+	"\bsecurity\x18\x03 \x01(\tR\bsecurity\x12\x10\n" +
+	"\x03ask\x18\x04 \x01(\tR\x03ask\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x05 \x01(\tR\trequestIdB7Z5github.com/reins/reins/proto/reins/v1;reinsv1b\x06proto3"
 
 var (
 	file_reins_v1_record_proto_rawDescOnce sync.Once
@@ -350,27 +533,34 @@ func file_reins_v1_record_proto_rawDescGZIP() []byte {
 	return file_reins_v1_record_proto_rawDescData
 }
 
-var file_reins_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_reins_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
 var file_reins_v1_record_proto_goTypes = []any{
 	(*RunRecord)(nil),             // 0: reins.v1.RunRecord
-	(*timestamppb.Timestamp)(nil), // 1: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 2: google.protobuf.Duration
-	(*Stop)(nil),                  // 3: reins.v1.Stop
-	(*Outcome)(nil),               // 4: reins.v1.Outcome
+	(*SavedApproval)(nil),         // 1: reins.v1.SavedApproval
+	(*Conversation)(nil),          // 2: reins.v1.Conversation
+	(*timestamppb.Timestamp)(nil), // 3: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 4: google.protobuf.Duration
+	(*Stop)(nil),                  // 5: reins.v1.Stop
+	(*Outcome)(nil),               // 6: reins.v1.Outcome
+	(*Resolution)(nil),            // 7: reins.v1.Resolution
 }
 var file_reins_v1_record_proto_depIdxs = []int32{
-	1, // 0: reins.v1.RunRecord.created_at:type_name -> google.protobuf.Timestamp
-	2, // 1: reins.v1.RunRecord.timeout:type_name -> google.protobuf.Duration
-	2, // 2: reins.v1.RunRecord.cleanup:type_name -> google.protobuf.Duration
-	3, // 3: reins.v1.RunRecord.stop:type_name -> reins.v1.Stop
-	4, // 4: reins.v1.RunRecord.outcome:type_name -> reins.v1.Outcome
-	1, // 5: reins.v1.RunRecord.ended_at:type_name -> google.protobuf.Timestamp
-	4, // 6: reins.v1.RunRecord.late_outcome:type_name -> reins.v1.Outcome
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	3,  // 0: reins.v1.RunRecord.created_at:type_name -> google.protobuf.Timestamp
+	4,  // 1: reins.v1.RunRecord.timeout:type_name -> google.protobuf.Duration
+	4,  // 2: reins.v1.RunRecord.cleanup:type_name -> google.protobuf.Duration
+	5,  // 3: reins.v1.RunRecord.stop:type_name -> reins.v1.Stop
+	6,  // 4: reins.v1.RunRecord.outcome:type_name -> reins.v1.Outcome
+	3,  // 5: reins.v1.RunRecord.ended_at:type_name -> google.protobuf.Timestamp
+	6,  // 6: reins.v1.RunRecord.late_outcome:type_name -> reins.v1.Outcome
+	3,  // 7: reins.v1.RunRecord.started_at:type_name -> google.protobuf.Timestamp
+	1,  // 8: reins.v1.RunRecord.approval:type_name -> reins.v1.SavedApproval
+	3,  // 9: reins.v1.SavedApproval.expires_at:type_name -> google.protobuf.Timestamp
+	7,  // 10: reins.v1.SavedApproval.resolution:type_name -> reins.v1.Resolution
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_record_proto_init() }
@@ -378,6 +568,7 @@ func file_reins_v1_record_proto_init() {
 	if File_reins_v1_record_proto != nil {
 		return
 	}
+	file_reins_v1_approval_proto_init()
 	file_reins_v1_link_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -385,7 +576,7 @@ func file_reins_v1_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_reins_v1_record_proto_rawDesc), len(file_reins_v1_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   1,
+			NumMessages:   3,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

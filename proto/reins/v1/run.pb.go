@@ -31,6 +31,8 @@ const (
 	// It exited by itself with any code but 126 and 127, or was stopped on request.
 	RunStatus_RUN_STATUS_COMPLETED RunStatus = 2
 	RunStatus_RUN_STATUS_FAILED    RunStatus = 3
+	// It waits for a person, and nothing has started.
+	RunStatus_RUN_STATUS_APPROVAL_PENDING RunStatus = 4
 )
 
 // Enum value maps for RunStatus.
@@ -40,12 +42,14 @@ var (
 		1: "RUN_STATUS_RUNNING",
 		2: "RUN_STATUS_COMPLETED",
 		3: "RUN_STATUS_FAILED",
+		4: "RUN_STATUS_APPROVAL_PENDING",
 	}
 	RunStatus_value = map[string]int32{
-		"RUN_STATUS_UNSPECIFIED": 0,
-		"RUN_STATUS_RUNNING":     1,
-		"RUN_STATUS_COMPLETED":   2,
-		"RUN_STATUS_FAILED":      3,
+		"RUN_STATUS_UNSPECIFIED":      0,
+		"RUN_STATUS_RUNNING":          1,
+		"RUN_STATUS_COMPLETED":        2,
+		"RUN_STATUS_FAILED":           3,
+		"RUN_STATUS_APPROVAL_PENDING": 4,
 	}
 )
 
@@ -87,7 +91,7 @@ const (
 	ExitReason_EXIT_REASON_OVERALL_TIMEOUT ExitReason = 4
 	// The host went away. The command may have had effects, and is not run again.
 	ExitReason_EXIT_REASON_LOST ExitReason = 5
-	// It was refused after its caller had been given a session. Nothing ran.
+	// It was refused after waiting. Nothing ran.
 	ExitReason_EXIT_REASON_DENIED ExitReason = 6
 )
 
@@ -172,8 +176,15 @@ type Run struct {
 	Pty bool `protobuf:"varint,20,opt,name=pty,proto3" json:"pty,omitempty"`
 	// One of its processes is blocked on stdin.
 	WaitingForInput bool `protobuf:"varint,21,opt,name=waiting_for_input,json=waitingForInput,proto3" json:"waiting_for_input,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Set if it needs or needed approval, with the reason for that.
+	ApprovalId     string `protobuf:"bytes,22,opt,name=approval_id,json=approvalId,proto3" json:"approval_id,omitempty"`
+	ApprovalReason string `protobuf:"bytes,23,opt,name=approval_reason,json=approvalReason,proto3" json:"approval_reason,omitempty"`
+	// With EXIT_REASON_DENIED.
+	DenyReason string `protobuf:"bytes,24,opt,name=deny_reason,json=denyReason,proto3" json:"deny_reason,omitempty"`
+	// For a patch that was applied.
+	Patch         *PatchSummary `protobuf:"bytes,25,opt,name=patch,proto3" json:"patch,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Run) Reset() {
@@ -353,6 +364,34 @@ func (x *Run) GetWaitingForInput() bool {
 	return false
 }
 
+func (x *Run) GetApprovalId() string {
+	if x != nil {
+		return x.ApprovalId
+	}
+	return ""
+}
+
+func (x *Run) GetApprovalReason() string {
+	if x != nil {
+		return x.ApprovalReason
+	}
+	return ""
+}
+
+func (x *Run) GetDenyReason() string {
+	if x != nil {
+		return x.DenyReason
+	}
+	return ""
+}
+
+func (x *Run) GetPatch() *PatchSummary {
+	if x != nil {
+		return x.Patch
+	}
+	return nil
+}
+
 // The size of a terminal.
 type TerminalSize struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -493,7 +532,6 @@ type PatchSummary struct {
 	Modified      []string               `protobuf:"bytes,2,rep,name=modified,proto3" json:"modified,omitempty"`
 	Deleted       []string               `protobuf:"bytes,3,rep,name=deleted,proto3" json:"deleted,omitempty"`
 	Moved         []*PatchSummary_Move   `protobuf:"bytes,4,rep,name=moved,proto3" json:"moved,omitempty"`
-	Warnings      []string               `protobuf:"bytes,5,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -556,13 +594,6 @@ func (x *PatchSummary) GetMoved() []*PatchSummary_Move {
 	return nil
 }
 
-func (x *PatchSummary) GetWarnings() []string {
-	if x != nil {
-		return x.Warnings
-	}
-	return nil
-}
-
 // A file's old and new path.
 type PatchSummary_Move struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -620,7 +651,7 @@ var File_reins_v1_run_proto protoreflect.FileDescriptor
 
 const file_reins_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x12reins/v1/run.proto\x12\breins.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc6\x05\n" +
+	"\x12reins/v1/run.proto\x12\breins.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xdf\x06\n" +
 	"\x03Run\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x1d\n" +
 	"\n" +
@@ -652,7 +683,13 @@ const file_reins_v1_run_proto_rawDesc = "" +
 	"totalBytes\x12\x1a\n" +
 	"\bwarnings\x18\x13 \x03(\tR\bwarnings\x12\x10\n" +
 	"\x03pty\x18\x14 \x01(\bR\x03pty\x12*\n" +
-	"\x11waiting_for_input\x18\x15 \x01(\bR\x0fwaitingForInputB\f\n" +
+	"\x11waiting_for_input\x18\x15 \x01(\bR\x0fwaitingForInput\x12\x1f\n" +
+	"\vapproval_id\x18\x16 \x01(\tR\n" +
+	"approvalId\x12'\n" +
+	"\x0fapproval_reason\x18\x17 \x01(\tR\x0eapprovalReason\x12\x1f\n" +
+	"\vdeny_reason\x18\x18 \x01(\tR\n" +
+	"denyReason\x12,\n" +
+	"\x05patch\x18\x19 \x01(\v2\x16.reins.v1.PatchSummaryR\x05patchB\f\n" +
 	"\n" +
 	"_exit_code\"6\n" +
 	"\fTerminalSize\x12\x12\n" +
@@ -665,21 +702,21 @@ const file_reins_v1_run_proto_rawDesc = "" +
 	"cursor_row\x18\x03 \x01(\x05R\tcursorRow\x12\x1d\n" +
 	"\n" +
 	"cursor_col\x18\x04 \x01(\x05R\tcursorCol\x12\x1c\n" +
-	"\talternate\x18\x05 \x01(\bR\talternate\"\xd5\x01\n" +
+	"\talternate\x18\x05 \x01(\bR\talternate\"\xb9\x01\n" +
 	"\fPatchSummary\x12\x14\n" +
 	"\x05added\x18\x01 \x03(\tR\x05added\x12\x1a\n" +
 	"\bmodified\x18\x02 \x03(\tR\bmodified\x12\x18\n" +
 	"\adeleted\x18\x03 \x03(\tR\adeleted\x121\n" +
-	"\x05moved\x18\x04 \x03(\v2\x1b.reins.v1.PatchSummary.MoveR\x05moved\x12\x1a\n" +
-	"\bwarnings\x18\x05 \x03(\tR\bwarnings\x1a*\n" +
+	"\x05moved\x18\x04 \x03(\v2\x1b.reins.v1.PatchSummary.MoveR\x05moved\x1a*\n" +
 	"\x04Move\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\tR\x04from\x12\x0e\n" +
-	"\x02to\x18\x02 \x01(\tR\x02to*p\n" +
+	"\x02to\x18\x02 \x01(\tR\x02to*\x91\x01\n" +
 	"\tRunStatus\x12\x1a\n" +
 	"\x16RUN_STATUS_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12RUN_STATUS_RUNNING\x10\x01\x12\x18\n" +
 	"\x14RUN_STATUS_COMPLETED\x10\x02\x12\x15\n" +
-	"\x11RUN_STATUS_FAILED\x10\x03*\xc5\x01\n" +
+	"\x11RUN_STATUS_FAILED\x10\x03\x12\x1f\n" +
+	"\x1bRUN_STATUS_APPROVAL_PENDING\x10\x04*\xc5\x01\n" +
 	"\n" +
 	"ExitReason\x12\x1b\n" +
 	"\x17EXIT_REASON_UNSPECIFIED\x10\x00\x12\x14\n" +
@@ -719,13 +756,14 @@ var file_reins_v1_run_proto_depIdxs = []int32{
 	7, // 1: reins.v1.Run.started_at:type_name -> google.protobuf.Timestamp
 	7, // 2: reins.v1.Run.deadline:type_name -> google.protobuf.Timestamp
 	1, // 3: reins.v1.Run.exit_reason:type_name -> reins.v1.ExitReason
-	3, // 4: reins.v1.Screen.size:type_name -> reins.v1.TerminalSize
-	6, // 5: reins.v1.PatchSummary.moved:type_name -> reins.v1.PatchSummary.Move
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	5, // 4: reins.v1.Run.patch:type_name -> reins.v1.PatchSummary
+	3, // 5: reins.v1.Screen.size:type_name -> reins.v1.TerminalSize
+	6, // 6: reins.v1.PatchSummary.moved:type_name -> reins.v1.PatchSummary.Move
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_run_proto_init() }

@@ -1,0 +1,197 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/reins/reins/gateway/conversations"
+	"github.com/reins/reins/gateway/routing"
+	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/identity"
+	"github.com/reins/reins/services/rpc"
+)
+
+// mayRun refuses what no rule and no person could allow. The rest is judged on the host.
+func (c call) mayRun(tool string) error {
+	if c.agent.Restriction != "" {
+		return rpc.Denied("reins.json sets %s, and this version can only enforce that by running nothing", c.agent.Restriction)
+	}
+	return c.mayUse(tool)
+}
+
+// Permit says whether a run that has waited for approval may still start.
+func (s *Service) Permit(record *pb.RunRecord) error {
+	c, err := s.callOf(identity.Caller{AgentID: record.AgentId})
+	if err != nil {
+		return err
+	}
+	set := s.Conversations.Get(conversations.Key{AgentID: record.AgentId, SessionKey: record.SessionKey})
+	if c.agent.Exec.Security == config.SecurityDeny || set.GetSecurity() == string(config.SecurityDeny) {
+		return rpc.Denied("security was set to deny while the command waited for approval")
+	}
+	return c.mayRun(ExecTool)
+}
+
+// levels is a security and an ask, either of which may be empty.
+type levels struct {
+	security config.Security
+	ask      config.Ask
+}
+
+func parseLevels(security, ask string) (parsed levels, err error) {
+	var askErr error
+	parsed.security, err = parseOptional(security, config.ParseSecurity)
+	parsed.ask, askErr = parseOptional(ask, config.ParseAsk)
+	return parsed, cmp.Or(err, askErr)
+}
+
+func rank[T interface {
+	~string
+	Values() []string
+}](level T) int {
+	return slices.Index(level.Values(), string(level))
+}
+
+// tighten adds a layer, and warns of each of its values that is looser than what is in force.
+func (l *levels) tighten(by levels) (warnings []string) {
+	if rank(by.security) > rank(l.security) {
+		l.security = by.security
+	} else if by.security != "" && by.security != l.security {
+		warnings = append(warnings, fmt.Sprintf("security %q was ignored: it can only tighten, and %q is in force", by.security, l.security))
+	}
+	if rank(by.ask) > rank(l.ask) {
+		l.ask = by.ask
+	} else if by.ask != "" && by.ask != l.ask {
+		warnings = append(warnings, fmt.Sprintf("ask %q was ignored: it can only tighten, and %q is in force", by.ask, l.ask))
+	}
+	return warnings
+}
+
+// policyFor returns the layers that the gateway knows: config, conversation and call.
+func policyFor(c call, set *pb.Conversation, request *pb.ExecRequest) (*pb.Policy, []string, error) {
+	asked, err := parseLevels(request.Security, request.Ask)
+	if err != nil {
+		return nil, nil, err
+	}
+	var conversation levels
+	if turn := request.Envelope.GetRequestId(); set.GetRequestId() == "" || turn == "" || turn == set.RequestId {
+		conversation = levels{config.Security(set.GetSecurity()), config.Ask(set.GetAsk())}
+	}
+	if conversation == (levels{}) && asked == (levels{}) {
+		return c.agent.Exec.Policy, nil, nil
+	}
+	inForce := levels{c.agent.Exec.Security, c.agent.Exec.Ask}
+	inForce.tighten(conversation)
+	quiet := inForce.ask == config.AskOff
+	warnings := inForce.tighten(asked)
+	policy := proto.CloneOf(c.agent.Exec.Policy)
+	if request.Envelope.GetChannel() != "" {
+		// Whether it counts depends on the host's file too.
+		if quiet && inForce.ask != config.AskOff {
+			warnings = append(warnings, "ask from a channel is ignored unless exec-approvals.json turns asking on")
+		}
+		policy.ChannelAsk, asked.ask = string(asked.ask), ""
+	}
+	policy.Levels = append(policy.Levels,
+		&pb.Policy_Level{Layer: "the conversation (/exec)", Security: string(conversation.security), Ask: string(conversation.ask)},
+		&pb.Policy_Level{Layer: "the call", Security: string(asked.security), Ask: string(asked.ask)})
+	return policy, warnings, nil
+}
+
+// CheckPolicy judges a command as exec would, and runs nothing.
+func (s *Service) CheckPolicy(ctx context.Context, check *pb.CheckPolicyRequest) (*pb.CheckPolicyResponse, error) {
+	c, err := s.newCall(ctx)
+	if err != nil {
+		return nil, err
+	}
+	request := cmp.Or(check.Exec, &pb.ExecRequest{})
+	command, err := checkRequest(c, request)
+	if err != nil {
+		return nil, err
+	}
+	draft, err := s.draft(ctx, c, request, command, door{})
+	if refusal := status.Convert(err); refusal.Code() == codes.PermissionDenied {
+		return &pb.CheckPolicyResponse{Judgement: &pb.Judgement{Verdict: pb.Verdict_VERDICT_DENY, Reason: refusal.Message()}}, nil
+	} else if err != nil {
+		return nil, err
+	}
+	reply, err := draft.Link.Host.Call(ctx, &pb.Call{Operation: &pb.Call_Check{Check: draft.Start}})
+	return &pb.CheckPolicyResponse{Judgement: reply.GetJudgement(), Policy: draft.Start.Policy}, err
+}
+
+// SetExec applies the arguments of /exec to a conversation, and describes the result.
+func (s *Service) SetExec(ctx context.Context, sessionKey, requestID string, words []string) (string, error) {
+	c, err := s.newCall(ctx)
+	if err = cmp.Or(err, checkName("the conversation", sessionKey), checkName("requestId", requestID)); err != nil {
+		return "", err
+	}
+	key := conversations.Key{AgentID: c.AgentID, SessionKey: sessionKey}
+	if len(words) > 0 {
+		err := s.Conversations.Change(key, func(set *pb.Conversation) error {
+			for _, word := range words {
+				if err := applyWord(set, word, requestID); err != nil {
+					return err
+				}
+			}
+			_, err := routing.Decide(c.agent, routing.Request{SessionKey: sessionKey, Conversation: set})
+			return err
+		})
+		if err != nil {
+			return "", err
+		}
+	}
+	set := s.Conversations.Get(key)
+	inForce := levels{c.agent.Exec.Security, c.agent.Exec.Ask}
+	warnings := inForce.tighten(levels{config.Security(set.GetSecurity()), config.Ask(set.GetAsk())})
+	text := fmt.Sprintf("host=%s security=%s ask=%s", cmp.Or(set.GetHost(), string(c.agent.Exec.Host)), inForce.security, inForce.ask)
+	if node := cmp.Or(set.GetNode(), c.agent.Exec.Node); node != "" {
+		text += " node=" + node
+	}
+	if set.GetRequestId() != "" {
+		text += fmt.Sprintf(" (security and ask for the turn %q)", set.RequestId)
+	}
+	return strings.Join(append([]string{text, "The host's exec-approvals.json may be stricter."}, warnings...), "\n"), nil
+}
+
+func applyWord(set *pb.Conversation, word, requestID string) error {
+	name, value, given := strings.Cut(word, "=")
+	name = strings.ToLower(name)
+	if (name == "security" || name == "ask") && set.RequestId != requestID {
+		// What was set for another turn has had its time, but a lasting setting must not become one turn's.
+		if set.RequestId != "" {
+			set.Security, set.Ask = "", ""
+		}
+		if set.Security == "" && set.Ask == "" {
+			set.RequestId = requestID
+		}
+	}
+	switch {
+	case given && name == "host":
+		host, err := parseOptional(value, config.ParseHost)
+		if set.Host = string(host); host == config.HostAuto {
+			set.Host = ""
+		}
+		return err
+	case given && name == "node":
+		set.Node = value
+		return checkName("node", value)
+	case given && name == "security":
+		parsed, err := parseLevels(value, "")
+		set.Security = string(parsed.security)
+		return err
+	case given && name == "ask":
+		parsed, err := parseLevels("", value)
+		set.Ask = string(parsed.ask)
+		return err
+	}
+	return rpc.Invalid("/exec takes host=, node=, security= and ask=, not %.60q", word)
+}

@@ -1,0 +1,69 @@
+// Package conversations keeps what /exec has set for each conversation.
+package conversations
+
+import (
+	"context"
+	"database/sql"
+	"sync"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/store"
+)
+
+// Key names a conversation.
+type Key struct{ AgentID, SessionKey string }
+
+// Settings holds the few conversations that have any, so that no command has to ask the database.
+type Settings struct {
+	db  *store.DB
+	mu  sync.RWMutex
+	all map[Key]*pb.Conversation
+}
+
+// Open loads the settings.
+func Open(ctx context.Context, db *store.DB) (*Settings, error) {
+	s := &Settings{db: db, all: map[Key]*pb.Conversation{}}
+	_, err := store.Query(ctx, db, store.SQL(`SELECT agent_id, session_key, settings FROM conversations`), func(rows *sql.Rows) (key Key, err error) {
+		var data []byte
+		if err := rows.Scan(&key.AgentID, &key.SessionKey, &data); err != nil {
+			return key, err
+		}
+		s.all[key] = &pb.Conversation{}
+		return key, proto.Unmarshal(data, s.all[key])
+	})
+	return s, err
+}
+
+// Get returns a conversation's settings, which must not be changed, or nil.
+func (s *Settings) Get(key Key) *pb.Conversation {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.all[key]
+}
+
+// Change stores what change makes of a conversation's settings, unless it fails.
+func (s *Settings) Change(key Key, change func(*pb.Conversation) error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	changed := &pb.Conversation{}
+	if old := s.all[key]; old != nil {
+		changed = proto.CloneOf(old)
+	}
+	if err := change(changed); err != nil {
+		return err
+	}
+	write := store.SQL(`DELETE FROM conversations WHERE agent_id = $1 AND session_key = $2`, key.AgentID, key.SessionKey)
+	if proto.Size(changed) > 0 {
+		write = store.SQL(`INSERT INTO conversations (agent_id, session_key, settings) VALUES ($1, $2, $3)
+			ON CONFLICT (agent_id, session_key) DO UPDATE SET settings = $3`, key.AgentID, key.SessionKey, store.Message(changed))
+	}
+	if _, err := s.db.WriteSynced(write); err != nil {
+		return err
+	}
+	if s.all[key] = changed; proto.Size(changed) == 0 {
+		delete(s.all, key)
+	}
+	return nil
+}

@@ -1,0 +1,194 @@
+package runner
+
+import (
+	"crypto/rand"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/reins/reins/nodehost/gate"
+	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/approvalsfile"
+	"github.com/reins/reins/services/approvalview"
+	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/rpc"
+	"github.com/reins/reins/services/ticket"
+)
+
+// errStopped says that a run was stopped on request before it started.
+var errStopped = errors.New("stopped while it waited")
+
+// Resolve gives a waiting run its answer. Only the first counts, which uses up the run's nonce.
+func (r *Runner) Resolve(answer *pb.Answer) {
+	if run := r.find(answer.RunId); run != nil {
+		select {
+		case run.answers <- answer:
+		default:
+		}
+	}
+}
+
+// admit returns a job that may run, if need be after waiting for a person.
+func (r *run) admit(start *pb.Start) (*job, error) {
+	if start.RunId == "" || strings.Trim(start.RunId, "abcdefghijklmnopqrstuvwxyz0123456789") != "" {
+		return nil, rpc.Invalid("bad run id %.40q", start.RunId)
+	}
+	j, err := r.runner.judge(start, false)
+	switch {
+	case err != nil:
+		return nil, err
+	case j.verdict() == pb.Verdict_VERDICT_ALLOW:
+		return j, nil
+	case j.verdict() == pb.Verdict_VERDICT_ASK:
+		return r.ask(j)
+	}
+	return nil, j.denial()
+}
+
+func (r *run) ask(asked *job) (*job, error) {
+	subject, offers, err := r.runner.subject(asked)
+	if err != nil {
+		return nil, err
+	}
+	encoded, err := proto.Marshal(subject)
+	if err != nil {
+		return nil, err
+	}
+	askedAt := time.Now()
+	answer, err := r.awaitAnswer(encoded)
+	if err != nil {
+		return nil, err
+	} else if refusal := answer.GetRefusal(); refusal != nil {
+		return nil, rpc.FromFailure(refusal)
+	}
+	resolution, unanswered := &pb.Resolution{}, answer.GetUnanswered()
+	if unanswered == "" {
+		question := ticket.Question{RunID: r.id, HostID: subject.HostId, Nonce: subject.Nonce, Digest: ticket.Digest(encoded), Age: time.Since(askedAt)}
+		if resolution, err = r.runner.verify(answer.GetTicket(), question); err != nil {
+			return nil, rpc.Denied("%s refused the approval: %v", r.runner.Name, err)
+		}
+		switch resolution.GetDecision() {
+		case pb.Decision_DECISION_ALLOW_ONCE, pb.Decision_DECISION_ALLOW_ALWAYS:
+		case pb.Decision_DECISION_EXPIRED:
+			unanswered = "nobody decided before the request expired"
+		default:
+			return nil, rpc.Denied("the request %s", approvalview.Outcome(resolution))
+		}
+	}
+	j, err := r.runner.judgeAgain(asked, subject.Bindings)
+	switch {
+	case err != nil:
+		return nil, err
+	case unanswered != "" && j.verdict() == pb.Verdict_VERDICT_ASK && !j.result.Fallback:
+		return nil, rpc.Denied("it needs approval and %s, so askFallback in exec-approvals.json denies it: %s", unanswered, j.result.Judgement.Reason)
+	case unanswered != "" && j.verdict() == pb.Verdict_VERDICT_ASK:
+		j.warnings = append(j.warnings, "it ran without approval, as askFallback in exec-approvals.json allows: "+unanswered)
+	case resolution.Decision == pb.Decision_DECISION_ALLOW_ALWAYS:
+		if err := r.runner.grant(j.start.AgentId, offers, resolution); err != nil {
+			j.warnings = append(j.warnings, rpc.Text("it was allowed only once, because the rule could not be stored: "+err.Error()))
+		}
+	}
+	return j, nil
+}
+
+func (r *run) awaitAnswer(subject []byte) (*pb.Answer, error) {
+	r.asking.Store(true)
+	defer r.asking.Store(false)
+	r.runner.tell(r, &pb.LinkRequest{Message: &pb.LinkRequest_Asking{Asking: &pb.Asking{RunId: r.id, Subject: subject}}})
+	defer r.runner.retract(r)
+	var why cause
+	select {
+	case why = <-r.stops:
+	case answer := <-r.answers:
+		// A stop that came at the same moment wins.
+		if len(r.stops) == 0 {
+			return answer, nil
+		}
+		why = <-r.stops
+	}
+	if why.reason == pb.ExitReason_EXIT_REASON_MANUAL_CANCEL {
+		return nil, errStopped
+	}
+	return nil, rpc.Unavailable("%s while the command waited for approval", why.why)
+}
+
+func (r *Runner) subject(j *job) (subject *pb.Subject, offers []gate.Offer, err error) {
+	start := j.start
+	subject = &pb.Subject{
+		RunId: start.RunId, HostId: r.ID, Host: start.Host, Nonce: []byte(rand.Text()), AgentId: start.AgentId, Tool: "exec",
+		Command: []byte(j.request.Command), Cwd: []byte(j.request.Dir), Env: start.Env, Input: start.Input, OpenStdin: start.OpenStdin,
+		Pty: start.Terminal != nil, Background: start.AwaitTree, Timeout: start.Timeout, RunAs: start.RunAs, Judgement: j.result.Judgement,
+	}
+	if start.Patch != nil {
+		subject.Tool = "apply_patch"
+	}
+	err = j.user.Do(func() error {
+		subject.Bindings = j.result.Bindings()
+		offers, subject.WhyNoOffer = j.result.Offers()
+		return nil
+	})
+	for _, offer := range offers {
+		shown := &pb.Offer{Scope: offer.Scope}
+		for _, rule := range offer.Rules {
+			shown.Rules = append(shown.Rules, rpc.Text(approvalsfile.Describe(rule)))
+		}
+		subject.Offers = append(subject.Offers, shown)
+	}
+	return subject, offers, err
+}
+
+func (r *Runner) verify(signed *pb.Ticket, question ticket.Question) (*pb.Resolution, error) {
+	key, err := r.ApproverKey()
+	if err != nil {
+		return nil, err
+	}
+	claims, err := ticket.Verify(key, signed, question)
+	return claims.GetResolution(), err
+}
+
+// judgeAgain returns the job as it resolves now, unless that is no longer what was asked about.
+func (r *Runner) judgeAgain(asked *job, bound []*pb.Binding) (*job, error) {
+	j, err := r.judge(asked.start, false)
+	switch {
+	case err != nil:
+		return nil, err
+	case j.verdict() == pb.Verdict_VERDICT_ALLOW:
+		// Policy has changed, and it needs nobody's approval.
+		return j, nil
+	case j.verdict() != pb.Verdict_VERDICT_ASK:
+		return nil, j.denial()
+	}
+	var now []*pb.Binding
+	if err := j.user.Do(func() error { now = j.result.Bindings(); return nil }); err != nil {
+		return nil, err
+	}
+	for i, binding := range slices.Concat(bound, now[min(len(bound), len(now)):]) {
+		if i >= len(bound) || i >= len(now) || !proto.Equal(binding, now[i]) {
+			return nil, rpc.Denied("the %s %s changed after approval was asked: run it again to ask anew", binding.Kind, binding.Path)
+		}
+	}
+	if j.result.Script != asked.result.Script {
+		return nil, rpc.Denied("the command resolves to other programs than when approval was asked: run it again to ask anew")
+	}
+	return j, nil
+}
+
+// grant stores the rules that the person was shown.
+func (r *Runner) grant(agentID string, offers []gate.Offer, resolution *pb.Resolution) error {
+	i := slices.IndexFunc(offers, func(offer gate.Offer) bool { return offer.Scope == resolution.Scope })
+	if i < 0 {
+		return errors.New("none was offered")
+	}
+	rules := make([]config.Rule, len(offers[i].Rules))
+	for n, rule := range offers[i].Rules {
+		if resolution.Duration != nil {
+			rule.ExpiresAt = float64(time.Now().Add(resolution.Duration.AsDuration()).UnixMilli())
+		}
+		rules[n] = rule
+	}
+	_, err := approvalsfile.Add(r.Home, agentID, approvalsfile.Allowlist, rules...)
+	return err
+}

@@ -1,0 +1,253 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/approvalsfile"
+	"github.com/reins/reins/services/approvalview"
+	"github.com/reins/reins/services/client"
+	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/home"
+	"github.com/reins/reins/services/identity"
+	"github.com/reins/reins/services/runview"
+)
+
+func policyCommand() *cobra.Command {
+	return group("policy", "See, try and change what may run",
+		showPolicy(), checkPolicy(), testPolicy(), revokeRule(),
+		addRule("allow", "Add a rule or a preset to the allowlist", approvalsfile.Allowlist),
+		addRule("ask", "Add a rule that always goes to a person", approvalsfile.Asklist),
+		addRule("deny", "Add a rule that refuses", approvalsfile.Denylist))
+}
+
+// judge makes a dry run of a request.
+func judge(ctx context.Context, gateway *client.Client, request *pb.ExecRequest) (*pb.Judgement, error) {
+	response, err := gateway.Admin.CheckPolicy(ctx, &pb.CheckPolicyRequest{Exec: request})
+	return response.GetJudgement(), err
+}
+
+func checkPolicy() *cobra.Command {
+	var asJSON bool
+	options := execOptions{caller: caller{lends: true}}
+	cmd := &cobra.Command{
+		Use: "check [flags] -- COMMAND", Short: "Say what policy makes of a command, and run nothing", Annotations: harmless(),
+		Long:    "Judges a command as `reins exec` would from here. Without --json it exits with 1 unless the verdict is allow.",
+		Example: "  reins policy check -- 'git status 2>&1 | head'", Args: options.parse,
+		RunE: options.connected(func(ctx context.Context, gateway *client.Client, _ []string) error {
+			judgement, err := judge(ctx, gateway, &options.request)
+			if err != nil {
+				return err
+			} else if asJSON {
+				return printJSON(approvalview.JudgementOf(judgement))
+			}
+			if fmt.Print(approvalview.Explain(judgement)); judgement.Verdict != pb.Verdict_VERDICT_ALLOW {
+				return exitCode(1)
+			}
+			return nil
+		}),
+	}
+	options.placeFlags(cmd)
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}
+
+type levelRow struct {
+	Layer           string `json:"layer"`
+	Security        string `json:"security,omitempty"`
+	Ask             string `json:"ask,omitempty"`
+	AskFallback     string `json:"askFallback,omitempty"`
+	AutoAllowSkills *bool  `json:"autoAllowSkills,omitempty"`
+}
+
+type ruleRow struct {
+	ID         string `json:"id,omitempty"`
+	Agent      string `json:"agent"`
+	List       string `json:"list"`
+	Pattern    string `json:"pattern"`
+	Rule       string `json:"rule"`
+	LastUsedAt string `json:"lastUsedAt,omitempty"`
+}
+
+type policyView struct {
+	Agent    string     `json:"agent"`
+	Security string     `json:"security"`
+	Ask      string     `json:"ask"`
+	Layers   []levelRow `json:"layers"`
+	SafeBins []string   `json:"safeBins"`
+	Rules    []ruleRow  `json:"rules"`
+}
+
+func showPolicy() *cobra.Command {
+	var asJSON bool
+	var who caller
+	cmd := &cobra.Command{
+		Use: "show", Short: "Show an agent's layers and rules", Args: cobra.NoArgs, Annotations: harmless(),
+		RunE: who.connected(func(ctx context.Context, gateway *client.Client, _ []string) error {
+			response, err := gateway.Admin.CheckPolicy(ctx, &pb.CheckPolicyRequest{Exec: &pb.ExecRequest{Command: "true", Envelope: who.envelope()}})
+			if err != nil {
+				return err
+			} else if response.Policy == nil {
+				return errors.New("nothing runs: " + response.Judgement.Reason)
+			}
+			dir, err := home.Find()
+			if err != nil {
+				return err
+			}
+			file, err := config.OpenApprovals(string(dir)).Load()
+			if err != nil {
+				return err
+			}
+			view := viewPolicy(strings.ToLower(who.agent), response.Policy, file)
+			if asJSON {
+				return printJSON(view)
+			}
+			return view.print()
+		}),
+	}
+	who.flags(cmd)
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}
+
+func viewPolicy(agent string, policy *pb.Policy, file *config.Approvals) policyView {
+	view := policyView{Agent: agent, SafeBins: policy.SafeBins, Rules: []ruleRow{}}
+	for _, level := range policy.Levels {
+		if level.Security != "" || level.Ask != "" {
+			view.Layers = append(view.Layers, levelRow{Layer: level.Layer, Security: level.Security, Ask: level.Ask})
+		}
+	}
+	own, all := file.Agents[agent], file.Agents["*"]
+	view.Layers = append(view.Layers, levelRow{
+		Layer: "exec-approvals.json", Security: string(cmp.Or(own.Security, all.Security, file.Defaults.Security)), Ask: string(cmp.Or(own.Ask, all.Ask, file.Defaults.Ask)),
+		AskFallback:     string(cmp.Or(own.AskFallback, all.AskFallback, file.Defaults.AskFallback, config.SecurityDeny)),
+		AutoAllowSkills: cmp.Or(own.AutoAllowSkills, all.AutoAllowSkills, file.Defaults.AutoAllowSkills),
+	})
+	securities, asks := config.SecurityFull.Values(), config.AskOff.Values()
+	var security, ask int
+	for _, layer := range view.Layers {
+		security, ask = max(security, slices.Index(securities, layer.Security)), max(ask, slices.Index(asks, layer.Ask))
+	}
+	view.Security, view.Ask = securities[security], asks[ask]
+	for _, key := range []string{"*", agent} {
+		entry := file.Agents[key]
+		for _, preset := range entry.Presets {
+			view.Rules = append(view.Rules, ruleRow{Agent: key, List: "preset", Pattern: preset, Rule: preset})
+		}
+		lists := map[string][]config.Rule{"allow": entry.Allowlist, "ask": entry.Asklist, "deny": entry.Denylist}
+		for _, list := range slices.Sorted(maps.Keys(lists)) {
+			for _, rule := range lists[list] {
+				row := ruleRow{ID: rule.ID, Agent: key, List: list, Pattern: rule.Pattern, Rule: approvalsfile.Describe(rule)}
+				if rule.LastUsedAt > 0 {
+					row.LastUsedAt = time.UnixMilli(int64(rule.LastUsedAt)).UTC().Format(time.RFC3339)
+				}
+				view.Rules = append(view.Rules, row)
+			}
+		}
+	}
+	return view
+}
+
+func (v policyView) print() error {
+	fmt.Printf("Agent %s: security %s, ask %s. Safe bins: %s\n\n", v.Agent, v.Security, v.Ask, runview.OneLine(cmp.Or(strings.Join(v.SafeBins, " "), "none"), 500))
+	layers := [][]string{{"LAYER", "SECURITY", "ASK", "FALLBACK"}}
+	for _, layer := range v.Layers {
+		layers = append(layers, []string{layer.Layer, cmp.Or(layer.Security, "-"), cmp.Or(layer.Ask, "-"), cmp.Or(layer.AskFallback, "-")})
+	}
+	if err := printTable(layers); err != nil || len(v.Rules) == 0 {
+		return err
+	}
+	fmt.Println()
+	rules := [][]string{{"ID", "AGENT", "LIST", "LAST USED", "RULE"}}
+	for _, rule := range v.Rules {
+		rules = append(rules, []string{cmp.Or(rule.ID, "-"), rule.Agent, rule.List, cmp.Or(rule.LastUsedAt, "-"), rule.Rule})
+	}
+	return printTable(rules)
+}
+
+// editing makes the body of a command that changes an agent's entry of exec-approvals.json.
+func editing(agent *string, edit func(home, agent string, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		dir, err := home.Find()
+		if err = cmp.Or(err, refuseInsideRun(cmd)); err != nil {
+			return err
+		}
+		name := *agent
+		if name != "*" && name != "" {
+			if name, err = identity.ParseName(name); err != nil {
+				return fmt.Errorf("agent: %w", err)
+			}
+		}
+		if err := dir.Create(); err != nil {
+			return err
+		}
+		return edit(string(dir), name, args)
+	}
+}
+
+func addRule(verb, short string, list approvalsfile.List) *cobra.Command {
+	var agent, preset string
+	var rule config.Rule
+	var lasts lifetime
+	cmd := &cobra.Command{
+		Use: verb + " PATTERN", Short: short, Args: cobra.MaximumNArgs(1),
+		Long:    short + ". PATTERN is a program's name, or a glob over its absolute path.",
+		Example: fmt.Sprintf("  reins policy %s git --args '^push\\b'\n  reins policy %[1]s '~/bin/*' --agent '*' --for 8h", verb),
+		RunE: editing(&agent, func(home, agent string, args []string) error {
+			switch {
+			case preset != "" && (len(args) > 0 || rule.ArgPattern != "" || lasts.Duration != nil):
+				return errors.New("give a preset or a rule, not both")
+			case preset != "":
+				return approvalsfile.AddPreset(home, agent, preset)
+			case len(args) == 0:
+				return errors.New("give a program's name or a glob over its path")
+			case strings.Contains(args[0], " ") && !strings.Contains(args[0], "/"):
+				return errors.New("a pattern names only the program: match its arguments with --args")
+			}
+			if rule.Pattern = args[0]; lasts.Duration != nil {
+				rule.ExpiresAt = float64(time.Now().Add(lasts.AsDuration()).UnixMilli())
+			}
+			if _, err := approvalsfile.Add(home, agent, list, rule); err != nil {
+				return err
+			}
+			_, err := fmt.Printf("In the %s of %s: %s\n", list, agent, runview.OneLine(approvalsfile.Describe(rule), 1000))
+			return err
+		}),
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&agent, "agent", identity.DefaultName, "the agent, or * for all")
+	flags.StringVar(&rule.ArgPattern, "args", "", "an ECMAScript regular expression over the arguments joined by spaces")
+	flags.StringVar(&rule.Reason, "reason", "", "why; an agent is told this")
+	flags.Var(&lasts, "for", "how long the rule lasts, such as 8h or 7d")
+	if list == approvalsfile.Allowlist {
+		flags.StringVar(&preset, "preset", "", "read-only or coding, in place of a pattern")
+	}
+	return cmd
+}
+
+func revokeRule() *cobra.Command {
+	var agent string
+	cmd := &cobra.Command{
+		Use: "revoke ID|PATTERN|PRESET", Short: "Remove a rule or a preset", Args: cobra.ExactArgs(1),
+		RunE: editing(&agent, func(home, agent string, args []string) error {
+			removed, err := approvalsfile.Remove(home, agent, args[0])
+			if err == nil && removed == 0 {
+				return fmt.Errorf("agent %s has no rule %q: see `reins policy show`", agent, args[0])
+			} else if err == nil {
+				_, err = fmt.Printf("Rules removed: %d.\n", removed)
+			}
+			return err
+		}),
+	}
+	cmd.Flags().StringVar(&agent, "agent", identity.DefaultName, "the agent, or * for the rules that apply to all")
+	return cmd
+}

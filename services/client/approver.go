@@ -1,0 +1,66 @@
+package client
+
+import (
+	"context"
+	"errors"
+
+	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/daemon"
+	"github.com/reins/reins/services/identity"
+)
+
+// Approver is a connection to the approver, as someone who decides.
+type Approver struct {
+	pb.ApprovalServiceClient
+	*connection
+}
+
+// LocalApprover connects to this machine's approver, and starts the services if they are not running.
+func LocalApprover(ctx context.Context, options Options) (*Approver, error) {
+	dir, err := options.dir()
+	if err != nil {
+		return nil, err
+	}
+	credential := identity.LocalFiles(dir.Approver(), identity.Decider)
+	credential.Roots = identity.LocalFiles(dir.Identity(), identity.Approver).Roots
+	c, err := options.connect(ctx, dir, daemon.Approver, credential.ClientTLS(identity.Approver))
+	if err != nil {
+		return nil, err
+	}
+	return &Approver{pb.NewApprovalServiceClient(c.conn), c}, nil
+}
+
+// Get returns the whole of the pending request whose id starts with a prefix.
+func (a *Approver) Get(ctx context.Context, prefix string) (*pb.Approval, error) {
+	if prefix == "" {
+		return nil, errors.New("give a request's id")
+	}
+	response, err := a.ListApprovals(ctx, &pb.ListApprovalsRequest{Id: prefix})
+	if err != nil {
+		return nil, err
+	}
+	return response.Approvals[0], nil
+}
+
+// Watch passes on each pending request once, in brief, and each resolution. It rides out a restart of the approver.
+func (a *Approver) Watch(ctx context.Context, handle func(*pb.Approval)) error {
+	pending := map[string]bool{}
+	_, err := persist(ctx, a.connection, func() (struct{}, error) {
+		stream, err := a.WatchApprovals(ctx, &pb.WatchApprovalsRequest{})
+		for err == nil {
+			var event *pb.WatchApprovalsResponse
+			if event, err = stream.Recv(); err != nil {
+				break
+			}
+			if approval := event.Approval; approval.Resolution != nil {
+				delete(pending, approval.Id)
+				handle(approval)
+			} else if !pending[approval.Id] {
+				pending[approval.Id] = true
+				handle(approval)
+			}
+		}
+		return struct{}{}, err
+	})
+	return err
+}
