@@ -57,7 +57,8 @@ func (s Shell) Args(script string) []string {
 	case "bash":
 		return []string{s.Name, "--noprofile", "--norc", "-c", script}
 	case "zsh":
-		return []string{s.Name, "-f", "-c", script}
+		// Agents write bash, where a[1], a URL with ? and ==== are plain words.
+		return []string{s.Name, "-f", "-o", "nonomatch", "-o", "noequals", "-c", script}
 	case "pwsh", "powershell":
 		return []string{s.Name, "-NoProfile", "-NonInteractive", "-Command", script}
 	}

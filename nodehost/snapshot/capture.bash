@@ -46,6 +46,9 @@
 		done < <(builtin compgen -a)
 		while IFS= builtin read -r __reins_name; do
 			builtin printf 'variable\0%s\0%s\0' "$__reins_name" "${!__reins_name}"
+			builtin printf 'declaration\0%s\0' "$__reins_name"
+			builtin declare -p -- "$__reins_name"
+			builtin printf '\0'
 		done < <(builtin compgen -v)
 		while IFS= builtin read -r __reins_name; do
 			builtin printf 'export\0%s\0%s\0' "$__reins_name" "${!__reins_name}"

@@ -23,7 +23,9 @@ const (
 // state is what an interactive login shell holds, secrets included, by name.
 type state struct {
 	functions, aliases, variables, exports map[string]string
-	options                                map[string]bool
+	// declarations have the form "declare -FLAGS NAME=VALUE".
+	declarations map[string]string
+	options      map[string]bool
 }
 
 // capture runs the start-up files and ends whatever they started. It returns
@@ -127,7 +129,10 @@ func home(env []string) string {
 
 // parseState reads the records that the capture scripts print.
 func parseState(dump string) (*state, error) {
-	st := &state{map[string]string{}, map[string]string{}, map[string]string{}, map[string]string{}, map[string]bool{}}
+	st := &state{
+		functions: map[string]string{}, aliases: map[string]string{}, variables: map[string]string{},
+		exports: map[string]string{}, declarations: map[string]string{}, options: map[string]bool{},
+	}
 	for fields := strings.Split(dump, "\x00"); len(fields) > 3; fields = fields[3:] {
 		// Copies, so that what is kept does not hold the whole dump in memory.
 		name, text := strings.Clone(fields[1]), strings.Clone(fields[2])
@@ -143,6 +148,8 @@ func parseState(dump string) (*state, error) {
 			st.variables[name] = text
 		case "export":
 			st.exports[name] = text
+		case "declaration":
+			st.declarations[name] = text
 		case "option":
 			st.options[name] = true
 		case "end":

@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -22,7 +23,7 @@ type Snapshot struct {
 	byName      map[string][]int
 }
 
-// A definition is an alias or a function.
+// A definition is an alias, a function, or a variable that one of those names.
 type definition struct {
 	load string // one line of code that ends in a semicolon
 	// uses and everything are its reach.
@@ -46,26 +47,30 @@ func (s *Source) distil(st *state) *Snapshot {
 		}
 	}
 
-	var reaches []reach
-	add := func(name, load, code string) {
-		snap.byName[name] = append(snap.byName[name], len(snap.definitions))
-		snap.definitions = append(snap.definitions, definition{load: load})
-		reaches = append(reaches, s.dialect.reach(code))
+	var drafts []draft
+	add := func(d draft, code string) {
+		d.reach = s.dialect.reach(code)
+		d.mentions = mentions(code, d.reach.file)
+		snap.byName[d.name] = append(snap.byName[d.name], len(drafts))
+		drafts = append(drafts, d)
 	}
 	for _, name := range slices.Sorted(maps.Keys(st.functions)) {
-		if code := st.functions[name]; !isInteractiveFunction(name, code) && !secrets.in(code) {
-			add(name, loadFunction(withGlobOptions(code, st.options)), code)
+		if code := st.functions[name]; !isStandard(name) && !isInteractiveFunction(name, code) && !secrets.in(code) {
+			head, _, _ := strings.Cut(code, "()")
+			add(draft{name: name, load: loadCode(withOptions(code, st.options)), standIn: func(command string) string {
+				return loadCode(head + "() { " + command + "; }")
+			}}, code)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(st.aliases)) {
-		if value := st.aliases[name]; !asksFirst(name, value) && !secrets.in(value) {
+		if value := st.aliases[name]; !isStandard(name) && !secrets.in(value) {
 			// The argument shows whether the alias makes a command of what follows it.
-			add(name, loadAlias(name, value), value+` "$1"`)
+			add(draft{name: name, load: loadAlias(name, value), standIn: func(command string) string {
+				return loadAlias(name, command)
+			}}, value+` "$1"`)
 		}
 	}
-	for i, r := range reaches {
-		snap.definitions[i].uses, snap.definitions[i].everything = snap.lookup(r.names), r.everything
-	}
+	snap.link(drafts, ownVariables(st, secrets, s.loginEnv()))
 	return snap
 }
 
@@ -86,8 +91,7 @@ func isInteractiveFunction(name, code string) bool {
 	case "command_not_found_handle", "command_not_found_handler", "chpwd", "precmd", "preexec", "periodic",
 		"zshexit", "zshaddhistory", "zsh_directory_name",
 		"compinit", "compaudit", "compdef", "compdump", "compinstall", "bashcompinit", "compgen", "complete",
-		"promptinit", "add-zle-hook-widget",
-		"builtin": // loading relies on the real one
+		"promptinit", "add-zle-hook-widget":
 		return true
 	}
 	return strings.HasPrefix(name, "TRAP") || strings.HasPrefix(name, "zle-") || strings.HasPrefix(name, "azhw:") ||
@@ -96,26 +100,43 @@ func isInteractiveFunction(name, code string) bool {
 			"compopt", "compadd", "compstate", "_arguments ", "_describe ", "zle ")
 }
 
-// asksFirst finds the likes of rm='rm -i'. With nobody to answer, such a
-// command does nothing and reports success.
-func asksFirst(name, value string) bool {
-	return slices.Contains([]string{"rm", "cp", "mv", "ln"}, name) && slices.ContainsFunc(words(value), func(word string) bool {
-		if strings.HasPrefix(word, "--") {
-			return strings.HasPrefix(word, "--interactive")
-		}
-		return strings.HasPrefix(word, "-") && strings.ContainsAny(word, "iI")
-	})
+// isStandard lists the utilities and builtins that scripts expect to behave as
+// documented. People redefine them for colour, paging and questions, which
+// corrupt a pipe or, with nobody to answer, do nothing and report success.
+func isStandard(name string) bool {
+	switch name {
+	case "ls", "dir", "vdir", "tree", "cat", "tac", "nl", "head", "tail", "less", "more", "man", "tee", "od", "xxd", "hexdump", "strings",
+		"grep", "egrep", "fgrep", "zgrep", "zegrep", "zfgrep", "xzgrep", "xzegrep", "xzfgrep", "rg", "find", "xargs", "jq",
+		"sed", "awk", "cut", "tr", "sort", "uniq", "wc", "paste", "join", "split", "fold", "fmt", "rev", "column", "iconv",
+		"diff", "cmp", "comm", "patch", "base64", "cksum", "md5sum", "sha1sum", "sha256sum", "shasum",
+		"rm", "cp", "mv", "ln", "mkdir", "rmdir", "touch", "chmod", "chown", "chgrp", "install", "mktemp", "mkfifo", "truncate", "dd",
+		"stat", "file", "du", "df", "mount", "readlink", "realpath", "basename", "dirname",
+		"tar", "gzip", "gunzip", "zcat", "bzip2", "xz", "zip", "unzip", "curl", "wget", "ping", "ip", "ss", "netstat",
+		"ps", "top", "free", "pgrep", "pkill", "lsof", "nice", "nohup", "timeout", "sleep", "time",
+		"env", "printenv", "id", "whoami", "uname", "hostname", "date", "seq", "expr", "bc", "yes", "which", "sh", "bash",
+		"cd", "pushd", "popd", "dirs", "pwd", "echo", "printf", "read", "test", "[", "true", "false", ":", ".", "source",
+		"eval", "exec", "exit", "return", "set", "unset", "export", "local", "declare", "typeset", "shift", "trap", "umask", "ulimit",
+		"type", "alias", "unalias", "kill", "wait", "jobs", "command", "builtin":
+		return true
+	}
+	return false
 }
 
-// withGlobOptions turns zsh's pattern options on inside a function that may
+// commandPath matches zsh's =name.
+var commandPath = regexp.MustCompile(`\s=[A-Za-z]`)
+
+// withOptions turns zsh's expansion options on inside a function that may
 // need them. Left on for the command, extendedglob would break "git show HEAD^".
-func withGlobOptions(code string, options map[string]bool) string {
+func withOptions(code string, options map[string]bool) string {
 	var needed string
 	if options["extendedglob"] && strings.ContainsAny(code, "^#~") {
 		needed += " extendedglob"
 	}
 	if options["kshglob"] && hasExtglob(code) {
 		needed += " kshglob"
+	}
+	if options["equals"] && commandPath.MatchString(code) {
+		needed += " equals"
 	}
 	if needed == "" {
 		return code

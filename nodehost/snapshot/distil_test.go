@@ -21,7 +21,10 @@ func TestSecretsStayOut(t *testing.T) {
 			g() { curl -u me:hush5 x; }
 			h() { echo hush-host; }
 			i() { env --opt=1 DB_PASSWORD=hush6 run; }
-			kept() { local key=name; sort --key=2 /dev/null; X_TOKEN=$1 echo "[$SERVICE_API_KEY] https://me:$PW@x"; }`)
+			API_TOKEN=(hush-first hush-second); list=(ok --password hush7); typeset -A map; map[token]=hush-in-a-map
+			alias j="echo ${API_TOKEN[@]: -1}"
+			k() { echo $SERVICE_API_KEY $GOPRIVATE $GOBIN $my_token $API_TOKEN $list $map; }
+			kept() { local key=name; sort --key=2 /dev/null; X_TOKEN=$1 echo "[$OTHER_API_KEY] https://me:$PW@x"; }`)
 		s := a.source(patient)
 		a.expect(s, "kept", "[] https://me:@x\n")
 		stored := strings.Join(a.current(s).Environment(nil), "\n")
@@ -71,11 +74,12 @@ func TestMergePath(t *testing.T) {
 func TestInteractiveHabitsStayOut(t *testing.T) {
 	eachShell(t, func(a *account) {
 		a.write("victim", "")
-		a.write(a.rc, `alias rm='rm -iv' cp='echo kept'
+		a.write(a.rc, `alias rm='rm -iv' grep='grep --color=always' cat=bat ll='echo kept' python='echo 3'
+			cd() { echo wrapped; }
 			chpwd() { echo hook; }; command_not_found_handle() { echo hook; }; command_not_found_handler() { echo hook; }
 			_complete_it() { COMPREPLY=(); }; _helper() { echo helper; }`)
-		a.expect(a.source(patient), "rm victim; cp; _helper; ls; cd /; { absent || type _complete_it || echo none; } 2>&1 | tail -1",
-			"kept\nhelper\nnone\n")
+		a.expect(a.source(patient), "rm victim; echo a | grep a | cat; ll; python; _helper; ls; cd /; { absent || type _complete_it || echo none; } 2>&1 | tail -1",
+			"a\nkept\n3\nhelper\nnone\n")
 	})
 }
 
@@ -90,4 +94,14 @@ func TestPatternOptions(t *testing.T) {
 	a.write("fn/lazy", "echo loaded")
 	a.write(a.rc, "setopt extendedglob; fpath+=~/fn; autoload -U lazy; alias -g HEAD=no\nnum() { [[ $1 == [0-9]## ]] && echo yes; }")
 	a.expect(a.source(patient), "num 12; lazy; echo HEAD HEAD^", "yes\nloaded\nHEAD HEAD^\n")
+}
+
+func TestZshReadsWordsAsBashDoes(t *testing.T) {
+	a := newAccount(t, "zsh")
+	a.write(a.rc, "found==sh; f() { [[ $found == /* && $found == $(echo =sh) ]] && echo yes; }")
+	const script, want = "echo a[1] http://x?y=1 ====", "a[1] http://x?y=1 ====\n"
+	if got := a.exec(nil, script); got != want {
+		t.Errorf("without a snapshot: got %q", got)
+	}
+	a.expect(a.source(patient), "f; "+script, "yes\n"+want)
 }

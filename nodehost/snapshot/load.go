@@ -142,8 +142,8 @@ func replaceFile(path, content string) error {
 	return os.Rename(path+".new", path)
 }
 
-// loadFunction uses an eval of its own, which contains a syntax error.
-func loadFunction(code string) string { return "builtin eval " + quote(code) + ";" }
+// loadCode uses an eval of its own, which contains a syntax error.
+func loadCode(code string) string { return "builtin eval " + quote(code) + ";" }
 
 func loadAlias(name, value string) string { return "builtin alias -- " + quote(name+"="+value) + ";" }
 

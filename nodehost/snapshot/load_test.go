@@ -22,12 +22,12 @@ END
 }
 dashed-name.x() { echo dashed; }
 late() { echo $(hi); }
-alias hi='echo hi' via=branch chain='via ' after='true;' b=builtin quoted="echo \"it's\"" ls='ls -d' die='sh -c'
+alias hi='echo hi' via=branch chain='via ' after='true;' b=builtin quoted="echo \"it's\"" ld='ls -d' die='sh -c'
 `
 
 func TestClosureBehavesAsLoadingEverything(t *testing.T) {
 	scripts := []string{
-		"leaf 1", "branch", "loop 1", "run leaf", "fails", "doc", "dashed-name.x", "late", "hi", "via", "chain hi", "quoted", "ls",
+		"leaf 1", "branch", "loop 1", "run leaf", "fails", "doc", "dashed-name.x", "late", "hi", "via", "chain hi", "quoted", "ld",
 		"after leaf", "x=le; after ${x}af", "x=le; b eval ${x}af", `\leaf`, `le"a"f`, `l\eaf`, `$'le\x61f'`, `\hi`, "'hi'",
 		"x=le; ${x}af", "{le,}af", "touch leaf; le?f", "x=le; eval ${x}af", "x=le; trap ${x}af EXIT", "echo leaf >s; . ./s",
 		"x=le; command eval ${x}af", "x=le; builtin eval ${x}af", "x=le; command -v ${x}af", "x=le; type ${x}af", "x=le; run ${x}af",

@@ -12,8 +12,10 @@ import (
 // the side of more.
 type reach struct {
 	everything bool
-	names      []string // every word, wherever it stands
-	defines    []string // its own functions
+	names      []string     // every word, wherever it stands
+	calls      []string     // the words that stand as commands
+	defines    []string     // its own functions
+	file       *syntax.File // nil if the code could not be parsed
 }
 
 func (d *dialect) reach(code string) reach {
@@ -21,7 +23,7 @@ func (d *dialect) reach(code string) reach {
 	if err != nil {
 		return reach{everything: true}
 	}
-	r := reach{names: words(code)}
+	r := reach{names: words(code), file: file}
 	r.everything = containsAny(code, "BASH_ALIASES", "BASHOPTS", "PS4", "@P}", "${!") ||
 		// Expansion flags and glob qualifiers can run code.
 		d.isZsh() && containsAny(code, "${(", "(e", "(+", "aliases", "functions")
@@ -46,7 +48,7 @@ func (d *dialect) reach(code string) reach {
 func (r *reach) call(args []*syntax.Word) {
 	for i, arg := range args {
 		name, ok := literal(arg)
-		r.names = append(r.names, name)
+		r.names, r.calls = append(r.names, name), append(r.calls, name)
 		switch {
 		case !ok || name != "[" && strings.ContainsAny(name, "*?[{(") || inspects(name),
 			name == "set" && i == len(args)-1,

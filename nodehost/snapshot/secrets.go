@@ -46,6 +46,13 @@ func newSecrets(st *state, hostEnv []string) *secrets {
 	for name, value := range st.variables {
 		note(name, value, minOther)
 	}
+	for name, declaration := range st.declarations {
+		if _, elements, ok := strings.Cut(declaration, " "+name+"=("); ok {
+			for _, word := range words(elements) {
+				note(name, word, minOther)
+			}
+		}
+	}
 	return s
 }
 
