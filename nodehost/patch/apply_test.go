@@ -31,6 +31,10 @@ func TestOperations(t *testing.T) {
 			after: tree{"b": "1\n2\n"}, summary: "[b] [] [] []"},
 		{name: "delete then add", before: tree{"a": "1"}, patch: "*** Delete File: a\n*** Add File: a\n+2",
 			after: tree{"a": "2\n"}, summary: "[] [a] [] []"},
+		{name: "a name with a tilde", patch: "*** Add File: ./~a", after: tree{"~a": ""}, summary: "[./~a] [] [] []"},
+		{name: "several folders", before: tree{"a/f": "", "a/b/f": "", "c/f": ""},
+			patch: "*** Update File: a/f\n+1\n*** Update File: a/b/f\n+2\n*** Update File: c/f\n--- a/c/f\n+++ b/a/g\n*** Move to: a/g",
+			after: tree{"a/f": "1\n", "a/b/f": "2\n", "a/g": "", "c": "/"}, summary: "[] [a/f a/b/f] [] [{c/f a/g}]"},
 		{name: "add then delete", patch: "*** Add File: d/a\n*** Delete File: d/a", summary: "[] [] [] []"},
 		{name: "swap", before: tree{"a": "1", "b": "\xff\xfe2\x00"},
 			patch: "*** Update File: a\n*** Move to: t\n*** Update File: b\n*** Move to: a\n*** Update File: t\n*** Move to: b",
@@ -103,6 +107,15 @@ func TestFolderSwappedForSymlinkAfterPlanning(t *testing.T) {
 	wantTree(t, dir, tree{"out": "/", "ws/d": "-> ../out"})
 }
 
+func TestFolderMovedOutAfterPlanning(t *testing.T) {
+	dir := plant(t, tree{"ws/d/f": "1\n"})
+	options := within(dir + "/ws")
+	options.Check = func([]string) error { return os.Rename(dir+"/ws/d", dir+"/out") }
+	_, err := apply(options, envelope("*** Update File: d/f\n+2"))
+	wantError(t, err, Failed, "d/f")
+	wantTree(t, dir, tree{"ws": "/", "out/f": "1\n"})
+}
+
 func TestCheck(t *testing.T) {
 	files := tree{"real/f": "a\nb\n", "f": "a\nb\n", "d": "-> f", "l": "-> real"}
 	dir, refusal := plant(t, files), errors.New("needs approval")
@@ -147,7 +160,8 @@ func TestRollback(t *testing.T) {
 // linkless is a file system without hard links, like FAT.
 type linkless struct{ anywhere }
 
-func (linkless) Link(string, string) error { return errors.ErrUnsupported }
+func (linkless) Exchange(string, string) error { return errors.ErrUnsupported }
+func (linkless) Link(string, string) error     { return errors.ErrUnsupported }
 
 func TestWithoutHardLinks(t *testing.T) {
 	dir := plant(t, tree{"a": "1", "u": "1\n"})
@@ -201,7 +215,7 @@ func TestModeAndOwnerStay(t *testing.T) {
 func TestUneditableFiles(t *testing.T) {
 	dir := plant(t, tree{"locked": "1\n", "huge": ""})
 	must(t, errors.Join(os.Chmod(dir+"/locked", 0o444), os.Truncate(dir+"/huge", maxFileBytes+1), syscall.Mkfifo(dir+"/pipe", 0o644)))
-	for name, want := range map[string]string{"locked": "read-only", "huge": "64 MiB", "pipe": "FIFO"} {
+	for name, want := range map[string]string{"locked": "read-only", "huge": "64 MiB", "pipe": "FIFO", "pipe/f": "does not exist"} {
 		_, err := apply(within(dir), envelope("*** Update File: "+name+"\n+2"))
 		wantError(t, err, Mismatch, want)
 	}

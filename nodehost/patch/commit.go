@@ -16,24 +16,32 @@ import (
 type transaction struct {
 	files   fileSystem
 	undo    []func() error
-	scratch map[string]bool // temporary files to remove at the end
+	scratch []string        // temporary files to remove at the end
+	folders map[string]bool // those seen to be real in this pass
 }
 
 // commit carries out a plan. All content is written before the first path changes, so a full
 // disk is met while there is nothing to undo.
 func commit(files fileSystem, changes []*entry) error {
-	t := transaction{files: files, scratch: map[string]bool{}}
+	t := transaction{files: files, folders: map[string]bool{}}
 	err := t.run(changes)
 	if err != nil {
 		err = t.rollBack(err)
 	}
-	for path := range t.scratch {
+	for _, path := range t.scratch {
 		_ = files.Remove(path)
 	}
 	return err
 }
 
+// beginPass drops what is known of folders, so that one that has been swapped is noticed.
+func (t *transaction) beginPass() {
+	t.files.Forget()
+	clear(t.folders)
+}
+
 func (t *transaction) run(changes []*entry) error {
+	t.beginPass()
 	staged := map[*entry]string{}
 	for _, e := range changes {
 		if e.after != nil {
@@ -43,6 +51,7 @@ func (t *transaction) run(changes []*entry) error {
 			}
 		}
 	}
+	t.beginPass()
 	// Removals come first, as a new folder may take a removed file's name.
 	for _, e := range changes {
 		if e.after == nil {
@@ -79,7 +88,7 @@ func (t *transaction) rollBack(cause error) error {
 func (t *transaction) temporary(path string) string {
 	dir, _ := t.folderOf(path)
 	name := filepath.Join(dir, ".reins-patch-"+rand.Text())
-	t.scratch[name] = true
+	t.scratch = append(t.scratch, name)
 	return name
 }
 
@@ -89,9 +98,13 @@ func (t *transaction) folderOf(path string) (existing string, missing []string) 
 	if existing == filepath.Dir(existing) {
 		return existing, nil
 	}
+	if t.folders[existing] {
+		return existing, nil
+	}
 	above, missing := t.folderOf(existing)
 	if len(missing) == 0 {
 		if info, err := t.files.Lstat(existing); err == nil && info.IsDir() {
+			t.folders[existing] = true
 			return existing, nil
 		}
 	}
@@ -130,12 +143,12 @@ func (t *transaction) write(name string, like fs.FileInfo, fill func(io.Writer) 
 	if like != nil {
 		perm = 0o600 // the content may be private
 	}
-	f, err := t.files.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
+	f, err := t.files.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL|nonBlocking, perm)
 	if err != nil {
 		return err
 	}
 	if err = fill(f); err == nil && like != nil {
-		err = f.Chmod(adoptOwner(f, like))
+		err = adopt(f, like)
 	}
 	return cmp.Or(err, f.Close())
 }
@@ -160,6 +173,11 @@ func (t *transaction) replace(e *entry, staged string) error {
 	if err := t.verify(e); err != nil {
 		return err
 	}
+	// One step in place of three, and the old file is its own backup.
+	if t.files.Exchange(staged, e.path) == nil {
+		t.restoreOnFailure(e, staged)
+		return nil
+	}
 	backup := t.temporary(e.path)
 	if err := t.duplicate(e, backup); err != nil {
 		return err
@@ -172,14 +190,18 @@ func (t *transaction) displace(e *entry, backup, from, to string) error {
 	if err := t.files.Rename(from, to); err != nil {
 		return err
 	}
+	t.restoreOnFailure(e, backup)
+	return nil
+}
+
+func (t *transaction) restoreOnFailure(e *entry, backup string) {
 	t.undo = append(t.undo, func() error {
 		if err := t.files.Rename(backup, e.path); err != nil {
-			delete(t.scratch, backup)
+			t.scratch = slices.DeleteFunc(t.scratch, func(path string) bool { return path == backup })
 			return fmt.Errorf("the old %s is kept as %s: %w", e.name, backup, err)
 		}
 		return nil
 	})
-	return nil
 }
 
 func (t *transaction) create(e *entry, staged string) error {

@@ -1,6 +1,9 @@
 package patch
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 const bom = "\ufeff"
 
@@ -47,15 +50,15 @@ func isWide(s string) bool {
 		len(s) >= 4 && (s[0] == 0 && s[2] == 0 || s[1] == 0 && s[3] == 0)
 }
 
-// edit returns content with the hunks applied, and a note if any matched only loosely.
-func edit(name, content string, hunks []hunk) (edited, note string, err error) {
+// edit returns content with the hunks applied, and notes on those that may be misplaced.
+func edit(name, content string, hunks []hunk) (edited string, notes []string, err error) {
 	if isWide(content) {
-		return "", "", errorf(Mismatch, "%s is UTF-16, UTF-32 or binary, which a patch cannot edit; convert it to UTF-8 first", name)
+		return "", nil, errorf(Mismatch, "%s is UTF-16, UTF-32 or binary, which a patch cannot edit; convert it to UTF-8 first", name)
 	}
 	d := split(content)
 	places, err := match(name, d.lines, hunks)
 	if err != nil {
-		return "", "", err
+		return "", nil, err
 	}
 	w := rewriter{document: d, open: d.body != "" && !strings.HasSuffix(d.body, "\n")}
 	w.out.Grow(len(content))
@@ -63,7 +66,8 @@ func edit(name, content string, hunks []hunk) (edited, note string, err error) {
 	for i, p := range places {
 		w.apply(&hunks[i], p)
 	}
-	return w.finish(), looseNote(name, places), nil
+	notes = []string{looseNote(name, places), choiceNote(name, places)}
+	return w.finish(), slices.DeleteFunc(notes, func(note string) bool { return note == "" }), nil
 }
 
 // rewriter builds the edited file front to back.

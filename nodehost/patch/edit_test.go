@@ -25,9 +25,17 @@ func TestHunks(t *testing.T) {
 		{name: "empty file", file: "", hunks: "+a", want: "a\n"},
 		{name: "append", file: "a\n\nb\n", hunks: "@@\n+c\n", want: "a\n\nb\nc\n"},
 		{name: "insert under an anchor", file: "a\nb\n", hunks: "@@ a\n+x", want: "a\nx\nb\n"},
-		{name: "first exact match", file: "x\nx\nx\n", hunks: "-x\n+1\n@@\n-x\n+2", want: "1\n2\nx\n"},
+		{name: "first exact match", file: "x\nx\nx\n", hunks: "-x\n+1\n@@\n-x\n+2", want: "1\n2\nx\n", note: "lines 1, 2 and 3, and perhaps between; used 1 (2 hunks"},
 		{name: "end of file", file: "x\nx\n", hunks: "-x\n+y\n*** End of File", want: "x\ny\n"},
-		{name: "stacked anchors", file: classes, hunks: "@@ class B:\n@@ def f():\n-    x\n+    y", want: strings.Replace(classes, "x\nclass C", "y\nclass C", 1)},
+		{name: "stacked anchors", file: classes, hunks: "@@ class B:\n@@ def f():\n-    x\n+    y", want: strings.Replace(classes, "x\nclass C", "y\nclass C", 1), note: "lines 6 and 9; used 6"},
+		{name: "two exact matches", file: "a\nx\nb\nc\nd\nx\n", hunks: "-x", want: "a\nb\nc\nd\nx\n", note: "a hunk matches at lines 2 and 6; used 2"},
+		{name: "two exact anchors", file: "a\na\n", hunks: "@@ a\n+x", want: "a\nx\na\n", note: "an @@ line matches at lines 1 and 2; used 1"},
+		{name: "a match at the anchor and after it", file: "f\na\nf\na\n", hunks: "@@ f\n f\n-a", want: "f\na\nf\n", note: "lines 1 and 3; used 3"},
+		{name: "anchor starts a line", file: "x\n  def run(q):\nx\ny\n# def run\n", hunks: "@@ def run\n-x\n@@ def run\n-y", want: "x\n  def run(q):\n# def run\n"},
+		{name: "anchor is part of a line", file: "a\nint run(run_t r) {\nb\n", hunks: "@@ run\n+x", want: "a\nint run(run_t r) {\nx\nb\n"},
+		{name: "file names of a diff", file: "a\n", hunks: "--- a/f.txt\n+++ b/f.txt\n@@ -1 +1 @@\n-a\n+b", want: "b\n"},
+		{name: "file names with dates", file: "a\n", hunks: "--- f.txt.orig\t2001\n+++ f.txt\t2002\n-a\n+b", want: "b\n"},
+		{name: "lines like file names", file: "-- x\n", hunks: "--- x\n+++ y", want: "++ y\n"},
 		{name: "anchor repeated as context", file: "f\na\n", hunks: "@@ f\n f\n-a\n+b", want: "f\nb\n"},
 		{name: "anchor used twice", file: "f\na\nb\n", hunks: "@@ f\n-a\n+A\n@@ f\n-b\n+B", want: "f\nA\nB\n"},
 		{name: "unified header picks the line", file: "x\nx\nx\n", hunks: "@@ -2,1 +2,1 @@ func cut\n-x\n+y", want: "x\ny\nx\n"},
@@ -45,7 +53,10 @@ func TestHunks(t *testing.T) {
 
 		{name: "ambiguous", file: "a \nb\na\t\n", hunks: "-a\n+x", refusal: "at line 1 and at line 3"},
 		{name: "ambiguous anchor", file: classes, hunks: "@@ def f():\n-    x", refusal: "at line 2 and at line 8"},
-		{name: "missing anchor", file: classes, hunks: "@@ class B\n-    x", refusal: "4 | class B:"},
+		{name: "missing anchor", file: classes, hunks: "@@ class B()\n-    x", refusal: "4 | class B:"},
+		{name: "anchor is part of two lines", file: classes, hunks: "@@ def f\n+x", refusal: "at line 5 and at line 8"},
+		{name: "partial anchor out of order", file: "f(a)\nb\nc\n", hunks: "-b\n@@ f\n-c", refusal: "only at line 1"},
+		{name: "anchor like a long line", file: "def r():\n" + strings.Repeat("\n", 8) + "    def run(self, query, limit):\n", hunks: "@@ def runs\n+x", refusal: "at line 10"},
 		{name: "out of order", file: "a\nb\n", hunks: "-b\n@@\n-a", refusal: "only at line 1"},
 		{name: "not at the end", file: "a\nb\n", hunks: "-a\n*** End of File", refusal: "not the last"},
 		{name: "closest by lines", file: strings.Repeat("-\n", 50) + "a\nb\nc\n", hunks: " a\n-B\n c", refusal: "52 | b"},
@@ -99,9 +110,9 @@ func TestGeneratedPatchRoundTrips(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		got, note, err := edit("f", head+strings.Join(before, end)+tail, p.operations[0].hunks)
-		if want := head + strings.Join(after, end) + tail; got != want || note != "" || err != nil {
-			t.Fatalf("got %q, %q, %v; want %q", got, note, err, want)
+		got, notes, err := edit("f", head+strings.Join(before, end)+tail, p.operations[0].hunks)
+		if want := head + strings.Join(after, end) + tail; got != want || len(notes) > 0 || err != nil {
+			t.Fatalf("got %q, %q, %v; want %q", got, notes, err, want)
 		}
 	})
 }
@@ -122,6 +133,24 @@ func TestSearchAgreesWithBruteForce(t *testing.T) {
 			}
 			if (lastTwo{max(got.last, -1), max(got.previous, -1)}) != want || firstMatch(lines, patterns[i], 0, exact.key) != first {
 				t.Fatalf("pattern %d: got %v, want %v and first %d", i, got, want, first)
+			}
+		}
+	})
+}
+
+func TestPartsAgreeWithBruteForce(t *testing.T) {
+	seeded.Check(t, func(t *rapid.T) {
+		lines := rapid.SliceOfN(rapid.StringMatching(`[ab]{0,6}`), 0, 10).Draw(t, "lines")
+		parts := rapid.SliceOfN(rapid.StringMatching(`\n?[ab]{1,3}`), 1, 8).Draw(t, "parts")
+		for i, got := range surveyParts(lines, parts) {
+			want := lastTwo{-1, -1}
+			for at, line := range lines {
+				if strings.Contains("\n"+line, parts[i]) {
+					want = lastTwo{at, want.last}
+				}
+			}
+			if got != want {
+				t.Fatalf("part %d: got %v, want %v", i, got, want)
 			}
 		}
 	})

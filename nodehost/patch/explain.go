@@ -21,11 +21,15 @@ func (m *matcher) ambiguous(q query, what string, first, last int) error {
 		what, first+1, last+1))
 }
 
+func (m *matcher) outOfOrder(q query, reason string, from, at, length int) error {
+	return m.refuse(q, fmt.Sprintf("%s after line %d, only at line %d. Hunks and @@ lines must follow the file's order without overlapping.\n%s",
+		reason, from, at+1, excerpt(m.lines, at, at+length)))
+}
+
 // missing reports that pattern is not at or after from, and shows what comes closest.
 func (m *matcher) missing(q query, reason string, pattern []string, from int) error {
 	if at := firstMatch(m.lines, pattern, 0, indentation.key); 0 <= at && at < from {
-		return m.refuse(q, fmt.Sprintf("%s after line %d, only at line %d. Hunks and @@ lines must follow the file's order without overlapping.\n%s",
-			reason, from, at+1, excerpt(m.lines, at, at+len(pattern))))
+		return m.outOfOrder(q, reason, from, at, len(pattern))
 	}
 	if len(m.lines) == 0 {
 		return m.refuse(q, "the file is empty.")
@@ -77,20 +81,24 @@ func closest(lines, pattern []string) int {
 	return best
 }
 
-// likenessTo rates a line, from 0 to 1000, by the pairs of bytes it shares with want.
+// likenessTo rates a line, from 0 to 1000, by the pairs of bytes it shares with want. What the
+// line has besides counts for little, since authors cut lines short.
 func likenessTo(want string) func(string) int {
-	var pairs [256][256]bool
+	// For each of want's pairs, the last round that counted it.
+	counted, round := new([256][256]int32), int32(1)
 	for i := 1; i < len(want); i++ {
-		pairs[want[i-1]][want[i]] = true
+		counted[want[i-1]][want[i]] = round
 	}
 	return func(line string) int {
+		round++
 		shared := 0
 		for i := 1; i < len(line); i++ {
-			if pairs[line[i-1]][line[i]] {
+			if last := &counted[line[i-1]][line[i]]; *last != 0 && *last != round {
+				*last = round
 				shared++
 			}
 		}
-		return 1000 * shared / max(len(line), len(want), 1)
+		return 8000 * shared / max(8*len(want)+len(line)-shared, 1)
 	}
 }
 

@@ -2,6 +2,7 @@ package patch
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -157,8 +158,28 @@ func (p *parser) path(header string) (string, error) {
 	if path == "" || len(path) > maxPathBytes || strings.HasSuffix(path, "/") || strings.Contains(path, "\x00") {
 		return "", p.expected(fmt.Sprintf("a file's path after %q", header))
 	}
+	if strings.HasPrefix(path, "~") {
+		return "", malformed(p.at+1, `"~" is not expanded in %q; use an absolute path, or put "./" before a name that starts with "~"`, clip(path))
+	}
 	p.at++
 	return path, nil
+}
+
+// skipFileNames passes the "---" and "+++" lines of a unified diff. A hunk that turns "-- x"
+// into "++ y" looks much the same, so they must have git's prefixes or name the file.
+func (p *parser) skipFileNames(path string) {
+	if !p.sees("--- ") || p.at+1 == len(p.lines) || !strings.HasPrefix(p.lines[p.at+1], "+++ ") {
+		return
+	}
+	name := func(line string) string {
+		text, _, _ := strings.Cut(line[len("--- "):], "\t") // a date may follow
+		return strings.Trim(text, "\" \r")
+	}
+	from, to := name(p.lines[p.at]), name(p.lines[p.at+1])
+	if base := filepath.Base(path); filepath.Base(from) == base || filepath.Base(to) == base ||
+		strings.HasPrefix(from, "a/") && strings.HasPrefix(to, "b/") {
+		p.at += 2
+	}
 }
 
 // content reads an added file. A blank line without its "+" counts only if more lines follow.
@@ -193,10 +214,12 @@ func (p *parser) content() (string, error) {
 
 func (p *parser) update(op *operation) (err error) {
 	headerLine := p.at
+	p.skipFileNames(op.path)
 	if p.sees(moveTo) {
 		if op.moveTo, err = p.path(moveTo); err != nil {
 			return err
 		}
+		p.skipFileNames(op.path)
 	}
 	for {
 		// Blank lines before a header are spacing. Before anything else they are context.

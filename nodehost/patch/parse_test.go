@@ -37,12 +37,14 @@ func TestMalformed(t *testing.T) {
 		envelope(""):                           "line 3: the patch names no file",
 		envelope("*** Rename File: f"):         "line 2: expected",
 		envelope("*** Add File: "):             "line 2: expected a file's path",
-		envelope("*** Add File: d/"):           "line 2: expected a file's path",
-		envelope("*** Add File: f\ntext"):      "line 3: expected \"+\"",
-		envelope("*** Delete File: f\n-a"):     "line 3: expected",
-		envelope("*** Update File: f\n@@"):     "line 2: the update of f has no hunk",
-		envelope("*** Update File: f\n@@ a"):   "line 3: the hunk has no lines",
-		envelope("*** Update File: f\n-a\nb"):  "line 4: expected a line starting",
+		envelope("*** Add File: ~/z.txt"):      `line 2: "~" is not expanded`,
+		envelope("*** Update File: f\n*** Move to: ~me/f"): `line 3: "~" is not expanded`,
+		envelope("*** Add File: d/"):                       "line 2: expected a file's path",
+		envelope("*** Add File: f\ntext"):                  "line 3: expected \"+\"",
+		envelope("*** Delete File: f\n-a"):                 "line 3: expected",
+		envelope("*** Update File: f\n@@"):                 "line 2: the update of f has no hunk",
+		envelope("*** Update File: f\n@@ a"):               "line 3: the hunk has no lines",
+		envelope("*** Update File: f\n-a\nb"):              "line 4: expected a line starting",
 	} {
 		_, err := Parse(input)
 		wantError(t, err, Malformed, want)

@@ -80,16 +80,14 @@ func (p *plan) update(op operation, f *file) error {
 		}
 		f.origin.original, f.content, f.loaded = content, content, true
 	}
-	edited, note, err := edit(op.path, f.content, op.hunks)
+	edited, notes, err := edit(op.path, f.content, op.hunks)
 	if err != nil {
 		return err
 	}
 	if edited == f.content {
-		note = op.path + ": the hunks change nothing"
+		notes = []string{op.path + ": the hunks change nothing"}
 	}
-	if note != "" {
-		p.notes = append(p.notes, note)
-	}
+	p.notes = append(p.notes, notes...)
 	f.content = edited
 	return nil
 }

@@ -13,4 +13,4 @@ func writable(string) bool { return true }
 
 func hardLinked(fs.FileInfo) bool { return false }
 
-func adoptOwner(_ *os.File, like fs.FileInfo) fs.FileMode { return like.Mode() }
+func adopt(f *os.File, like fs.FileInfo) error { return f.Chmod(like.Mode()) }

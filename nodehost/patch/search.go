@@ -84,7 +84,7 @@ type lastTwo struct{ last, previous int }
 func (t *lastTwo) add(position int) {
 	if position > t.last {
 		t.last, t.previous = position, t.last
-	} else {
+	} else if position < t.last {
 		t.previous = max(t.previous, position)
 	}
 }
@@ -98,14 +98,45 @@ func survey(lines []string, patterns [][]string, key func(string) string) []last
 		state = a.step(state, line)
 		ends[state].add(i + 1)
 	}
-	for s := len(ends) - 1; s > 0; s-- {
-		ends[a.fallback[s]].add(ends[s].last)
-		ends[a.fallback[s]].add(ends[s].previous)
-	}
+	a.spread(ends)
 	starts := make([]lastTwo, len(patterns))
 	for i, pattern := range patterns {
 		end := ends[a.final[i]]
 		starts[i] = lastTwo{end.last - len(pattern), end.previous - len(pattern)}
 	}
 	return starts
+}
+
+// spread credits each state's positions to its suffixes, which occur wherever it does.
+func (a *automaton) spread(ends []lastTwo) {
+	for s := len(ends) - 1; s > 0; s-- {
+		ends[a.fallback[s]].add(ends[s].last)
+		ends[a.fallback[s]].add(ends[s].previous)
+	}
+}
+
+// surveyParts returns the last two lines that contain each part, with bytes as the letters.
+// Lines lose their indentation, and a part that starts with "\n" must start its line.
+func surveyParts(lines, parts []string) []lastTwo {
+	patterns := make([][]string, len(parts))
+	for i, part := range parts {
+		for at := range len(part) {
+			patterns[i] = append(patterns[i], part[at:at+1])
+		}
+	}
+	a := newAutomaton(patterns, exact.key)
+	ends := make([]lastTwo, len(a.fallback))
+	for i, line := range lines {
+		state, key := a.step(0, "\n"), indentation.key(line)
+		for at := range len(key) {
+			state = a.step(state, key[at:at+1])
+			ends[state].add(i + 1)
+		}
+	}
+	a.spread(ends)
+	found := make([]lastTwo, len(parts))
+	for i, state := range a.final {
+		found[i] = lastTwo{ends[state].last - 1, ends[state].previous - 1}
+	}
+	return found
 }

@@ -9,7 +9,7 @@ import (
 
 const maxSymlinks = 40
 
-// fileSystem is the part of os.Root that a patch uses.
+// fileSystem is what a patch does to files.
 type fileSystem interface {
 	Lstat(name string) (fs.FileInfo, error)
 	OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error)
@@ -17,6 +17,10 @@ type fileSystem interface {
 	Link(from, to string) error
 	Rename(from, to string) error
 	Remove(name string) error
+	// Exchange swaps two files at once. It may be unsupported.
+	Exchange(a, b string) error
+	// Forget makes the next call look up its folder afresh.
+	Forget()
 }
 
 // anywhere is the whole file system, by absolute paths.
@@ -27,6 +31,8 @@ func (anywhere) Mkdir(name string, perm fs.FileMode) error { return os.Mkdir(nam
 func (anywhere) Link(from, to string) error                { return os.Link(from, to) }
 func (anywhere) Rename(from, to string) error              { return os.Rename(from, to) }
 func (anywhere) Remove(name string) error                  { return os.Remove(name) }
+func (anywhere) Exchange(a, b string) error                { return exchange(nil, a, b) }
+func (anywhere) Forget()                                   {}
 func (anywhere) OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error) {
 	return os.OpenFile(name, flag, perm)
 }
@@ -54,11 +60,12 @@ func openWorkspace(dir string, confined bool) (*workspace, error) {
 	if err != nil {
 		return nil, failure("open the workspace", dir, err)
 	}
-	return &workspace{dir: resolved, files: root, root: root}, nil
+	return &workspace{dir: resolved, files: &beneath{root: root}, root: root}, nil
 }
 
 func (w *workspace) close() {
 	if w.root != nil {
+		w.files.Forget()
 		_ = w.root.Close()
 	}
 }
