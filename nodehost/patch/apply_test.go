@@ -160,8 +160,7 @@ func TestRollback(t *testing.T) {
 // linkless is a file system without hard links, like FAT.
 type linkless struct{ anywhere }
 
-func (linkless) Exchange(string, string) error { return errors.ErrUnsupported }
-func (linkless) Link(string, string) error     { return errors.ErrUnsupported }
+func (linkless) Link(string, string) error { return errors.ErrUnsupported }
 
 func TestWithoutHardLinks(t *testing.T) {
 	dir := plant(t, tree{"a": "1", "u": "1\n"})

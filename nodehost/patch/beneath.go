@@ -1,7 +1,6 @@
 package patch
 
 import (
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,7 +12,6 @@ type beneath struct {
 	root   *os.Root
 	dir    string   // the name of folder
 	folder *os.Root // nil if none is open
-	handle *os.File // of dir, for Exchange; opened on first use
 }
 
 // locate returns the nearest root that holds name, and the name in it.
@@ -37,10 +35,7 @@ func (b *beneath) Forget() {
 	if b.folder != nil {
 		_ = b.folder.Close()
 	}
-	if b.handle != nil {
-		_ = b.handle.Close()
-	}
-	b.folder, b.handle = nil, nil
+	b.folder = nil
 }
 
 func (b *beneath) Lstat(name string) (fs.FileInfo, error) {
@@ -61,17 +56,3 @@ func (b *beneath) Remove(name string) error {
 func (b *beneath) Mkdir(name string, perm fs.FileMode) error { return b.root.Mkdir(name, perm) }
 func (b *beneath) Link(from, to string) error                { return b.root.Link(from, to) }
 func (b *beneath) Rename(from, to string) error              { return b.root.Rename(from, to) }
-
-// Exchange works within one folder, where no path is walked outside the root's checks.
-func (b *beneath) Exchange(first, second string) (err error) {
-	root, name := b.locate(second)
-	if filepath.Dir(first) != filepath.Dir(second) || name != filepath.Base(second) {
-		return errors.ErrUnsupported
-	}
-	if b.handle == nil {
-		if b.handle, err = root.OpenFile(".", os.O_RDONLY|nonBlocking, 0); err != nil {
-			return err
-		}
-	}
-	return exchange(b.handle, filepath.Base(first), name)
-}

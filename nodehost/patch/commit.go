@@ -173,11 +173,6 @@ func (t *transaction) replace(e *entry, staged string) error {
 	if err := t.verify(e); err != nil {
 		return err
 	}
-	// One step in place of three, and the old file is its own backup.
-	if t.files.Exchange(staged, e.path) == nil {
-		t.restoreOnFailure(e, staged)
-		return nil
-	}
 	backup := t.temporary(e.path)
 	if err := t.duplicate(e, backup); err != nil {
 		return err
@@ -190,11 +185,6 @@ func (t *transaction) displace(e *entry, backup, from, to string) error {
 	if err := t.files.Rename(from, to); err != nil {
 		return err
 	}
-	t.restoreOnFailure(e, backup)
-	return nil
-}
-
-func (t *transaction) restoreOnFailure(e *entry, backup string) {
 	t.undo = append(t.undo, func() error {
 		if err := t.files.Rename(backup, e.path); err != nil {
 			t.scratch = slices.DeleteFunc(t.scratch, func(path string) bool { return path == backup })
@@ -202,6 +192,7 @@ func (t *transaction) restoreOnFailure(e *entry, backup string) {
 		}
 		return nil
 	})
+	return nil
 }
 
 func (t *transaction) create(e *entry, staged string) error {

@@ -17,8 +17,6 @@ type fileSystem interface {
 	Link(from, to string) error
 	Rename(from, to string) error
 	Remove(name string) error
-	// Exchange swaps two files at once. It may be unsupported.
-	Exchange(a, b string) error
 	// Forget makes the next call look up its folder afresh.
 	Forget()
 }
@@ -31,7 +29,6 @@ func (anywhere) Mkdir(name string, perm fs.FileMode) error { return os.Mkdir(nam
 func (anywhere) Link(from, to string) error                { return os.Link(from, to) }
 func (anywhere) Rename(from, to string) error              { return os.Rename(from, to) }
 func (anywhere) Remove(name string) error                  { return os.Remove(name) }
-func (anywhere) Exchange(a, b string) error                { return exchange(nil, a, b) }
 func (anywhere) Forget()                                   {}
 func (anywhere) OpenFile(name string, flag int, perm fs.FileMode) (*os.File, error) {
 	return os.OpenFile(name, flag, perm)

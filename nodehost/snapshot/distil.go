@@ -55,7 +55,7 @@ func (s *Source) distil(st *state) *Snapshot {
 		drafts = append(drafts, d)
 	}
 	for _, name := range slices.Sorted(maps.Keys(st.functions)) {
-		if code := st.functions[name]; !isStandard(name) && !isInteractiveFunction(name, code) && !secrets.in(code) {
+		if code := st.functions[name]; !isForEyes(name, code) && !isInteractiveFunction(name, code) && !secrets.in(code) {
 			head, _, _ := strings.Cut(code, "()")
 			add(draft{name: name, load: loadCode(withOptions(code, st.options)), standIn: func(command string) string {
 				return loadCode(head + "() { " + command + "; }")
@@ -63,7 +63,7 @@ func (s *Source) distil(st *state) *Snapshot {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(st.aliases)) {
-		if value := st.aliases[name]; !isStandard(name) && !secrets.in(value) {
+		if value := st.aliases[name]; !isForEyes(name, value) && !secrets.in(value) {
 			// The argument shows whether the alias makes a command of what follows it.
 			add(draft{name: name, load: loadAlias(name, value), standIn: func(command string) string {
 				return loadAlias(name, command)
@@ -100,9 +100,22 @@ func isInteractiveFunction(name, code string) bool {
 			"compopt", "compadd", "compstate", "_arguments ", "_describe ", "zle ")
 }
 
-// isStandard lists the utilities and builtins that scripts expect to behave as
-// documented. People redefine them for colour, paging and questions, which
-// corrupt a pipe or, with nobody to answer, do nothing and report success.
+// isForEyes finds a standard utility that was redefined for colour, paging or
+// questions. Those corrupt a pipe or, with nobody to answer, do nothing and report success.
+func isForEyes(name, code string) bool {
+	if !isStandard(name) {
+		return false
+	}
+	asks := slices.Contains([]string{"rm", "cp", "mv", "ln"}, name)
+	viewers := strings.Fields("bat batcat eza exa lsd fd fdfind rg z __zoxide_z less dust duf procs htop btop delta colordiff grc pygmentize")
+	return slices.ContainsFunc(strings.FieldsFunc(code, func(c rune) bool { return strings.ContainsRune(" \t\n;|&/'\"", c) }), func(word string) bool {
+		short := strings.HasPrefix(word, "-") && !strings.HasPrefix(word, "--")
+		return strings.HasPrefix(word, "--colo") || word != name && slices.Contains(viewers, word) ||
+			asks && (strings.HasPrefix(word, "--interactive") || short && strings.ContainsAny(word, "iI"))
+	})
+}
+
+// isStandard lists the utilities and builtins that scripts expect to behave as documented.
 func isStandard(name string) bool {
 	switch name {
 	case "ls", "dir", "vdir", "tree", "cat", "tac", "nl", "head", "tail", "less", "more", "man", "tee", "od", "xxd", "hexdump", "strings",

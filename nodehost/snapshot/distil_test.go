@@ -79,7 +79,7 @@ func TestInteractiveHabitsStayOut(t *testing.T) {
 			chpwd() { echo hook; }; command_not_found_handle() { echo hook; }; command_not_found_handler() { echo hook; }
 			_complete_it() { COMPREPLY=(); }; _helper() { echo helper; }`)
 		a.expect(a.source(patient), "rm victim; echo a | grep a | cat; ll; python; _helper; ls; cd /; { absent || type _complete_it || echo none; } 2>&1 | tail -1",
-			"a\nkept\n3\nhelper\nnone\n")
+			"a\nkept\n3\nhelper\nwrapped\nnone\n")
 	})
 }
 
