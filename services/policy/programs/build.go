@@ -11,7 +11,7 @@ func checkTask(task Arg) error {
 	const (
 		everyday = `all build compile assemble bundle generate gen codegen clean test tests unit e2e integration spec
 			cover coverage bench benchmark check checks verify validate ci vet lint eslint clippy ktlint detekt checkstyle
-			spotless fmt format prettier tidy typecheck types tsc docs doc help classes jar tasks dependencies`
+			spotless fmt format prettier tidy typecheck types tsc docs doc html help classes jar tasks dependencies`
 		shipping = `deploy publish release push upload install uninstall ship promote migrate drop destroy reset
 			db prod production staging live remote`
 	)

@@ -104,7 +104,7 @@ func (t table) parse(args []Arg, s style) (line, error) {
 		switch {
 		case !arg.mayBeOption():
 			p.operands = append(p.operands, arg)
-		case s&ordered != 0 && len(p.operands) > 0 && arg.Known:
+		case s&ordered != 0 && len(p.operands) > 0 && arg.Text != "":
 			return p.line, fmt.Errorf("%v must come before the operands", arg)
 		case arg.is("--"):
 			p.dashes = true

@@ -10,6 +10,7 @@ func Presets() []string { return []string{"read-only", "coding"} }
 
 // PresetAdmits reports whether the preset has rules for a program and, if it has, why they do not
 // admit these arguments. The program is a bare name found through PATH or a literal relative path.
+// printf and test mean the programs: a shell's builtins of those names can assign and evaluate.
 func PresetAdmits(preset, program string, args []Arg) (known bool, err error) {
 	var admit check
 	switch preset {

@@ -69,8 +69,7 @@ const optional = `
 	fd -HI -e go -t f
 	tree -L 2 -I node_modules
 	python3.12 -V
-	java -version
-	command -v go`
+	java -version`
 
 const working = `
 	git add -A
@@ -116,6 +115,7 @@ const neither = `
 	sort -- +1 -o x
 	uniq a b
 	uniq a -c
+	uniq a --skip-chars=…
 	uniq src/…
 	xxd a b
 	base64 -o x
@@ -124,11 +124,6 @@ const neither = `
 	date -us now
 	hostname other
 	tree -Lo 1 x
-	printf -v PATH x
-	printf %n PATH
-	printf %d PATH=1
-	test -v a[x]
-	test -f …
 	command ls
 	find . -delete
 	find -- . -delete
@@ -206,6 +201,7 @@ const neither = `
 	git reset --hard
 	git reset HEAD~1
 	git stash drop
+	git stash -- list
 	git -C /elsewhere add .
 	mkdir /x
 	mkdir a/../../x

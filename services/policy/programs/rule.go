@@ -123,7 +123,13 @@ func subcommand(args []Arg, pick func(name string) check) error {
 
 // commands admits options, then a subcommand.
 func commands(options table, pick func(name string) check) check {
-	return rule{options: options, style: leading, operands: func(args []Arg) error { return subcommand(args, pick) }}.check
+	return rule{options: options, style: leading, also: func(l line) error {
+		if l.dashes {
+			// To git, the last word of `stash -- list` is a path to stash.
+			return errors.New(`"--" must not come before the subcommand`)
+		}
+		return subcommand(l.operands, pick)
+	}}.check
 }
 
 // only picks one check for each of the space-separated names.
