@@ -203,6 +203,17 @@ func (s *scanner) skip() error {
 	}
 }
 
+// finish checks that nothing follows the top-level value.
+func (s *scanner) finish() error {
+	if err := s.space(); err != nil {
+		return err
+	}
+	if !s.atEnd() {
+		return s.unexpected("the end of the input")
+	}
+	return nil
+}
+
 func (s *scanner) unexpected(wanted string) error {
 	if s.atEnd() {
 		return s.syntax(s.pos, "expected %s, but the input ends", wanted)

@@ -1,6 +1,6 @@
 // Package strictjson decodes config files and tool arguments onto structs without dropping
 // anything in silence: unknown keys, duplicate keys and wrong types are errors that say where
-// and how to fix them. It knows nothing about any particular schema.
+// and how to fix them. It also edits such files in place. It knows nothing about any particular schema.
 //
 // A field's key is its `json` tag, matched exactly. Fields without a tag are left alone, except
 // that an embedded struct lends its fields. Fields may be strings, booleans, integers, floats,
@@ -71,26 +71,25 @@ func (d *decoder) document(into any) error {
 	if err := d.value(v.Elem()); err != nil {
 		return err
 	}
-	if err := d.space(); err != nil {
-		return err
-	}
-	if !d.atEnd() {
-		return d.unexpected("the end of the input")
-	}
-	return nil
+	return d.finish()
 }
 
 const utf8BOM = "\xef\xbb\xbf"
 
-// toUTF8 follows a byte order mark. Windows PowerShell's ">" writes UTF-16.
-func toUTF8(data []byte) ([]byte, error) {
-	var order binary.ByteOrder
+// utf16Order returns nil unless data starts with a UTF-16 byte order mark.
+func utf16Order(data []byte) binary.ByteOrder {
 	switch {
 	case bytes.HasPrefix(data, []byte("\xff\xfe")):
-		order = binary.LittleEndian
+		return binary.LittleEndian
 	case bytes.HasPrefix(data, []byte("\xfe\xff")):
-		order = binary.BigEndian
+		return binary.BigEndian
 	}
+	return nil
+}
+
+// toUTF8 follows a byte order mark. Windows PowerShell's ">" writes UTF-16.
+func toUTF8(data []byte) ([]byte, error) {
+	order := utf16Order(data)
 	if order != nil && len(data)%2 == 0 {
 		units := make([]uint16, len(data)/2)
 		for i := range units {
