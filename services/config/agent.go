@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/strictjson"
 )
 
@@ -38,6 +39,8 @@ type Exec struct {
 	PathPrepend  []string // absolute
 	Security     Security
 	Ask          Ask
+	Policy       *pb.Policy // what hosts apply; clone it to add a call's levels
+	RunAs        string     // the user that commands run as, or "" for the host's own
 }
 
 // ApplyPatch is tools.exec.applyPatch.
@@ -92,13 +95,13 @@ func (r *resolver) agentID(key, id string) {
 }
 
 // agent resolves layers, of which later ones win.
-func (r *resolver) agent(shared conditions, layers ...layer) *Agent {
+func (r *resolver) agent(shared conditions, host hostPolicy, layers ...layer) *Agent {
 	a := &Agent{
 		Workspace:   filepath.Join(r.home, "workspace"),
 		SandboxMode: SandboxOff,
 		Exec: Exec{
 			Host: HostAuto, Yield: 10 * time.Second, Timeout: 30 * time.Minute, Cleanup: 30 * time.Minute,
-			NotifyOnExit: true,
+			NotifyOnExit: true, Policy: r.policy(host, layers),
 		},
 		ApplyPatch: ApplyPatch{Enabled: true, WorkspaceOnly: true},
 	}
@@ -122,7 +125,7 @@ func (r *resolver) agent(shared conditions, layers ...layer) *Agent {
 	own := r.layerConditions(layers, a.SandboxMode)
 	conditional := slices.Concat(own.gates, shared.gates)
 	a.deniedBy = denials(slices.Concat(r.gates(layers), conditional))
-	a.Restriction = cmp.Or(execRestriction(layers), own.restriction, shared.restriction, gateRestriction(conditional))
+	a.Restriction = cmp.Or(own.restriction, shared.restriction, gateRestriction(conditional))
 	return a
 }
 
@@ -132,6 +135,8 @@ func (r *resolver) exec(e *Exec, prefix string, s *execSection) {
 	e.Ask = cmp.Or(s.Ask, e.Ask)
 	override(&e.Node, s.Node)
 	override(&e.Worker, s.Worker)
+	override(&e.RunAs, s.RunAs)
+	r.literal(prefix+"runAs", e.RunAs)
 	override(&e.NotifyOnExit, s.NotifyOnExit)
 	e.Yield = r.duration(prefix+"backgroundMs", s.BackgroundMs, e.Yield, 0, time.Millisecond)
 	e.Cleanup = r.duration(prefix+"cleanupMs", s.CleanupMs, e.Cleanup, 1, time.Millisecond)
@@ -144,12 +149,6 @@ func (r *resolver) exec(e *Exec, prefix string, s *execSection) {
 		e.PassEnv = s.PassEnv
 	}
 	if s.PathPrepend != nil {
-		e.PathPrepend = nil
-		for _, dir := range s.PathPrepend {
-			if dir == "" || strings.ContainsRune(dir, filepath.ListSeparator) {
-				r.fail(prefix+"pathPrepend", "must hold one directory an item, found %s", strictjson.Quote(dir))
-			}
-			e.PathPrepend = append(e.PathPrepend, r.path(prefix+"pathPrepend", dir))
-		}
+		e.PathPrepend = r.directories(prefix+"pathPrepend", s.PathPrepend)
 	}
 }

@@ -1,13 +1,13 @@
 package config
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/reins/reins/services/strictjson"
 )
@@ -38,6 +38,9 @@ type AgentApprovals struct {
 	Allowlist []Rule   `json:"allowlist"`
 	Asklist   []Rule   `json:"asklist"`
 	Denylist  []Rule   `json:"denylist"`
+
+	// Inactive holds the entries that were taken out of Allowlist: see Rule.Inactive.
+	Inactive []Rule `json:"-"`
 }
 
 // ForeignKeys passes over OpenClaw's grants for MCP tools.
@@ -45,28 +48,37 @@ func (AgentApprovals) ForeignKeys() []string { return []string{"mcpTools"} }
 
 // Rule is an entry of a list: an object, or just its pattern.
 type Rule struct {
+	ID               string   `json:"id,omitzero"`
 	Pattern          string   `json:"pattern" strict:"bare"`
-	ArgPattern       string   `json:"argPattern"`
-	Args             []string `json:"args"`      // when set, the arguments must be exactly these
-	Cwd              string   `json:"cwd"`       // when set, the only directory in which it matches
-	ExpiresAt        float64  `json:"expiresAt"` // Unix milliseconds; 0 is never
-	Reason           string   `json:"reason"`
-	ID               string   `json:"id"`
-	Source           string   `json:"source"`
-	CommandText      string   `json:"commandText"`
-	LastUsedAt       float64  `json:"lastUsedAt"` // Unix milliseconds
-	LastUsedCommand  string   `json:"lastUsedCommand"`
-	LastResolvedPath string   `json:"lastResolvedPath"`
+	ArgPattern       string   `json:"argPattern,omitzero"`
+	Args             []string `json:"args,omitzero"`      // exactly these arguments: empty is none, and nil is any
+	Cwd              string   `json:"cwd,omitzero"`       // when set, the only directory in which it matches; absolute
+	ExpiresAt        float64  `json:"expiresAt,omitzero"` // Unix milliseconds; 0 is never
+	Reason           string   `json:"reason,omitzero"`
+	Source           string   `json:"source,omitzero"`
+	CommandText      string   `json:"commandText,omitzero"`
+	LastUsedAt       float64  `json:"lastUsedAt,omitzero"` // Unix milliseconds
+	LastUsedCommand  string   `json:"lastUsedCommand,omitzero"`
+	LastResolvedPath string   `json:"lastResolvedPath,omitzero"`
+}
+
+// Expired reports whether the rule's time is over.
+func (r Rule) Expired(now time.Time) bool {
+	return r.ExpiresAt != 0 && r.ExpiresAt <= float64(now.UnixMilli())
 }
 
 const approvalsVersion = 1
 
 // OpenApprovals returns the exec-approvals.json in home. It is read by each Load.
 func OpenApprovals(home string) *File[*Approvals] {
-	return NewFile(filepath.Join(home, "exec-approvals.json"), &Approvals{Version: approvalsVersion}, parseApprovals)
+	return NewFile(filepath.Join(home, ApprovalsFileName), &Approvals{Version: approvalsVersion}, ParseApprovals)
 }
 
-func parseApprovals(data []byte) (*Approvals, error) {
+// ParseApprovals reads and checks the text of an exec-approvals.json.
+func ParseApprovals(data []byte) (*Approvals, error) {
+	if len(data) > maxFileBytes {
+		return nil, errTooLarge
+	}
 	a := &Approvals{Version: approvalsVersion}
 	if err := strictjson.DecodeFile(data, a); err != nil {
 		// Another version has other keys; the version is then the better thing to report.
@@ -92,9 +104,7 @@ func parseApprovals(data []byte) (*Approvals, error) {
 		if _, taken := agents[strings.ToLower(id)]; taken {
 			r.fail(key, "is there twice, in different letter case: merge the two")
 		}
-		r.rules(key+".allowlist", agent.Allowlist)
-		r.rules(key+".asklist", agent.Asklist)
-		r.rules(key+".denylist", agent.Denylist)
+		r.agentApprovals(key, &agent)
 		agents[strings.ToLower(id)] = agent
 	}
 	if r.err != nil {
@@ -102,50 +112,4 @@ func parseApprovals(data []byte) (*Approvals, error) {
 	}
 	a.Agents = agents
 	return a, nil
-}
-
-func (r *resolver) rules(key string, rules []Rule) {
-	for i, rule := range rules {
-		if strings.TrimSpace(rule.Pattern) == "" {
-			r.fail(fmt.Sprintf("%s[%d]", key, i), "needs a pattern")
-		}
-	}
-}
-
-// Restriction returns the key and value of a setting that restricts the agent's commands, or ""
-// if they may all run. An allowlist alone restricts nothing.
-func (a *Approvals) Restriction(agentID string) string {
-	var security, ask, rule string
-	apply := func(key string, levels ApprovalLevels) {
-		if levels.Security != "" {
-			security = setting(key+".security", levels.Security, SecurityFull)
-		}
-		if levels.Ask != "" {
-			ask = setting(key+".ask", levels.Ask, AskOff)
-		}
-	}
-	apply("defaults", a.Defaults)
-	ids := []string{"*", strings.ToLower(agentID)}
-	if ids[1] == "main" {
-		ids = []string{"*", "default", "main"} // older OpenClaw files call main "default"
-	}
-	for _, id := range ids {
-		if agent, ok := a.Agents[id]; ok {
-			key := "agents." + id
-			apply(key, agent.ApprovalLevels)
-			rule = cmp.Or(rule, firstRule(key+".denylist", agent.Denylist), firstRule(key+".asklist", agent.Asklist))
-		}
-	}
-	return cmp.Or(security, ask, rule)
-}
-
-func firstRule(key string, rules []Rule) string {
-	if len(rules) == 0 {
-		return ""
-	}
-	text := key + " has " + strictjson.Quote(rules[0].Pattern)
-	if reason := rules[0].Reason; reason != "" {
-		text += " with the reason " + strictjson.Quote(reason)
-	}
-	return text
 }

@@ -12,6 +12,12 @@ import (
 	"github.com/reins/reins/services/strictjson"
 )
 
+// The files' names, in a home.
+const (
+	FileName          = "reins.json"
+	ApprovalsFileName = "exec-approvals.json"
+)
+
 // Config is one version of reins.json.
 type Config struct {
 	Gateway  Gateway
@@ -24,13 +30,15 @@ type Config struct {
 
 // Approver is the approver's section.
 type Approver struct {
-	GRPCListen string // host:port, or "" to choose
+	GRPCListen string        // host:port, or "" to choose
+	Expiry     time.Duration // how long a request waits for a person
 }
 
 // Limits bounds what agents can use up.
 type Limits struct {
 	CommandBytes, InputBytes, RequestBytes int
 	RunningPerAgent, RunningPerHost        int
+	PendingPerAgent, ShellNesting          int
 	RunOutputBytes, HostOutputBytes        int64
 	OutputRetention, RecordRetention       time.Duration
 }
@@ -41,8 +49,8 @@ func Open(home string) *File[*Config] {
 		home = abs
 	}
 	defaults := (&resolver{home: home}).config(&document{})
-	return NewFile(filepath.Join(home, "reins.json"), defaults, func(data []byte) (*Config, error) {
-		return parse(home, data)
+	return NewFile(filepath.Join(home, FileName), defaults, func(data []byte) (*Config, error) {
+		return Parse(home, data)
 	})
 }
 
@@ -54,7 +62,8 @@ func (c *Config) Agent(id string) *Agent {
 	return c.unlisted
 }
 
-func parse(home string, data []byte) (*Config, error) {
+// Parse reads and checks the text of the reins.json in home.
+func Parse(home string, data []byte) (*Config, error) {
 	var doc document
 	if err := strictjson.DecodeFile(data, &doc); err != nil {
 		return nil, err
@@ -69,19 +78,22 @@ func parse(home string, data []byte) (*Config, error) {
 
 func (r *resolver) config(doc *document) *Config {
 	c := &Config{
-		Gateway:  r.gateway(&doc.Gateway),
-		Approver: Approver{GRPCListen: r.address("approver.grpcListen", doc.Approver.GRPCListen)},
-		Limits:   r.limits(&doc.Limits),
-		agents:   map[string]*Agent{},
+		Gateway: r.gateway(&doc.Gateway),
+		Approver: Approver{
+			GRPCListen: r.address("approver.grpcListen", doc.Approver.GRPCListen),
+			Expiry:     r.duration("approver.expirySeconds", doc.Approver.ExpirySeconds, 30*time.Minute, 1, time.Second),
+		},
+		Limits: r.limits(&doc.Limits),
+		agents: map[string]*Agent{},
 	}
 	global := layer{
 		placementKey: "agents.defaults", placement: &doc.Agents.Defaults.placement,
 		toolsKey: "tools", tools: &doc.Tools,
 	}
-	shared := r.sharedConditions(doc)
-	c.unlisted = r.agent(shared, global)
+	shared, host := r.sharedConditions(doc), r.hostPolicy(doc, c.Limits)
+	c.unlisted = r.agent(shared, host, global)
 	for id, own := range r.entries(&doc.Agents) {
-		c.agents[id] = r.agent(shared, global, own)
+		c.agents[id] = r.agent(shared, host, global, own)
 	}
 	return c
 }
@@ -98,6 +110,8 @@ func (r *resolver) limits(s *limitsSection) Limits {
 		RequestBytes:    int(r.number("limits.requestBytes", s.RequestBytes, 16<<20, 1, 64<<20)),
 		RunningPerAgent: int(r.number("limits.runningPerAgent", s.RunningPerAgent, 1024, 1, math.MaxInt32)),
 		RunningPerHost:  int(r.number("limits.runningPerHost", s.RunningPerHost, 4096, 1, math.MaxInt32)),
+		PendingPerAgent: int(r.number("limits.pendingPerAgent", s.PendingPerAgent, 256, 1, math.MaxInt32)),
+		ShellNesting:    int(r.number("limits.shellNesting", s.ShellNesting, 64, 1, 1024)),
 		RunOutputBytes:  r.number("limits.runOutputBytes", s.RunOutputBytes, 256<<20, minOutput, maxOutput),
 		HostOutputBytes: r.number("limits.hostOutputBytes", s.HostOutputBytes, 4<<30, minOutput, maxOutput),
 		OutputRetention: r.duration("limits.outputRetentionSeconds", s.OutputRetentionSeconds, day, 1, time.Second),

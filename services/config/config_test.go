@@ -11,7 +11,7 @@ import (
 
 func mustParse(t *testing.T, text string) *Config {
 	t.Helper()
-	c, err := parse(filepath.FromSlash("/home"), []byte(text))
+	c, err := Parse(filepath.FromSlash("/home"), []byte(text))
 	if err != nil {
 		t.Fatalf("%s: %v", text, err)
 	}
@@ -39,12 +39,13 @@ func TestDefaults(t *testing.T) {
 		t.Fatal(err)
 	}
 	equal(t, "gateway", c.Gateway, Gateway{HostGrace: 120 * time.Second})
-	equal(t, "limits", c.Limits, Limits{1 << 20, 8 << 20, 16 << 20, 1024, 4096, 256 << 20, 4 << 30, 24 * time.Hour, 720 * time.Hour})
+	equal(t, "limits", c.Limits, Limits{1 << 20, 8 << 20, 16 << 20, 1024, 4096, 256, 64, 256 << 20, 4 << 30, 24 * time.Hour, 720 * time.Hour})
+	equal(t, "approver", c.Approver, Approver{Expiry: 30 * time.Minute})
 	equal(t, "agent", *c.Agent("main"), Agent{
 		Workspace: filepath.Join(home, "workspace"), SandboxMode: SandboxOff,
 		Exec: Exec{
 			Host: HostAuto, Yield: 10 * time.Second, Timeout: 1800 * time.Second, Cleanup: 30 * time.Minute,
-			NotifyOnExit: true, Security: SecurityFull, Ask: AskOff,
+			NotifyOnExit: true, Security: SecurityFull, Ask: AskOff, Policy: c.Agent("main").Exec.Policy,
 		},
 		ApplyPatch: ApplyPatch{true, true}, deniedBy: map[string]string{},
 	})
@@ -64,6 +65,7 @@ func TestEntryOverridesKeyByKey(t *testing.T) {
 		Host: HostNode, Node: "a", Yield: 50 * time.Millisecond, Timeout: 9 * time.Second, Cleanup: 30 * time.Minute, NotifyOnExit: true,
 		PassEnv: []string{"A"}, PathPrepend: []string{filepath.Join(user, "bin")}, Security: SecurityFull, Ask: AskOff,
 	}
+	want.Policy = main.Exec.Policy
 	equal(t, "main", main.Exec, want)
 	want.Node, want.Timeout, want.PassEnv, want.NotifyOnExit = "", 0, []string{}, false
 	equal(t, "ops", ops.Exec, want)
@@ -99,36 +101,41 @@ func TestGateway(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	for text, want := range map[string]string{
-		`{exec: {mode: "deny"}}`:                                 `unknown key "exec": valid keys are gateway,`,
-		`{tools: {exce: {}}}`:                                    `unknown key "tools.exce": did you mean "exec"?`,
-		`{tools: {bash: {}}}`:                                    `unknown key "tools.bash"`,
-		`{agents: {defaults: {tools: {}}}}`:                      `unknown key "agents.defaults.tools"`,
-		`{agents: {entries: {a: {exec: {}}}}}`:                   `unknown key "agents.entries.a.exec"`,
-		`{agents: {entries: {a: {}, A: {}}}}`:                    `is the same agent as "agents.entries.A"`,
-		`{agents: {entries: {a: {}}, list: [{id: "a"}]}}`:        `is the same agent`,
-		`{agents: {entries: {"*": {}}}}`:                         `needs an agent id`,
-		`{agents: {entries: {a: {id: "b"}}}}`:                    `another agent`,
-		`{agents: {list: [{}]}}`:                                 `"agents.list[0].id" needs an agent id`,
-		`{agents: {defaults: {workspace: "${HOME}/w"}}}`:         `variables are not expanded`,
-		`{agents: {defaults: {workspace: "C:\temp"}}}`:           `control character`,
-		`{agents: {defaults: {workspace: "~bob/w"}}}`:            `must start with "~/"`,
-		`{tools: {deny: ["proces"]}}`:                            `did you mean "process"?`,
-		`{tools: {deny: ["group:runtim"]}}`:                      `did you mean "group:runtime"?`,
-		`{tools: {deny: ["exec, process"]}}`:                     `one tool an item`,
-		`{tools: {exec: {safeBins: "jq"}}}`:                      `"tools.exec.safeBins" must be a list`,
-		`{tools: {exec: {pathPrepend: [""]}}}`:                   `one directory an item`,
-		`{tools: {exec: {timeoutSeconds: -1}}}`:                  `"tools.exec.timeoutSeconds" must be from 0 to`,
-		`{tools: {exec: {timeoutSeconds: 1e12}}}`:                `must be from 0 to`,
-		`{tools: {exec: {timeoutSec: 1, timeoutSeconds: 2}}}`:    `older spelling`,
-		`{limits: {requestBytes: 67108865}}`:                     `must be from 1 to 67108864`,
-		`{limits: {runOutputBytes: 65535}}`:                      `must be from 65536`,
-		`{gateway: {httpListen: ":8080"}}`:                       `off loopback`,
-		`{gateway: {httpListen: "localhost.example:8080"}}`:      `off loopback`,
-		`{gateway: {httpTls: {certFile: "c"}}}`:                  `both certFile and keyFile`,
-		`{gateway: {httpOrigins: ["https://app.example/page"]}}`: `must hold origins`,
-		`{approver: {grpcListen: "8080"}}`:                       `must be a host and port`,
+		`{exec: {mode: "deny"}}`:                                                        `unknown key "exec": valid keys are gateway,`,
+		`{tools: {exce: {}}}`:                                                           `unknown key "tools.exce": did you mean "exec"?`,
+		`{tools: {bash: {}}}`:                                                           `unknown key "tools.bash"`,
+		`{agents: {defaults: {tools: {}}}}`:                                             `unknown key "agents.defaults.tools"`,
+		`{agents: {entries: {a: {exec: {}}}}}`:                                          `unknown key "agents.entries.a.exec"`,
+		`{agents: {entries: {a: {}, A: {}}}}`:                                           `is the same agent as "agents.entries.A"`,
+		`{agents: {entries: {a: {}}, list: [{id: "a"}]}}`:                               `is the same agent`,
+		`{agents: {entries: {"*": {}}}}`:                                                `needs an agent id`,
+		`{agents: {entries: {a: {id: "b"}}}}`:                                           `another agent`,
+		`{agents: {list: [{}]}}`:                                                        `"agents.list[0].id" needs an agent id`,
+		`{agents: {defaults: {workspace: "${HOME}/w"}}}`:                                `variables are not expanded`,
+		`{agents: {defaults: {workspace: "C:\temp"}}}`:                                  `control character`,
+		`{agents: {defaults: {workspace: "~bob/w"}}}`:                                   `must start with "~/"`,
+		`{tools: {deny: ["proces"]}}`:                                                   `did you mean "process"?`,
+		`{tools: {deny: ["group:runtim"]}}`:                                             `did you mean "group:runtime"?`,
+		`{tools: {deny: ["exec, process"]}}`:                                            `one tool an item`,
+		`{tools: {exec: {safeBins: "jq"}}}`:                                             `"tools.exec.safeBins" must be a list`,
+		`{tools: {exec: {pathPrepend: [""]}}}`:                                          `one directory an item`,
+		`{tools: {exec: {timeoutSeconds: -1}}}`:                                         `"tools.exec.timeoutSeconds" must be from 0 to`,
+		`{tools: {exec: {timeoutSeconds: 1e12}}}`:                                       `must be from 0 to`,
+		`{tools: {exec: {timeoutSec: 1, timeoutSeconds: 2}}}`:                           `older spelling`,
+		`{limits: {requestBytes: 67108865}}`:                                            `must be from 1 to 67108864`,
+		`{limits: {runOutputBytes: 65535}}`:                                             `must be from 65536`,
+		`{gateway: {httpListen: ":8080"}}`:                                              `off loopback`,
+		`{gateway: {httpListen: "localhost.example:8080"}}`:                             `off loopback`,
+		`{gateway: {httpTls: {certFile: "c"}}}`:                                         `both certFile and keyFile`,
+		`{gateway: {httpOrigins: ["https://app.example/page"]}}`:                        `must hold origins`,
+		`{approver: {expirySeconds: 0}}`:                                                `"approver.expirySeconds" must be from 1`,
+		`{limits: {shellNesting: 0}}`:                                                   `"limits.shellNesting" must be from 1`,
+		`{tools: {exec: {safeBins: ["/bin/jq"]}}}`:                                      `"tools.exec.safeBins" must name one program`,
+		`{skills: {load: {extraDir: []}}}`:                                              `did you mean "extraDirs"?`,
+		`{tools: {exec: {safeBinProfiles: {f: {minPositional: 2, maxPositional: 1}}}}}`: `f.maxPositional" must be from 2`,
+		`{approver: {grpcListen: "8080"}}`:                                              `must be a host and port`,
 	} {
-		if _, err := parse("/home", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Parse("/home", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s:\n got %v\nwant %s", text, err, want)
 		}
 	}
@@ -163,7 +170,7 @@ func TestAllows(t *testing.T) {
 		agent := layered(t, c.global, c.own)
 		var allowed []string
 		var firstKey string
-		for _, tool := range toolNames() {
+		for _, tool := range ToolNames() {
 			if ok, key := agent.Allows(tool); ok {
 				allowed = append(allowed, tool)
 			} else if firstKey == "" {
@@ -176,13 +183,7 @@ func TestAllows(t *testing.T) {
 
 func TestRestriction(t *testing.T) {
 	for _, c := range []struct{ global, own, want string }{
-		{`exec: {mode: "full", security: "full", ask: "off", runAs: "", strictInlineEval: false}`, ``, ""},
-		{`exec: {mode: "ASK"}`, ``, `tools.exec.mode is "ask"`},
-		{`exec: {mode: "ask", strictInlineEval: true}`, `exec: {mode: "full", strictInlineEval: false}`, ""},
-		{`exec: {security: "deny"}`, `exec: {mode: "full"}`, `tools.exec.security is "deny"`},
-		{``, `exec: {ask: "always"}`, `agents.entries.a.tools.exec.ask is "always"`},
-		{`exec: {runAs: "nobody"}`, ``, `tools.exec.runAs is "nobody"`},
-		{`exec: {strictInlineEval: true}`, ``, `tools.exec.strictInlineEval is true`},
+		{`exec: {mode: "ask", security: "deny", ask: "always", runAs: "nobody", strictInlineEval: true}`, ``, ""},
 		{`exec: {$include: "x.json"}`, ``, `tools.exec.$include is "x.json"`},
 		{`byProvider: {p: {profile: "minimal"}}`, ``, `tools.byProvider.p.profile is "minimal"`},
 		{``, `toolsBySender: {"*": {deny: ["bash"]}}`, `agents.entries.a.tools.toolsBySender.*.deny is ["bash"]`},

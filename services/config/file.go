@@ -19,6 +19,8 @@ const (
 	rewritePoll  = 10 * time.Millisecond
 )
 
+var errTooLarge = fmt.Errorf("larger than %d MiB", maxFileBytes>>20)
+
 // File is an optional settings file, read afresh on every use. Comparing its bytes costs
 // microseconds and, unlike a watcher or a timestamp, can't miss a change. It is safe for
 // concurrent use.
@@ -32,6 +34,7 @@ type File[T any] struct {
 	exists  bool   // at the last look
 	parsed  bool   // data and problem belong together
 	data    []byte // the last bytes parsed, good or not
+	spare   []byte // to read into, since allocating costs more than reading
 	problem error
 	good    *T // nil until a version of the present file has parsed
 }
@@ -66,11 +69,11 @@ func (f *File[T]) Problem() error {
 }
 
 func (f *File[T]) refresh() {
-	data, err := read(f.path)
+	data, err := readInto(f.spare, f.path)
 	if f.exists {
 		for end := time.Now().Add(rewriteGrace); errors.Is(err, fs.ErrNotExist) && time.Now().Before(end); {
 			time.Sleep(rewritePoll)
-			data, err = read(f.path)
+			data, err = readInto(f.spare, f.path)
 		}
 	}
 	f.exists = !errors.Is(err, fs.ErrNotExist)
@@ -79,8 +82,10 @@ func (f *File[T]) refresh() {
 		f.parsed, f.data, f.problem, f.good = false, nil, nil, nil
 	case err != nil:
 		f.parsed, f.problem = false, err
-	case !f.parsed || !bytes.Equal(data, f.data):
-		f.parsed, f.data, f.problem = true, data, nil
+	case f.parsed && bytes.Equal(data, f.data):
+		f.spare = data
+	default:
+		f.parsed, f.data, f.spare, f.problem = true, data, nil, nil
 		if value, err := f.parse(data); err != nil {
 			f.problem = fmt.Errorf("%s: %w", f.path, err)
 		} else {
@@ -89,8 +94,11 @@ func (f *File[T]) refresh() {
 	}
 }
 
-// read returns fs.ErrNotExist only when nothing is at path. Its errors name the path.
-func read(path string) ([]byte, error) {
+// ReadFile reads a settings file. It returns fs.ErrNotExist only when nothing is at path, and its
+// errors name the path.
+func ReadFile(path string) ([]byte, error) { return readInto(nil, path) }
+
+func readInto(spare []byte, path string) ([]byte, error) {
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -103,9 +111,17 @@ func read(path string) ([]byte, error) {
 	case !info.Mode().IsRegular(): // opening a pipe would block every command
 		return nil, fmt.Errorf("%s: not a regular file", path)
 	case info.Size() > maxFileBytes:
-		return nil, fmt.Errorf("%s: larger than %d MiB", path, maxFileBytes>>20)
+		return nil, fmt.Errorf("%s: %w", path, errTooLarge)
 	}
-	return os.ReadFile(path)
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	content := bytes.NewBuffer(spare[:0])
+	content.Grow(int(info.Size()) + bytes.MinRead)
+	_, err = content.ReadFrom(file)
+	return content.Bytes(), err
 }
 
 // danglingLink returns the broken link, if any, that is the reason why path can't be found.

@@ -10,7 +10,7 @@ func (document) ForeignKeys() []string {
 	return strings.Fields(`$schema accessGroups acp approvals attachments audio auth bindings bridge
 		broadcast browser canvasHost cli cloudWorkers commands cron desktop diagnostics discovery env
 		hooks identity logging mcp media memory messages meta models nodeHost plugins proxy secrets
-		security session skills surfaces talk telemetry transcripts tts ui update web wizard
+		security session surfaces talk telemetry transcripts tts ui update web wizard
 		worktreeAcceleration worktreeRoot`)
 }
 
@@ -24,6 +24,15 @@ func (gatewaySection) ForeignKeys() []string {
 func (toolsSection) ForeignKeys() []string {
 	return strings.Fields(`agentToAgent codeMode experimental github links loopDetection media message
 		openclaw sessions sessions_spawn swarm toolSearch updatePlan web`)
+}
+
+// An $include here can only hide folders, which allows less.
+func (skillsSection) ForeignKeys() []string {
+	return strings.Fields(`$include allowBundled entries install limits workshop`)
+}
+
+func (skillsLoad) ForeignKeys() []string {
+	return strings.Fields(`$include allowSymlinkTargets watch watchDebounceMs`)
 }
 
 func (agentsSection) ForeignKeys() []string { return []string{"ownership"} }

@@ -58,6 +58,17 @@ func (r *resolver) path(key, path string) string {
 	return filepath.Join(r.home, path)
 }
 
+// directories makes each item of a list absolute.
+func (r *resolver) directories(key string, given []string) (dirs []string) {
+	for _, dir := range given {
+		if dir == "" || strings.ContainsRune(dir, filepath.ListSeparator) {
+			r.fail(key, "must hold one directory an item, found %s", strictjson.Quote(dir))
+		}
+		dirs = append(dirs, r.path(key, dir))
+	}
+	return dirs
+}
+
 // literal refuses text that would not mean what its author thinks.
 func (r *resolver) literal(key, text string) {
 	switch {

@@ -10,40 +10,6 @@ import (
 	"github.com/reins/reins/services/strictjson"
 )
 
-// setting describes a key and its value as a restriction, or returns "" if it restricts nothing.
-func setting[T ~string](key string, value, harmless T) string {
-	if value == harmless {
-		return ""
-	}
-	return key + " is " + strictjson.Quote(string(value))
-}
-
-// execRestriction returns the first tools.exec setting in force that can't be enforced.
-func execRestriction(layers []layer) string {
-	var mode, security, ask, runAs, inlineEval string
-	for _, l := range layers {
-		s, prefix := &l.tools.Exec, l.toolsKey+".exec."
-		if s.Mode != "" {
-			mode = setting(prefix+"mode", s.Mode, "full")
-		}
-		if s.Security != "" {
-			security = setting(prefix+"security", s.Security, SecurityFull)
-		}
-		if s.Ask != "" {
-			ask = setting(prefix+"ask", s.Ask, AskOff)
-		}
-		if s.RunAs != nil {
-			runAs = setting(prefix+"runAs", *s.RunAs, "")
-		}
-		if s.StrictInlineEval != nil {
-			if inlineEval = ""; *s.StrictInlineEval {
-				inlineEval = prefix + "strictInlineEval is true"
-			}
-		}
-	}
-	return cmp.Or(mode, security, ask, runAs, inlineEval)
-}
-
 // conditions holds OpenClaw's settings that bind only some calls, chosen by facts that Reins
 // doesn't evaluate: the model's provider, the sender, the chat. They are taken to bind every call.
 type conditions struct {
@@ -120,7 +86,7 @@ func (r *resolver) search(c *conditions, key string, value any) {
 	}
 	c.include(key+".", object["$include"])
 	if sandbox, _ := object["sandbox"].(string); strings.EqualFold(sandbox, "required") {
-		c.restriction = cmp.Or(c.restriction, setting(key+".sandbox", sandbox, ""))
+		c.restriction = cmp.Or(c.restriction, key+".sandbox is "+strictjson.Quote(sandbox))
 	}
 	if strings.HasSuffix(key, ".tools") || strings.Contains(key, ".toolsBySender") {
 		lists := toolLists{Allow: texts(object["allow"]), AlsoAllow: texts(object["alsoAllow"]), Deny: texts(object["deny"])}

@@ -7,8 +7,10 @@ type document struct {
 	including
 	Gateway  gatewaySection `json:"gateway"`
 	Approver struct {
-		GRPCListen string `json:"grpcListen"`
+		GRPCListen    string `json:"grpcListen"`
+		ExpirySeconds *int64 `json:"expirySeconds"`
 	} `json:"approver"`
+	Skills   skillsSection  `json:"skills"`
 	Limits   limitsSection  `json:"limits"`
 	Tools    toolsSection   `json:"tools"`
 	Agents   agentsSection  `json:"agents"`
@@ -35,7 +37,17 @@ type gatewaySection struct {
 	Roles              map[string]any `json:"roles"`
 }
 
+type skillsSection struct {
+	Load skillsLoad `json:"load"`
+}
+
+type skillsLoad struct {
+	ExtraDirs []string `json:"extraDirs"`
+}
+
 type limitsSection struct {
+	PendingPerAgent        *int64 `json:"pendingPerAgent"`
+	ShellNesting           *int64 `json:"shellNesting"`
 	CommandBytes           *int64 `json:"commandBytes"`
 	InputBytes             *int64 `json:"inputBytes"`
 	RequestBytes           *int64 `json:"requestBytes"`
@@ -148,17 +160,12 @@ type execSection struct {
 		WorkspaceOnly *bool    `json:"workspaceOnly"`
 		AllowModels   []string `json:"allowModels"`
 	} `json:"applyPatch"`
-	RunAs              *string  `json:"runAs"`
-	StrictInlineEval   *bool    `json:"strictInlineEval"`
-	SafeBins           []string `json:"safeBins"`
-	SafeBinTrustedDirs []string `json:"safeBinTrustedDirs"`
-	SafeBinProfiles    map[string]struct {
-		MinPositional     uint     `json:"minPositional"`
-		MaxPositional     *uint    `json:"maxPositional"`
-		AllowedValueFlags []string `json:"allowedValueFlags"`
-		DeniedFlags       []string `json:"deniedFlags"`
-	} `json:"safeBinProfiles"`
-	Reviewer struct {
+	RunAs              *string                   `json:"runAs"`
+	StrictInlineEval   *bool                     `json:"strictInlineEval"`
+	SafeBins           []string                  `json:"safeBins"`
+	SafeBinTrustedDirs []string                  `json:"safeBinTrustedDirs"`
+	SafeBinProfiles    map[string]safeBinProfile `json:"safeBinProfiles"`
+	Reviewer           struct {
 		Model struct {
 			Primary   string   `json:"primary" strict:"bare"`
 			Fallbacks []string `json:"fallbacks"`
@@ -172,4 +179,12 @@ type execSection struct {
 	CommandHighlighting      bool `json:"commandHighlighting"`
 	ApprovalRunningNoticeMs  uint `json:"approvalRunningNoticeMs"`
 	NotifyOnExitEmptySuccess bool `json:"notifyOnExitEmptySuccess"`
+}
+
+type safeBinProfile struct {
+	MinPositional     *int64   `json:"minPositional"`
+	MaxPositional     *int64   `json:"maxPositional"`
+	AllowedFlags      []string `json:"allowedFlags"`
+	AllowedValueFlags []string `json:"allowedValueFlags"`
+	DeniedFlags       []string `json:"deniedFlags"`
 }

@@ -14,7 +14,8 @@ const (
 	toolNodes      = "nodes"
 )
 
-func toolNames() []string { return []string{toolExec, toolProcess, toolApplyPatch, toolNodes} }
+// ToolNames lists the tools that settings can deny.
+func ToolNames() []string { return []string{toolExec, toolProcess, toolApplyPatch, toolNodes} }
 
 func canonicalTool(name string) string {
 	switch name = strings.ToLower(strings.TrimSpace(name)); name {
@@ -79,7 +80,7 @@ func (g gate) stops(tool string) bool {
 // denials maps each stopped tool to the key of the first gate that stops it.
 func denials(gates []gate) map[string]string {
 	deniedBy := map[string]string{}
-	for _, tool := range toolNames() {
+	for _, tool := range ToolNames() {
 		for _, g := range gates {
 			// A patch can do whatever a command can, so it goes where exec goes.
 			if g.stops(tool) || tool == toolApplyPatch && g.stops(toolExec) {
@@ -162,8 +163,8 @@ func (r *resolver) checkDenied(key, item string) {
 	if strings.Contains(name, "*") {
 		return
 	}
-	near := strictjson.Nearest(name, slices.Concat(toolNames(), groupNames()))
-	if near != name && slices.ContainsFunc(toolNames(), func(tool string) bool { return covers(near, tool) }) {
+	near := strictjson.Nearest(name, slices.Concat(ToolNames(), groupNames()))
+	if near != name && slices.ContainsFunc(ToolNames(), func(tool string) bool { return covers(near, tool) }) {
 		r.fail(key, `has the unknown tool %s: did you mean %q? (If it is another program's tool, end it with "*".)`,
 			strictjson.Quote(item), near)
 	}
