@@ -1,0 +1,113 @@
+package policy
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/config"
+)
+
+const (
+	fileLayer    = config.ApprovalsFileName
+	configLayer  = "reins.json"
+	channelLayer = "the call"
+)
+
+// setting is a value in force, with the layer that it came from.
+type setting[T enum] struct {
+	value T
+	layer string
+}
+
+type enum interface {
+	~string
+	Values() []string // loosest first
+}
+
+// tighten keeps the stricter value. One that this version doesn't know counts as the strictest.
+func (s *setting[T]) tighten(value T, layer string) {
+	if value == "" {
+		return
+	}
+	values := value.Values()
+	rank := slices.Index(values, string(value))
+	if rank < 0 {
+		rank = len(values) - 1
+	}
+	if s.layer == "" && values[rank] == string(s.value) || rank > slices.Index(values, string(s.value)) {
+		s.value, s.layer = T(values[rank]), layer
+	}
+}
+
+// Layers is everything that binds one agent on one host at one moment.
+type Layers struct {
+	security setting[config.Security]
+	ask      setting[config.Ask]
+	fallback config.Security
+	skills   bool
+	policy   *pb.Policy
+	agents   []*agentRules // the file's entries that apply
+	now      time.Time
+}
+
+// Merge applies the strictest of the gateway's layers and the host's file. Either may be nil.
+// The file must not be changed afterwards, since its compiled rules are kept.
+func Merge(policy *pb.Policy, file *config.Approvals, agentID string, now time.Time) *Layers {
+	l := &Layers{policy: policy, now: now}
+	l.security.value, l.ask.value = config.SecurityFull, config.AskOff
+	for _, level := range policy.GetLevels() {
+		l.security.tighten(config.Security(level.Security), level.Layer)
+		l.ask.tighten(config.Ask(level.Ask), level.Layer)
+	}
+	if file != nil {
+		l.addFile(file, agentID)
+	}
+	if l.ask.value != config.AskOff {
+		l.ask.tighten(config.Ask(policy.GetChannelAsk()), channelLayer)
+	}
+	return l
+}
+
+func (l *Layers) addFile(file *config.Approvals, agentID string) {
+	keys := []string{"*", strings.ToLower(agentID)}
+	if keys[1] == "main" {
+		keys = []string{"*", "default", "main"} // older OpenClaw files call main "default"
+	}
+	levels := file.Defaults
+	for _, key := range keys {
+		if agent, ok := file.Agents[key]; ok {
+			levels = config.ApprovalLevels{
+				Security:        cmp.Or(agent.Security, levels.Security),
+				Ask:             cmp.Or(agent.Ask, levels.Ask),
+				AskFallback:     cmp.Or(agent.AskFallback, levels.AskFallback),
+				AutoAllowSkills: cmp.Or(agent.AutoAllowSkills, levels.AutoAllowSkills),
+			}
+			l.agents = append(l.agents, compiled(file)[key])
+		}
+	}
+	l.security.tighten(levels.Security, fileLayer)
+	l.ask.tighten(levels.Ask, fileLayer)
+	l.fallback = levels.AskFallback
+	l.skills = levels.AutoAllowSkills != nil && *levels.AutoAllowSkills
+}
+
+// Open reports whether every command runs, so that none needs a plan.
+func (l *Layers) Open() bool {
+	return l.security.value == config.SecurityFull && l.ask.value != config.AskAlways &&
+		l.first(denylist) == nil && l.first(asklist) == nil
+}
+
+// first returns a rule of that list that is in force, or nil.
+func (l *Layers) first(list listName) *rule {
+	for _, agent := range l.agents {
+		for _, r := range agent.lists[list].all {
+			if !r.Expired(l.now) {
+				return r
+			}
+		}
+	}
+	return nil
+}
