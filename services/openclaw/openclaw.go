@@ -31,7 +31,7 @@ type Options struct {
 type Report struct {
 	Took    []string // what carries over, and how its effect differs if it does
 	Skipped []string // what doesn't, and why
-	Written []string // the paths of new files and backups; none in a dry run
+	Written []string // the paths of new files and backups; in a dry run, those it would write
 }
 
 func (r *Report) took(format string, args ...any) {

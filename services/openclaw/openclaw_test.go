@@ -226,7 +226,7 @@ func TestExistingFiles(t *testing.T) {
 		t.Fatalf("without force: %v, %v", err, contents(t, o.Home))
 	}
 	o.DryRun, o.Force = true, true
-	if report, err := Import(o); err != nil || len(report.Took) == 0 || !maps.Equal(contents(t, o.Home), before) {
+	if report, err := Import(o); err != nil || len(report.Written) != 3 || !maps.Equal(contents(t, o.Home), before) {
 		t.Fatalf("dry run: %v, %v", err, contents(t, o.Home))
 	}
 	o.DryRun = false

@@ -20,8 +20,12 @@ type file struct {
 // write puts files in place, or none of them if one is in the way.
 func write(o Options, files []file, report *Report) error {
 	if o.DryRun {
-		if _, err := plan(files, o.Force); err != nil {
+		writes, err := plan(files, o.Force)
+		if err != nil {
 			report.skipped("%v", err)
+		}
+		for _, f := range writes {
+			report.Written = append(report.Written, f.path)
 		}
 		return nil
 	}
