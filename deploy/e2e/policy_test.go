@@ -18,6 +18,7 @@ func TestLayersOnlyTighten(t *testing.T) {
 	w := newWorld(t)
 	w.Config(`{tools: {exec: {mode: "allowlist"}}, agents: {entries: {free: {tools: {exec: {mode: "full"}}}}}}`)
 	w.Exec("touch marker", args{"security": "full", "ask": "off"}).Refused(403, "touch marker", "reins.json")
+	w.Exec("touch marker", args{"ask": "always"}).Refused(403, "touch marker", "reins.json")
 	w.Exec("true", args{"security": "full"}).Exited(0, "").Warned("can only tighten")
 
 	free := func(envelope, more args, headers ...string) harness.Reply {

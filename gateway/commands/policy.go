@@ -102,8 +102,8 @@ func policyFor(c call, set *pb.Conversation, request *pb.ExecRequest) (*pb.Polic
 		policy.ChannelAsk, asked.ask = string(asked.ask), ""
 	}
 	policy.Levels = append(policy.Levels,
-		&pb.Policy_Level{Layer: "the conversation (/exec)", Security: string(conversation.security), Ask: string(conversation.ask)},
-		&pb.Policy_Level{Layer: "the call", Security: string(asked.security), Ask: string(asked.ask)})
+		&pb.Policy_Level{Layer: "the conversation (/exec)", Security: string(conversation.security), Ask: string(conversation.ask), OnlyTightens: true},
+		&pb.Policy_Level{Layer: "the call", Security: string(asked.security), Ask: string(asked.ask), OnlyTightens: true})
 	return policy, warnings, nil
 }
 

@@ -126,11 +126,10 @@ func viewPolicy(agent string, policy *pb.Policy, file *config.Approvals) policyV
 			view.Layers = append(view.Layers, levelRow{Layer: level.Layer, Security: level.Security, Ask: level.Ask})
 		}
 	}
-	own, all := file.Agents[agent], file.Agents["*"]
+	levels, keys := file.For(agent)
 	view.Layers = append(view.Layers, levelRow{
-		Layer: "exec-approvals.json", Security: string(cmp.Or(own.Security, all.Security, file.Defaults.Security)), Ask: string(cmp.Or(own.Ask, all.Ask, file.Defaults.Ask)),
-		AskFallback:     string(cmp.Or(own.AskFallback, all.AskFallback, file.Defaults.AskFallback, config.SecurityDeny)),
-		AutoAllowSkills: cmp.Or(own.AutoAllowSkills, all.AutoAllowSkills, file.Defaults.AutoAllowSkills),
+		Layer: "exec-approvals.json", Security: string(levels.Security), Ask: string(levels.Ask),
+		AskFallback: string(cmp.Or(levels.AskFallback, config.SecurityDeny)), AutoAllowSkills: levels.AutoAllowSkills,
 	})
 	securities, asks := config.SecurityFull.Values(), config.AskOff.Values()
 	var security, ask int
@@ -138,12 +137,12 @@ func viewPolicy(agent string, policy *pb.Policy, file *config.Approvals) policyV
 		security, ask = max(security, slices.Index(securities, layer.Security)), max(ask, slices.Index(asks, layer.Ask))
 	}
 	view.Security, view.Ask = securities[security], asks[ask]
-	for _, key := range []string{"*", agent} {
+	for _, key := range keys {
 		entry := file.Agents[key]
 		for _, preset := range entry.Presets {
 			view.Rules = append(view.Rules, ruleRow{Agent: key, List: "preset", Pattern: preset, Rule: preset})
 		}
-		lists := map[string][]config.Rule{"allow": entry.Allowlist, "ask": entry.Asklist, "deny": entry.Denylist}
+		lists := map[string][]config.Rule{"allow": entry.Allowlist, "ask": entry.Asklist, "deny": entry.Denylist, "inactive": entry.Inactive}
 		for _, list := range slices.Sorted(maps.Keys(lists)) {
 			for _, rule := range lists[list] {
 				row := ruleRow{ID: rule.ID, Agent: key, List: list, Pattern: rule.Pattern, Rule: approvalsfile.Describe(rule)}

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -112,4 +113,25 @@ func ParseApprovals(data []byte) (*Approvals, error) {
 	}
 	a.Agents = agents
 	return a, nil
+}
+
+// For returns the levels that the file sets for an agent, and the keys of the entries whose lists apply to it.
+func (a *Approvals) For(agentID string) (levels ApprovalLevels, keys []string) {
+	candidates := []string{"*", strings.ToLower(agentID)}
+	if candidates[1] == "main" {
+		candidates = []string{"*", "default", "main"} // older OpenClaw files call main "default"
+	}
+	levels = a.Defaults
+	for _, key := range candidates {
+		if agent, ok := a.Agents[key]; ok {
+			levels = ApprovalLevels{
+				Security:        cmp.Or(agent.Security, levels.Security),
+				Ask:             cmp.Or(agent.Ask, levels.Ask),
+				AskFallback:     cmp.Or(agent.AskFallback, levels.AskFallback),
+				AutoAllowSkills: cmp.Or(agent.AutoAllowSkills, levels.AutoAllowSkills),
+			}
+			keys = append(keys, key)
+		}
+	}
+	return levels, keys
 }

@@ -111,7 +111,7 @@ func (l *Layers) byMode(a admission) finding {
 	switch {
 	case l.security.value == config.SecurityDeny:
 		return security.with(deny, "nothing may run")
-	case l.security.value == config.SecurityAllowlist && !a.ok && l.ask.value == config.AskOff:
+	case l.security.value == config.SecurityAllowlist && !a.ok && l.deniesMisses:
 		return security.with(deny, a.why)
 	case l.security.value == config.SecurityAllowlist && !a.ok:
 		return security.with(ask, a.why)

@@ -1,9 +1,7 @@
 package policy
 
 import (
-	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	pb "github.com/reins/reins/proto/reins/v1"
@@ -46,11 +44,13 @@ func (s *setting[T]) tighten(value T, layer string) {
 type Layers struct {
 	security setting[config.Security]
 	ask      setting[config.Ask]
-	fallback config.Security
-	skills   bool
-	policy   *pb.Policy
-	agents   []*agentRules // the file's entries that apply
-	now      time.Time
+	// deniesMisses holds even if a conversation or a call has turned asking on since.
+	deniesMisses bool
+	fallback     config.Security
+	skills       bool
+	policy       *pb.Policy
+	agents       []*agentRules // the file's entries that apply
+	now          time.Time
 }
 
 // Merge applies the strictest of the gateway's layers and the host's file. Either may be nil.
@@ -58,35 +58,34 @@ type Layers struct {
 func Merge(policy *pb.Policy, file *config.Approvals, agentID string, now time.Time) *Layers {
 	l := &Layers{policy: policy, now: now}
 	l.security.value, l.ask.value = config.SecurityFull, config.AskOff
-	for _, level := range policy.GetLevels() {
-		l.security.tighten(config.Security(level.Security), level.Layer)
-		l.ask.tighten(config.Ask(level.Ask), level.Layer)
+	add := func(onlyTightens bool) {
+		for _, level := range policy.GetLevels() {
+			if level.OnlyTightens == onlyTightens {
+				l.security.tighten(config.Security(level.Security), level.Layer)
+				l.ask.tighten(config.Ask(level.Ask), level.Layer)
+				l.deniesMisses = l.deniesMisses || onlyTightens && l.strict()
+			}
+		}
 	}
-	if file != nil {
+	if add(false); file != nil {
 		l.addFile(file, agentID)
 	}
+	l.deniesMisses = l.strict()
+	add(true)
 	if l.ask.value != config.AskOff {
 		l.ask.tighten(config.Ask(policy.GetChannelAsk()), channelLayer)
 	}
 	return l
 }
 
+func (l *Layers) strict() bool {
+	return l.security.value == config.SecurityAllowlist && l.ask.value == config.AskOff
+}
+
 func (l *Layers) addFile(file *config.Approvals, agentID string) {
-	keys := []string{"*", strings.ToLower(agentID)}
-	if keys[1] == "main" {
-		keys = []string{"*", "default", "main"} // older OpenClaw files call main "default"
-	}
-	levels := file.Defaults
+	levels, keys := file.For(agentID)
 	for _, key := range keys {
-		if agent, ok := file.Agents[key]; ok {
-			levels = config.ApprovalLevels{
-				Security:        cmp.Or(agent.Security, levels.Security),
-				Ask:             cmp.Or(agent.Ask, levels.Ask),
-				AskFallback:     cmp.Or(agent.AskFallback, levels.AskFallback),
-				AutoAllowSkills: cmp.Or(agent.AutoAllowSkills, levels.AutoAllowSkills),
-			}
-			l.agents = append(l.agents, compiled(file)[key])
-		}
+		l.agents = append(l.agents, compiled(file)[key])
 	}
 	l.security.tighten(levels.Security, fileLayer)
 	l.ask.tighten(levels.Ask, fileLayer)

@@ -105,7 +105,7 @@ func (s *ruleSet) add(rules []config.Rule) {
 		s.seen = map[string]bool{}
 	}
 	for _, r := range rules {
-		if key := Describe(r); !s.seen[key] {
+		if key := describe(r); !s.seen[key] {
 			s.seen[key] = true
 			s.rules = append(s.rules, r)
 		}

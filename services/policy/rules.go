@@ -35,11 +35,11 @@ type rule struct {
 }
 
 func (r *rule) String() string {
-	return fmt.Sprintf("agents.%s.%s: %s", r.agent, r.list, Describe(*r.Rule))
+	return fmt.Sprintf("agents.%s.%s: %s", r.agent, r.list, describe(*r.Rule))
 }
 
-// Describe writes a rule as a person reads it.
-func Describe(r config.Rule) string {
+// describe writes a rule as a person reads it.
+func describe(r config.Rule) string {
 	text := r.Pattern
 	switch {
 	case len(r.Args) > 0:

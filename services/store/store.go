@@ -48,7 +48,7 @@ func open(ctx context.Context, path string, migrations fs.FS, erasing string) (*
 	}
 	_ = file.Close()
 	options := url.Values{"_pragma": {
-		"busy_timeout(5000)", "journal_mode(WAL)", "synchronous(NORMAL)", "journal_size_limit(16777216)", erasing,
+		"busy_timeout(5000)", "journal_mode(WAL)", "synchronous(NORMAL)", "wal_autocheckpoint(8000)", "journal_size_limit(33554432)", erasing,
 	}}
 	pool, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: filepath.ToSlash(path), RawQuery: options.Encode()}).String())
 	if err != nil {

@@ -5,7 +5,10 @@ import (
 	"database/sql"
 	"errors"
 	"slices"
+	"sync"
 )
+
+const checkpointEvery = 500
 
 // writer owns the one connection that writes. Writes that arrive while it is
 // busy share the next transaction, and so its sync.
@@ -16,7 +19,9 @@ type writer struct {
 
 	requests chan *write
 	closing  chan struct{}
-	closed   chan struct{}
+	// due asks for a checkpoint.
+	due     chan struct{}
+	workers sync.WaitGroup
 }
 
 type write struct {
@@ -33,15 +38,16 @@ func startWriter(ctx context.Context, pool *sql.DB) (*writer, error) {
 	}
 	w := &writer{
 		conn: conn, prepared: map[string]*sql.Stmt{},
-		requests: make(chan *write), closing: make(chan struct{}), closed: make(chan struct{}),
+		requests: make(chan *write), closing: make(chan struct{}), due: make(chan struct{}, 1),
 	}
-	go w.run()
+	w.workers.Go(w.run)
+	w.workers.Go(func() { w.checkpoint(pool) })
 	return w, nil
 }
 
 func (w *writer) close() error {
 	close(w.closing)
-	<-w.closed
+	w.workers.Wait()
 	for _, statement := range w.prepared {
 		_ = statement.Close()
 	}
@@ -65,8 +71,7 @@ func (w *write) wait() (int64, error) {
 }
 
 func (w *writer) run() {
-	defer close(w.closed)
-	for {
+	for commits := 1; ; commits++ {
 		select {
 		case first := <-w.requests:
 			batch := w.gather(first)
@@ -79,6 +84,23 @@ func (w *writer) run() {
 					request.done <- err
 				}
 			}
+			if commits%checkpointEvery == 0 && len(w.due) == 0 {
+				w.due <- struct{}{}
+			}
+		case <-w.closing:
+			return
+		}
+	}
+}
+
+// checkpoint moves the log into the database beside the writer, which would
+// otherwise stop to do so itself while commands wait.
+func (w *writer) checkpoint(pool *sql.DB) {
+	for {
+		select {
+		case <-w.due:
+			// If this fails or falls behind, SQLite's own checkpoint takes over.
+			_, _ = pool.ExecContext(context.Background(), "PRAGMA wal_checkpoint(PASSIVE)")
 		case <-w.closing:
 			return
 		}

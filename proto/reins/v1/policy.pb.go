@@ -434,7 +434,9 @@ type Policy_Level struct {
 	// "full", "allowlist", "deny" or empty.
 	Security string `protobuf:"bytes,2,opt,name=security,proto3" json:"security,omitempty"`
 	// "off", "on-miss", "always" or empty.
-	Ask           string `protobuf:"bytes,3,opt,name=ask,proto3" json:"ask,omitempty"`
+	Ask string `protobuf:"bytes,3,opt,name=ask,proto3" json:"ask,omitempty"`
+	// Its ask can't turn what the other layers deny into a question.
+	OnlyTightens  bool `protobuf:"varint,4,opt,name=only_tightens,json=onlyTightens,proto3" json:"only_tightens,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -488,6 +490,13 @@ func (x *Policy_Level) GetAsk() string {
 		return x.Ask
 	}
 	return ""
+}
+
+func (x *Policy_Level) GetOnlyTightens() bool {
+	if x != nil {
+		return x.OnlyTightens
+	}
+	return false
 }
 
 // The arguments with which a program only filters stdin.
@@ -685,7 +694,7 @@ var File_reins_v1_policy_proto protoreflect.FileDescriptor
 
 const file_reins_v1_policy_proto_rawDesc = "" +
 	"\n" +
-	"\x15reins/v1/policy.proto\x12\breins.v1\"\xf5\x05\n" +
+	"\x15reins/v1/policy.proto\x12\breins.v1\"\x9a\x06\n" +
 	"\x06Policy\x12.\n" +
 	"\x06levels\x18\x01 \x03(\v2\x16.reins.v1.Policy.LevelR\x06levels\x12\x1f\n" +
 	"\vchannel_ask\x18\x02 \x01(\tR\n" +
@@ -697,11 +706,12 @@ const file_reins_v1_policy_proto_rawDesc = "" +
 	"\n" +
 	"skill_dirs\x18\a \x03(\tR\tskillDirs\x12\x1f\n" +
 	"\vmax_nesting\x18\b \x01(\x05R\n" +
-	"maxNesting\x1aK\n" +
+	"maxNesting\x1ap\n" +
 	"\x05Level\x12\x14\n" +
 	"\x05layer\x18\x01 \x01(\tR\x05layer\x12\x1a\n" +
 	"\bsecurity\x18\x02 \x01(\tR\bsecurity\x12\x10\n" +
-	"\x03ask\x18\x03 \x01(\tR\x03ask\x1a\xd6\x01\n" +
+	"\x03ask\x18\x03 \x01(\tR\x03ask\x12#\n" +
+	"\ronly_tightens\x18\x04 \x01(\bR\fonlyTightens\x1a\xd6\x01\n" +
 	"\x0eSafeBinProfile\x12%\n" +
 	"\x0emin_positional\x18\x01 \x01(\x05R\rminPositional\x12%\n" +
 	"\x0emax_positional\x18\x02 \x01(\x05R\rmaxPositional\x12#\n" +
