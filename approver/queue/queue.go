@@ -82,11 +82,12 @@ func (q *Queue) Submit(ctx context.Context, submitted *pb.SubmitRequest) (*pb.Su
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	earlier, err := q.table.byRun(ctx, subject.RunId)
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
-	} else if len(earlier) > 0 && !bytes.Equal(earlier[0].approval.Digest, digest) {
+	case len(earlier) > 0 && !bytes.Equal(earlier[0].approval.Digest, digest):
 		return nil, rpc.Conflict("run %s has already asked for something else", subject.RunId)
-	} else if len(earlier) > 0 {
+	case len(earlier) > 0:
 		return receipt(earlier[0].approval), nil
 	}
 	settings, now, waiting := q.Settings(), time.Now(), 0

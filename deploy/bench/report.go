@@ -33,6 +33,9 @@ func (p *report) add(r *rig, workload string, rows []row) error {
 			ratios = append(ratios, fmt.Sprintf("%.2fx", row.figures[i]/baseline))
 		}
 		cells := []string{workload, row.through, row.measure, format(row.figures), format(row.baseline), strings.Join(ratios, " / ")}
+		for i, cell := range cells {
+			cells[i] = strings.ReplaceAll(cell, "|", `\|`)
+		}
 		fmt.Fprintf(&out, "| %s |\n", strings.Join(cells, " | "))
 		workload = ""
 	}

@@ -100,11 +100,12 @@ func (s *Service) wait(ctx context.Context, c call, run *registry.Run, request *
 		case <-probes:
 			// A prompt that has stood from one probe to the next won't end by itself.
 			seen, err := look(ctx, run, &pb.OutputQuery{ProbeInput: true}, 0)
-			if err != nil || !seen.excerpt.WaitingForInput {
+			switch {
+			case err != nil || !seen.excerpt.WaitingForInput:
 				promptAt = -1
-			} else if promptAt != seen.excerpt.TotalBytes {
+			case promptAt != seen.excerpt.TotalBytes:
 				promptAt = seen.excerpt.TotalBytes
-			} else {
+			default:
 				return yield(ctx, run)
 			}
 		case <-timeUp:

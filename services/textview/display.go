@@ -2,6 +2,7 @@ package textview
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -54,7 +55,7 @@ const ResetModes = "\x1b[?1047l\x1b7\x1b[r\x1b8\x1b[0m\x1b(B\x0f\x1b[0 q\x1b[?25
 func knownModes(parameters string) bool {
 	numbers, private := strings.CutPrefix(parameters, "?")
 	for number := range strings.SplitSeq(numbers, ";") {
-		if private && !strings.Contains(" 1 7 25 47 1047 1048 1049 1000 1002 1003 1004 1006 2004 2026 ", " "+number+" ") || !private && number != "4" {
+		if private && !slices.Contains(strings.Fields("1 7 25 47 1047 1048 1049 1000 1002 1003 1004 1006 2004 2026"), number) || !private && number != "4" {
 			return false
 		}
 	}

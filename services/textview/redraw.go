@@ -99,11 +99,12 @@ func (l *line) control(text *strings.Builder, parameters []byte, final byte) {
 	case 'G':
 		l.column = count - 1
 	case 'K':
-		if number == 0 {
+		switch {
+		case number == 0:
 			l.cells = l.cells[:at]
-		} else if number == 1 && at+1 < len(l.cells) && len(l.cells) < maxEdited {
+		case number == 1 && at+1 < len(l.cells) && len(l.cells) < maxEdited:
 			copy(l.cells, slices.Repeat([]rune{' '}, at+1))
-		} else {
+		default:
 			l.cells = l.cells[:0]
 		}
 	case 'J':
