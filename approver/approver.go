@@ -62,7 +62,7 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 		return err
 	}
 
-	server := rpc.NewServer(credentials, log)
+	server := rpc.NewServer(credentials, nil, log)
 	pb.RegisterApprovalServiceServer(server, requests)
 	ctx, stop := context.WithCancel(ctx)
 	var workers sync.WaitGroup

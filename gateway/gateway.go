@@ -5,9 +5,11 @@ package gateway
 
 import (
 	"context"
+	"crypto/ed25519"
 	"crypto/rand"
 	"errors"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
 	"sync"
@@ -21,6 +23,7 @@ import (
 	"github.com/reins/reins/gateway/conversations"
 	"github.com/reins/reins/gateway/hosts"
 	"github.com/reins/reins/gateway/httpdoor"
+	"github.com/reins/reins/gateway/members"
 	"github.com/reins/reins/gateway/registry"
 	"github.com/reins/reins/gateway/schema"
 	"github.com/reins/reins/gateway/tokens"
@@ -32,6 +35,7 @@ import (
 	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/store"
+	"github.com/reins/reins/services/ticket"
 )
 
 const expireEvery = time.Minute
@@ -65,6 +69,10 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	if err != nil {
 		return err
 	}
+	joined, err := members.Open(ctx, db, authority)
+	if err != nil {
+		return err
+	}
 	placed, err := conversations.Open(ctx, db)
 	if err != nil {
 		return err
@@ -81,31 +89,36 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 		ID: identity.ID{Role: identity.Node, Name: identity.Local}, Name: "the gateway host", Remedy: "see `reins status`, and start it with `reins up`",
 		Alive: func() bool { return daemon.Host.Running(dir) },
 	}
-	core := &commands.Service{Settings: file, Local: local, Conversations: placed, HashKey: hashKey}
+	links := &hosts.Server{Local: local, Members: joined, Settings: settings, Log: log}
+	core := &commands.Service{Settings: file, Hosts: links, Conversations: placed, HashKey: hashKey}
 	broker := approvals.New(approver, core.Permit, log)
-	runs, err := registry.Open(ctx, db, local, broker, log)
+	runs, err := registry.Open(ctx, db, links.Find, broker, log)
 	if err != nil {
 		return err
 	}
 	defer runs.Close()
-	links := &hosts.Server{Local: local, Observer: runs, Settings: settings, Log: log}
+	links.Start(ctx, runs)
 	core.Registry = runs
 	toolbox := &tools.Service{Commands: core, Settings: settings}
 
-	server := rpc.NewServer(credentials, log)
+	server := rpc.NewServer(credentials, joined.Admit, log)
 	pb.RegisterExecServiceServer(server, core)
 	pb.RegisterProcessServiceServer(server, core)
 	pb.RegisterToolServiceServer(server, toolbox)
-	pb.RegisterAdminServiceServer(server, &admin.Service{Commands: core, Tokens: bearers, Authority: authority})
+	doors := &doors{typed: server, drain: links.Drain}
+	pb.RegisterAdminServiceServer(server, &admin.Service{
+		Commands: core, Tokens: bearers, Authority: authority, Listening: func() *net.TCPAddr { return doors.listening },
+		ApproverKey: func() (ed25519.PublicKey, error) { return ticket.PublicKey(dir.Approver()) },
+	})
+	pb.RegisterPairingServiceServer(server, joined)
 	pb.RegisterLinkServiceServer(server, links)
-	door := &httpdoor.Door{Tools: toolbox, Commands: core, Tokens: bearers, Settings: settings, Log: log}
+	doors.web = (&httpdoor.Door{Tools: toolbox, Commands: core, Tokens: bearers, Settings: settings, Log: log}).NewServer()
 
 	var chores sync.WaitGroup
 	defer chores.Wait()
 	chores.Go(func() { broker.Tidy(ctx, runs) })
-	chores.Go(func() { links.Watch(ctx) })
 	chores.Go(func() { maintain(ctx, runs, authority, settings, log) })
-	return serveDoors(ctx, shutDown, instance, settings().Gateway, server, door.NewServer())
+	return doors.serve(ctx, shutDown, instance, settings().Gateway)
 }
 
 // maintain expires old runs and renews certificates until ctx ends.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"net"
 	"net/http"
 	"strings"
 	"sync"
@@ -19,15 +20,24 @@ const (
 	standardHTTPPort = 7421
 )
 
-// serveDoors listens until ctx ends or a listener fails. It calls shutDown
+type doors struct {
+	typed *grpc.Server
+	web   *http.Server
+	drain func()
+	// listening is set before any call comes.
+	listening *net.TCPAddr
+}
+
+// serve listens until ctx ends or a listener fails. It calls shutDown
 // before it cuts off any caller.
-func serveDoors(ctx context.Context, shutDown func(), instance *daemon.Instance, settings config.Gateway, typed *grpc.Server, web *http.Server) error {
+func (d *doors) serve(ctx context.Context, shutDown func(), instance *daemon.Instance, settings config.Gateway) error {
 	defer shutDown()
 	grpcListener, err := instance.Listen(ctx, settings.GRPCListen, instance.Previous.GRPC, standardGRPCPort)
 	if err != nil {
 		return fmt.Errorf("gateway.grpcListen: %w", err)
 	}
 	defer grpcListener.Close()
+	d.listening = grpcListener.Addr().(*net.TCPAddr)
 	_, remembered, _ := strings.Cut(instance.Previous.HTTP, "://")
 	httpListener, err := instance.Listen(ctx, settings.HTTPListen, remembered, standardHTTPPort)
 	if err != nil {
@@ -52,15 +62,16 @@ func serveDoors(ctx context.Context, shutDown func(), instance *daemon.Instance,
 
 	failed := make(chan error, 2)
 	var serving sync.WaitGroup
-	serving.Go(func() { failed <- typed.Serve(grpcListener) })
-	serving.Go(func() { failed <- web.Serve(httpListener) })
+	serving.Go(func() { failed <- d.typed.Serve(grpcListener) })
+	serving.Go(func() { failed <- d.web.Serve(httpListener) })
 	select {
 	case err = <-failed:
 	case <-ctx.Done():
 	}
 	shutDown()
-	_ = web.Close()
-	typed.Stop()
+	_, _ = d.web.Close(), grpcListener.Close()
+	d.drain()
+	d.typed.Stop()
 	serving.Wait()
 	return err
 }

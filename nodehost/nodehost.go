@@ -1,11 +1,10 @@
-// Package nodehost puts a host together: a runner for commands and a link to the gateway.
+// Package nodehost puts a host together: a runner for commands and a link to the
+// gateway. The gateway machine's host and a paired node differ only in where they dial and whose settings count.
 package nodehost
 
 import (
 	"context"
 	"crypto/ed25519"
-	"crypto/sha256"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -29,64 +28,79 @@ import (
 // commitWait is how long a host that shuts down waits for its last results to be stored.
 const commitWait = 3 * time.Second
 
-// Serve runs the gateway machine's host until ctx ends, and then ends its commands.
-func Serve(ctx context.Context, instance *daemon.Instance) error {
+// kind is what sets a host apart. Serve fills in the rest of runner.
+type kind struct {
+	runner    runner.Config
+	link      link.Config
+	snapshots bool
+	// approverDir has the key that signs tickets.
+	approverDir string
+}
+
+// ServeLocal runs the gateway machine's host until ctx ends, and then ends its commands.
+func ServeLocal(ctx context.Context, instance *daemon.Instance) error {
 	dir := instance.Home
-	// Whoever happened to start the host must not make all commands' files writable by others.
-	mask := umask.Get() | 0o022
-	umask.Set(mask)
-	approvals := config.OpenApprovals(string(dir))
-	if _, err := approvals.Load(); err != nil {
-		return err
-	}
-	chosen, err := shell.Choose(os.Getenv("SHELL"))
-	if err != nil {
-		return err
-	}
-	launcher, err := proctree.NewLauncher(proctree.Options{
-		Name:     fmt.Sprintf("%.6x", sha256.Sum256([]byte(dir))),
-		NoCgroup: isOff("REINS_CGROUP"),
-	})
-	if err != nil {
-		return err
-	}
-	defer launcher.Close()
-	data := filepath.Join(dir.Data(), "host")
-	var snapshots *snapshot.Source
-	if !isOff("OPENCLAW_EXEC_SHELL_SNAPSHOT") {
-		snapshots = snapshot.New(snapshot.Config{Shell: chosen, Env: os.Environ(), Dir: filepath.Join(data, "snapshot"), Launcher: launcher})
-		defer snapshots.Close()
-	}
-	commands, err := runner.New(runner.Config{
-		Name: "the gateway host", ID: identity.ID{Role: identity.Node, Name: identity.Local}.String(), Home: string(dir), Dir: data,
-		ApproverKey: func() (ed25519.PublicKey, error) { return ticket.PublicKey(dir.Approver()) }, Log: instance.Log, Snapshots: snapshots,
-		Env: os.Environ(), Umask: mask, Shell: chosen, Launcher: launcher, Approvals: approvals,
-	})
-	if err != nil {
-		return err
-	}
 	conn, err := rpc.Dial(daemon.Gateway.Address(dir), identity.LocalFiles(dir.Identity(), identity.Node).ClientTLS(identity.Gateway), rpc.WithPings())
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	instance.Log.Info("starting", "shell", chosen.Path, "containment", launcher.Containment())
-	if err := instance.Announce(daemon.Info{Cgroup: launcher.Cgroup()}); err != nil {
+	return serve(ctx, instance, kind{
+		runner: runner.Config{Name: "the gateway host", ID: identity.ID{Role: identity.Node, Name: identity.Local}.String(), Dir: filepath.Join(dir.Data(), "host")},
+		link:   link.Config{Control: conn, Bulk: conn}, snapshots: !isOff("OPENCLAW_EXEC_SHELL_SNAPSHOT"), approverDir: dir.Approver(),
+	})
+}
+
+func serve(ctx context.Context, instance *daemon.Instance, kind kind) (err error) {
+	settings := kind.runner
+	settings.Home, settings.Env, settings.Log = string(instance.Home), os.Environ(), instance.Log
+	settings.ApproverKey = func() (ed25519.PublicKey, error) { return ticket.PublicKey(kind.approverDir) }
+	// Whoever happened to start the host must not make all commands' files writable by others.
+	settings.Umask = umask.Get() | 0o022
+	umask.Set(settings.Umask)
+	settings.Approvals = config.OpenApprovals(settings.Home)
+	if _, err := settings.Approvals.Load(); err != nil {
+		return err
+	}
+	if settings.Shell, err = shell.Choose(os.Getenv("SHELL")); err != nil {
+		return err
+	}
+	settings.Launcher, err = proctree.NewLauncher(proctree.Options{Name: settings.Dir, NoCgroup: isOff("REINS_CGROUP")})
+	if err != nil {
+		return err
+	}
+	defer settings.Launcher.Close()
+	if kind.snapshots {
+		settings.Snapshots = snapshot.New(snapshot.Config{Shell: settings.Shell, Env: settings.Env, Dir: filepath.Join(settings.Dir, "snapshot"), Launcher: settings.Launcher})
+		defer settings.Snapshots.Close()
+	}
+	commands, err := runner.New(settings)
+	if err != nil {
+		return err
+	}
+	instance.Log.Info("starting", "as", settings.Name, "shell", settings.Shell.Path, "containment", settings.Launcher.Containment())
+	if err := instance.Announce(daemon.Info{Cgroup: settings.Launcher.Cgroup()}); err != nil {
 		return err
 	}
 
 	// The link outlasts ctx, to carry the last results.
 	linkCtx, unlink := context.WithCancel(context.WithoutCancel(ctx))
+	ctx, stop := context.WithCancel(ctx)
 	var linked sync.WaitGroup
-	defer linked.Wait()
-	defer unlink()
-	linked.Go(func() { link.New(conn, commands, instance.Log).Run(linkCtx) })
+	var dismissal error
+	linked.Go(func() {
+		defer stop()
+		defer unlink()
+		dismissal = link.New(kind.link, commands, instance.Log).Run(linkCtx)
+	})
 	<-ctx.Done()
 	commands.Close()
-	for limit := time.Now().Add(commitWait); len(commands.RunIDs()) > 0 && time.Now().Before(limit); {
+	for limit := time.Now().Add(commitWait); len(commands.RunIDs()) > 0 && time.Now().Before(limit) && linkCtx.Err() == nil; {
 		time.Sleep(2 * time.Millisecond)
 	}
-	return nil
+	unlink()
+	linked.Wait()
+	return dismissal
 }
 
 func isOff(variable string) bool {

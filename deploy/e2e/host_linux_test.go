@@ -57,7 +57,7 @@ func TestHostAsPID1LeavesNoZombies(t *testing.T) {
 	w.Up()
 	w.Signal(w.State().Host.Pid, syscall.SIGTERM)
 	w.Await("the host to stop", func() bool { return w.State().Host.Pid == 0 })
-	host := exec.Command(unshare, "--pid", "--fork", "--kill-child=SIGTERM", "--mount-proc", filepath.Join(w.Bin, "reins-node"))
+	host := exec.Command(unshare, "--pid", "--fork", "--kill-child=SIGTERM", "--mount-proc", filepath.Join(w.Bin, "reins-node"), "--local")
 	host.Env = w.Env
 	w.Must(host.Start())
 	// Its pid means nothing out here, so `reins down` must not be the one to stop it.

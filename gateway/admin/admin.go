@@ -4,8 +4,10 @@ package admin
 import (
 	"cmp"
 	"context"
+	"crypto/ed25519"
 	"crypto/x509"
 	"fmt"
+	"net"
 	"strings"
 	"time"
 
@@ -30,6 +32,9 @@ type Service struct {
 	Commands  *commands.Service
 	Tokens    *tokens.Tokens
 	Authority *identity.Authority
+	// ApproverKey and Listening are what a join code must hold.
+	ApproverKey func() (ed25519.PublicKey, error)
+	Listening   func() *net.TCPAddr
 }
 
 // Status reports on the gateway and its local host.
@@ -38,7 +43,7 @@ func (s *Service) Status(ctx context.Context, _ *pb.StatusRequest) (*pb.StatusRe
 	if problem := s.Commands.Settings.Problem(); problem != nil {
 		response.Problems = append(response.Problems, rpc.Text(problem.Error()))
 	}
-	if link := s.Commands.Local.Link(); link != nil {
+	if link := s.Commands.Hosts.Local.Link(); link != nil {
 		ctx, cancel := context.WithTimeout(ctx, hostPatience)
 		defer cancel()
 		reply, err := link.Host.Call(ctx, &pb.Call{Operation: &pb.Call_Problem{Problem: true}})

@@ -98,7 +98,7 @@ func (b *Broker) ask(ctx context.Context, run *registry.Run, encoded []byte) (*p
 func (b *Broker) submit(ctx context.Context, run *registry.Run, encoded []byte) (*pb.SavedApproval, *pb.Answer) {
 	record, subject := run.Record(), &pb.Subject{}
 	if proto.Unmarshal(encoded, subject) != nil || subject.RunId != record.Id || subject.AgentId != record.AgentId ||
-		subject.HostId != record.HostId || subject.Host != record.Host {
+		subject.HostId != record.HostId || subject.Host != registry.HostLabel(record) {
 		return nil, refusal(rpc.Denied("%s asked in another's name", run.Host.Name))
 	}
 	bounded, cancel := context.WithTimeout(ctx, patience)

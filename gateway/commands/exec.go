@@ -10,7 +10,6 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/reins/reins/gateway/conversations"
-	"github.com/reins/reins/gateway/hosts"
 	"github.com/reins/reins/gateway/registry"
 	"github.com/reins/reins/gateway/routing"
 	pb "github.com/reins/reins/proto/reins/v1"
@@ -82,7 +81,7 @@ func (s *Service) run(ctx context.Context, c call, request *pb.ExecRequest, comm
 
 // wait returns when the run has ended or has become a session.
 func (s *Service) wait(ctx context.Context, c call, run *registry.Run, request *pb.ExecRequest) error {
-	if c.mayUse(ProcessTool) != nil {
+	if run.Record().Synchronous {
 		return run.AwaitEnd(ctx)
 	}
 	patience := c.agent.Exec.Yield
@@ -184,7 +183,8 @@ func (s *Service) draft(ctx context.Context, c call, request *pb.ExecRequest, co
 	envelope, exec, limits := request.Envelope, c.agent.Exec, c.settings.Limits
 	sessionKey, keyErr := c.conversation(envelope.GetSessionKey())
 	host, hostErr := parseOptional(request.Host, config.ParseHost)
-	set := s.Conversations.Get(conversations.Key{AgentID: c.AgentID, SessionKey: sessionKey})
+	key := conversations.Key{AgentID: c.AgentID, SessionKey: sessionKey}
+	set := s.Conversations.Get(key)
 	policy, warnings, policyErr := policyFor(c, set, request)
 	tool, recorded := ExecTool, command
 	var patch *pb.PatchOptions
@@ -199,20 +199,20 @@ func (s *Service) draft(ctx context.Context, c call, request *pb.ExecRequest, co
 	if err != nil {
 		return registry.Draft{}, err
 	}
-	link, err := s.link(ctx, route)
+	link, node, err := s.place(ctx, c, key, route)
 	if err != nil {
 		return registry.Draft{}, err
 	}
 	warnings = append(warnings, route.Warnings...)
 	background := request.Background
-	if why := synchronous(c, door); why != "" && (background || request.YieldMs != nil) {
+	if why := synchronous(c, door, route); why != "" && (background || request.YieldMs != nil) {
 		background, warnings = false, append(warnings, "background and yieldMs were ignored: "+why)
 	}
 	if !request.Pty && (request.GetCols() != 0 || request.GetRows() != 0) {
 		warnings = append(warnings, "cols and rows were ignored: they need pty")
 	}
 	// Where no call could ever write to a terminal, its program reads EOF rather than hang.
-	openStdin := request.Input == nil && (background || door.stdin || request.Pty && synchronous(c, door) == "")
+	openStdin := request.Input == nil && (background || door.stdin || request.Pty && synchronous(c, door, route) == "")
 	if request.TimeoutSeconds != nil {
 		exec.Timeout = time.Duration(*request.TimeoutSeconds * float64(time.Second))
 	}
@@ -222,7 +222,7 @@ func (s *Service) draft(ctx context.Context, c call, request *pb.ExecRequest, co
 	}
 	budget := cmp.Or(request.MaxOutputChars, DefaultOutputChars)
 	idempotent, resumable := envelope.GetIdempotencyKey() != "", envelope.GetResumeKey() != ""
-	return registry.Draft{
+	draft := registry.Draft{
 		Link: link, Limits: limits,
 		// A caller on this machine does not outlive a loss of power to try again.
 		Synced: idempotent || resumable && !c.isLocalOperator(),
@@ -230,42 +230,36 @@ func (s *Service) draft(ctx context.Context, c call, request *pb.ExecRequest, co
 			AgentId: c.AgentID, SessionKey: sessionKey, Command: rpc.Text(recorded), Title: request.Title,
 			Host: string(route.Host), Timeout: timeout, MaxOutputChars: budget, Background: background, Session: background,
 			Idempotent: idempotent, Resumable: resumable && !idempotent, Pty: request.Pty, OpenStdin: openStdin,
-			Lossless: door.lossless, Remote: !c.isLocalOperator(),
+			Lossless: door.lossless, Remote: !c.isLocalOperator(), NodeId: node.GetId(), NodeName: node.GetName(),
+			Synchronous:  synchronous(c, door, route) != "" && !door.lossless || node != nil && !route.Worker,
 			NotifyOnExit: exec.NotifyOnExit, Cleanup: durationpb.New(exec.Cleanup), Warnings: warnings,
 		},
 		Start: &pb.Start{
 			AgentId: c.AgentID, Command: command, Argv: request.Argv, Workspace: c.agent.Workspace, Workdir: request.Workdir,
 			Env: request.Env, PassEnv: exec.PassEnv, Launch: envelope.GetLaunch(), Input: request.Input,
 			OpenStdin: openStdin, Timeout: timeout, AwaitTree: background,
-			Host: string(route.Host), Policy: policy, RunAs: exec.RunAs, Patch: patch,
+			Policy: policy, RunAs: exec.RunAs, Patch: patch,
 			Terminal: terminalSize(request), Term: door.term, PathPrepend: exec.PathPrepend,
 			Lossless: door.lossless, CaptureBytes: textview.BytesFor(int(budget)),
 			RunOutputBytes: limits.RunOutputBytes, HostOutputBytes: limits.HostOutputBytes, InputBytes: int64(limits.InputBytes),
 		},
-	}, nil
+	}
+	if draft.Start.Host = registry.HostLabel(draft.Record); node != nil {
+		// A caller's surroundings mean nothing there, and are none of a node's business.
+		draft.Start.Launch, draft.Start.Workspace, draft.Start.PathPrepend = nil, "", nil
+	}
+	return draft, nil
 }
 
 // synchronous says why a call can't yield, if it can't.
-func synchronous(c call, door door) string {
-	if door.lossless {
+func synchronous(c call, door door, route routing.Route) string {
+	switch {
+	case door.lossless:
 		return "a stream never yields"
-	} else if c.mayUse(ProcessTool) != nil {
+	case c.mayUse(ProcessTool) != nil:
 		return "the process tool is denied, so exec waits for the end"
+	case route.Host == config.HostNode && !route.Worker:
+		return "on a node exec waits for the end, unless the operator has made it the conversation's worker"
 	}
 	return ""
-}
-
-func (s *Service) link(ctx context.Context, route routing.Route) (*hosts.Link, error) {
-	switch route.Host {
-	case config.HostSandbox:
-		return nil, rpc.Unavailable("this command must run in a sandbox, and this version has no sandboxes: nothing was run")
-	case config.HostNode:
-		return nil, rpc.Unavailable("this command must run on a node, and this version can't pair nodes: nothing was run")
-	}
-	if link := s.Local.Link(); link != nil {
-		return link, nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, hostPatience)
-	defer cancel()
-	return s.Local.AwaitLink(ctx)
 }

@@ -107,6 +107,19 @@ func policyFor(c call, set *pb.Conversation, request *pb.ExecRequest) (*pb.Polic
 	return policy, warnings, nil
 }
 
+// PolicyOf returns what the gateway would tell a host to apply to the caller's commands in a conversation.
+func (s *Service) PolicyOf(ctx context.Context, sessionKey string) (*pb.Policy, error) {
+	c, err := s.newCall(ctx)
+	if err != nil {
+		return nil, err
+	}
+	policy, _, err := policyFor(c, s.Conversations.Get(conversations.Key{AgentID: c.AgentID, SessionKey: cmp.Or(sessionKey, identity.DefaultName)}), &pb.ExecRequest{})
+	if refusal := c.mayRun(ExecTool); refusal != nil {
+		policy = &pb.Policy{Levels: []*pb.Policy_Level{{Layer: status.Convert(refusal).Message(), Security: string(config.SecurityDeny)}}}
+	}
+	return policy, err
+}
+
 // CheckPolicy judges a command as exec would, and runs nothing.
 func (s *Service) CheckPolicy(ctx context.Context, check *pb.CheckPolicyRequest) (*pb.CheckPolicyResponse, error) {
 	c, err := s.newCall(ctx)
@@ -125,7 +138,7 @@ func (s *Service) CheckPolicy(ctx context.Context, check *pb.CheckPolicyRequest)
 		return nil, err
 	}
 	reply, err := draft.Link.Host.Call(ctx, &pb.Call{Operation: &pb.Call_Check{Check: draft.Start}})
-	return &pb.CheckPolicyResponse{Judgement: reply.GetJudgement(), Policy: draft.Start.Policy}, err
+	return &pb.CheckPolicyResponse{Judgement: reply.GetJudgement()}, err
 }
 
 // SetExec applies the arguments of /exec to a conversation, and describes the result.
@@ -142,7 +155,10 @@ func (s *Service) SetExec(ctx context.Context, sessionKey, requestID string, wor
 					return err
 				}
 			}
-			_, err := routing.Decide(c.agent, routing.Request{SessionKey: sessionKey, Conversation: set})
+			route, err := routing.Decide(c.agent, routing.Request{SessionKey: sessionKey, Conversation: set})
+			if err == nil && route.Worker && set.Worker != "" {
+				_, err = routing.Select(c.agent, s.Hosts.Nodes(route.Node), route.Node, "")
+			}
 			return err
 		})
 		if err != nil {
@@ -155,6 +171,9 @@ func (s *Service) SetExec(ctx context.Context, sessionKey, requestID string, wor
 	text := fmt.Sprintf("host=%s security=%s ask=%s", cmp.Or(set.GetHost(), string(c.agent.Exec.Host)), inForce.security, inForce.ask)
 	if node := cmp.Or(set.GetNode(), c.agent.Exec.Node); node != "" {
 		text += " node=" + node
+	}
+	if worker := cmp.Or(set.GetWorker(), c.agent.Exec.Worker); worker != "" && !strings.EqualFold(worker, routing.NoWorker) {
+		text += " worker=" + worker
 	}
 	if set.GetRequestId() != "" {
 		text += fmt.Sprintf(" (security and ask for the turn %q)", set.RequestId)
@@ -182,8 +201,11 @@ func applyWord(set *pb.Conversation, word, requestID string) error {
 		}
 		return err
 	case given && name == "node":
-		set.Node = value
+		set.Node, set.Pins = value, nil
 		return checkName("node", value)
+	case given && name == "worker":
+		set.Worker, set.Pins = value, nil
+		return checkName("worker", value)
 	case given && name == "security":
 		parsed, err := parseLevels(value, "")
 		set.Security = string(parsed.security)
@@ -193,5 +215,5 @@ func applyWord(set *pb.Conversation, word, requestID string) error {
 		set.Ask = string(parsed.ask)
 		return err
 	}
-	return rpc.Invalid("/exec takes host=, node=, security= and ask=, not %.60q", word)
+	return rpc.Invalid("/exec takes host=, node=, worker=, security= and ask=, not %.60q", word)
 }

@@ -25,7 +25,7 @@ func describeStart(record *pb.RunRecord) *pb.Run {
 	run := &pb.Run{
 		ApprovalId: record.Approval.GetId(), ApprovalReason: record.Approval.GetReason(),
 		RunId: record.Id, Status: pb.RunStatus_RUN_STATUS_RUNNING, Command: record.Command, Title: record.Title,
-		SessionKey: record.SessionKey, Host: record.Host, Cwd: record.Cwd, Pid: record.Pid, Pty: record.Pty, StartedAt: began,
+		SessionKey: record.SessionKey, Host: record.Host, Cwd: record.Cwd, NodeId: record.NodeId, NodeName: record.NodeName, Pid: record.Pid, Pty: record.Pty, StartedAt: began,
 		DurationMs: max(0, time.Since(began.AsTime()).Milliseconds()), Warnings: slices.Clone(record.Warnings),
 	}
 	if len(run.Command) > maxShownCommand {

@@ -30,7 +30,7 @@ const maxName = 512
 type Service struct {
 	Settings      *config.File[*config.Config]
 	Registry      *registry.Registry
-	Local         *hosts.Host
+	Hosts         *hosts.Server
 	Conversations *conversations.Settings
 	// HashKey keys the hashes of requests, from which env values and input can't be guessed without it.
 	HashKey []byte

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	pb "github.com/reins/reins/proto/reins/v1"
@@ -18,15 +19,19 @@ const (
 	// endingTime is how long a host, or what outlives it, needs to end its trees.
 	endingTime = 2500 * time.Millisecond
 	probeEvery = 200 * time.Millisecond
+	// maxSilence is several heartbeats. After it a link counts as broken, though its lease goes on.
+	maxSilence = 30 * time.Second
+	drainTime  = 200 * time.Millisecond
 )
 
 // Observer hears what hosts report. Its methods must not wait for a host.
 type Observer interface {
 	// Connected comes first on each link, with the runs that the host knows.
 	Connected(link *Link, runIDs []string)
-	Asking(link *Link, asking *pb.Asking)
-	Started(link *Link, started *pb.Started)
-	Finished(link *Link, finished *pb.Finished)
+	// These return an error for a run that is not the host's, which ends the link.
+	Asking(link *Link, asking *pb.Asking) error
+	Started(link *Link, started *pb.Started) error
+	Finished(link *Link, finished *pb.Finished) error
 	// Gone says that none of the host's commands can still be running.
 	Gone(host *Host, why string)
 }
@@ -41,6 +46,9 @@ type Host struct {
 	// Remedy says how to bring the host back.
 	Remedy string
 
+	// Running counts its unfinished runs, for the registry.
+	Running atomic.Int32
+
 	// turn keeps the observer from hearing Gone after a later Connected.
 	turn sync.Mutex
 
@@ -50,7 +58,9 @@ type Host struct {
 	// leaseEnd is when the host will have begun to end its commands.
 	leaseEnd time.Time
 	gone     bool
-	changed  chan struct{}
+	// check is the next look at a host without a link.
+	check   *time.Timer
+	changed chan struct{}
 }
 
 // Link returns the current link, or nil.
@@ -122,50 +132,49 @@ func (h *Host) extendLease(grace time.Duration) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.leaseEnd = time.Now().Add(grace)
-	if h.link != nil {
-		h.link.silence.Reset(grace)
-	}
 }
 
-// watch declares the host gone once it has been away for longer than its
-// commands can outlive it. It returns when ctx ends.
+// watch declares the host gone once it has been without a link for longer than
+// its commands can outlive that. It stops at the next link, or when ctx ends.
 func (h *Host) watch(ctx context.Context, observer Observer) {
 	var diedAt time.Time
-	for ctx.Err() == nil {
-		link, gone, changed := h.state()
-		var probe <-chan time.Time
-		if link != nil || gone {
-			diedAt = time.Time{}
-		} else {
-			if diedAt.IsZero() && h.Alive != nil && !h.Alive() {
-				diedAt = time.Now()
-			}
-			h.giveUpIfDue(observer, diedAt)
-			probe = time.After(probeEvery)
+	var check func()
+	schedule := func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		next := time.Until(h.leaseEnd) + endingTime
+		if h.Alive != nil {
+			next = probeEvery
 		}
-		select {
-		case <-changed:
-		case <-probe:
-		case <-ctx.Done():
+		if h.check != nil {
+			h.check.Stop()
+		}
+		h.check = time.AfterFunc(next, check)
+	}
+	check = func() {
+		h.turn.Lock()
+		defer h.turn.Unlock()
+		h.mu.Lock()
+		settled, overdue := h.link != nil || h.gone || ctx.Err() != nil, time.Since(h.leaseEnd) >= endingTime
+		h.mu.Unlock()
+		if !settled && diedAt.IsZero() && h.Alive != nil && !h.Alive() {
+			diedAt = time.Now()
+		}
+		switch {
+		case settled:
+		case !diedAt.IsZero() && time.Since(diedAt) > endingTime:
+			h.giveUp(observer, h.Name+" died")
+		case overdue:
+			h.giveUp(observer, h.Name+" was silent for longer than gateway.hostGraceSeconds")
+		default:
+			schedule()
 		}
 	}
+	schedule()
 }
 
-func (h *Host) giveUpIfDue(observer Observer, diedAt time.Time) {
-	h.turn.Lock()
-	defer h.turn.Unlock()
-	var why string
-	h.mu.Lock()
-	switch {
-	case h.link != nil:
-	case !diedAt.IsZero() && time.Since(diedAt) > endingTime:
-		why = h.Name + " died"
-	case time.Since(h.leaseEnd) > endingTime:
-		why = h.Name + " was silent for longer than gateway.hostGraceSeconds"
-	}
-	h.mu.Unlock()
-	if why != "" {
-		observer.Gone(h, why)
-		h.update(func() { h.gone = true })
-	}
+// giveUp is called with the turn held.
+func (h *Host) giveUp(observer Observer, why string) {
+	observer.Gone(h, why)
+	h.update(func() { h.gone = true })
 }

@@ -24,8 +24,11 @@ type Link struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	outbox *rpc.Outbox[pb.LinkResponse]
-	// silence cuts the link when the host's lease ends.
+	// silence cuts the link when nothing has come for too long.
 	silence *time.Timer
+
+	// owed lists the runs that the host named in its hello, and has not finished yet. Only the receiver uses it.
+	owed map[string]bool
 
 	mu      sync.Mutex
 	lastID  uint64
@@ -35,6 +38,15 @@ type Link struct {
 
 // Send queues a message. Should the link break, it is lost.
 func (l *Link) Send(message *pb.LinkResponse) { l.outbox.Post(message) }
+
+// Owes reports whether the host named a run in its hello, and with settle strikes it off. It is for the observer's methods.
+func (l *Link) Owes(id string, settle bool) bool {
+	owed := l.owed[id]
+	if settle {
+		delete(l.owed, id)
+	}
+	return owed
+}
 
 func (l *Link) call(ctx context.Context, call *pb.Call) (*pb.Reply, error) {
 	reply, id, err := exchange(ctx, l, l.replies, func(id uint64) *pb.LinkResponse {

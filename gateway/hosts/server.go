@@ -2,36 +2,35 @@ package hosts
 
 import (
 	"context"
+	"math"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"google.golang.org/protobuf/proto"
+
 	pb "github.com/reins/reins/proto/reins/v1"
-	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/identity"
+	"github.com/reins/reins/services/output"
 	"github.com/reins/reins/services/rpc"
 )
 
-// Server accepts links. So far the only host is the one on the gateway's machine.
-type Server struct {
-	Local    *Host
-	Observer Observer
-	Settings func() *config.Config
-	Log      hclog.Logger
-}
-
-// Watch tracks the hosts' leases, counted afresh from now, until ctx ends.
-func (s *Server) Watch(ctx context.Context) {
-	s.Local.extendLease(s.Settings().Gateway.HostGrace)
-	s.Local.watch(ctx, s.Observer)
-}
+// Bounds on what a host may send, well above what a sound one does.
+const (
+	maxReport  = 4 << 20
+	maxFacts   = 8 << 10
+	maxBacklog = 50000
+)
 
 func (s *Server) hostOf(ctx context.Context) (*Host, error) {
-	if id := identity.CallerFrom(ctx).ID; id != s.Local.ID {
+	switch id := identity.CallerFrom(ctx).ID; {
+	case id == s.Local.ID:
+		return s.Local, nil
+	case id.Role == identity.Node && s.Members.Named(id.Name).GetId() == id.Name:
+		return s.Node(id.Name), nil
+	default:
 		return nil, rpc.Denied("%s is not a host of this gateway", id)
 	}
-	return s.Local, nil
 }
 
 // Link implements the control stream.
@@ -45,10 +44,17 @@ func (s *Server) Link(stream pb.LinkService_LinkServer) error {
 		return err
 	}
 	hello := first.GetHello()
-	if hello.GetProtocol() != rpc.LinkProtocol || hello.GetIncarnation() == "" {
-		return rpc.Conflict("the host speaks link protocol %d and the gateway %d: run the same version of both", hello.GetProtocol(), rpc.LinkProtocol)
+	if hello.GetIncarnation() == "" || proto.Size(hello) > maxReport || proto.Size(hello.Facts) > maxFacts || hello.Epoch > math.MaxInt64 {
+		return rpc.Invalid("the link must begin with a well-formed hello")
 	}
-	link := s.accept(stream.Context(), host, hello)
+	protocol, err := rpc.Negotiate(hello.OldestProtocol, hello.Protocol)
+	if err != nil {
+		return err
+	}
+	if host != s.Local {
+		s.Members.Seen(host.ID.Name, hello.Facts, rpc.PeerAddress(stream.Context()))
+	}
+	link := s.accept(stream.Context(), host, hello, protocol)
 	// Both end when this handler returns, which is the only way to unblock them.
 	go func() { link.cancel(link.outbox.Deliver(link.ctx, stream.Send)) }()
 	go func() { link.cancel(s.receive(link, stream)) }()
@@ -59,19 +65,24 @@ func (s *Server) Link(stream pb.LinkService_LinkServer) error {
 			host.link = nil
 		}
 	})
-	s.Log.Info("host disconnected", "host", host.ID, "reason", context.Cause(link.ctx))
+	host.watch(s.ctx, s.observer)
+	s.Log.Info("host disconnected", "host", host.Name, "reason", context.Cause(link.ctx))
 	return context.Cause(link.ctx)
 }
 
-func (s *Server) accept(ctx context.Context, host *Host, hello *pb.Hello) *Link {
+func (s *Server) accept(ctx context.Context, host *Host, hello *pb.Hello, protocol uint32) *Link {
 	link := &Link{
 		Host: host, Incarnation: hello.Incarnation, Containment: hello.Containment, outbox: rpc.NewOutbox[pb.LinkResponse](),
 		replies: map[uint64]chan *pb.Reply{}, lanes: map[uint64]chan *laneStream{},
 	}
+	link.owed = make(map[string]bool, len(hello.RunIds))
+	for _, id := range hello.RunIds {
+		link.owed[id] = true
+	}
 	link.ctx, link.cancel = context.WithCancelCause(ctx)
 	lease := s.lease(nil)
 	grace := lease.Grace.AsDuration()
-	link.silence = time.AfterFunc(grace, func() { link.cancel(rpc.Unavailable("no heartbeat within the grace period")) })
+	link.silence = time.AfterFunc(min(grace, maxSilence), func() { link.cancel(rpc.Unavailable("the link has gone silent")) })
 	host.turn.Lock()
 	defer host.turn.Unlock()
 	host.update(func() {
@@ -80,11 +91,11 @@ func (s *Server) accept(ctx context.Context, host *Host, hello *pb.Hello) *Link 
 		}
 		host.epoch = max(host.epoch, hello.Epoch) + 1
 		link.Epoch = host.epoch
-		link.Send(&pb.LinkResponse{Message: &pb.LinkResponse_Welcome{Welcome: &pb.Welcome{Epoch: link.Epoch, Lease: lease}}})
+		link.Send(&pb.LinkResponse{Message: &pb.LinkResponse_Welcome{Welcome: &pb.Welcome{Epoch: link.Epoch, Lease: lease, Protocol: protocol}}})
 		host.link, host.gone, host.leaseEnd = link, false, time.Now().Add(grace)
 	})
-	s.Log.Info("host connected", "host", host.ID, "epoch", link.Epoch, "runs", len(hello.RunIds))
-	s.Observer.Connected(link, hello.RunIds)
+	s.Log.Info("host connected", "host", host.Name, "epoch", link.Epoch, "runs", len(hello.RunIds))
+	s.observer.Connected(link, hello.RunIds)
 	return link
 }
 
@@ -97,28 +108,51 @@ func (s *Server) lease(sentAt *durationpb.Duration) *pb.Lease {
 }
 
 func (s *Server) receive(link *Link, stream pb.LinkService_LinkServer) error {
-	for {
+	for patience := min(s.Settings().Gateway.HostGrace, maxSilence); ; {
 		message, err := stream.Recv()
 		if err != nil {
 			return err
+		} else if link.ctx.Err() != nil {
+			return nil
 		}
 		switch m := message.Message.(type) {
 		case *pb.LinkRequest_Heartbeat:
 			lease := s.lease(m.Heartbeat.SentAt)
 			link.Host.extendLease(lease.Grace.AsDuration())
 			link.Send(&pb.LinkResponse{Message: &pb.LinkResponse_Lease{Lease: lease}})
+			if patience = min(lease.Grace.AsDuration(), maxSilence); link.outbox.Backlog() > maxBacklog {
+				err = rpc.Invalid("the host does not read what it is sent")
+			}
 		case *pb.LinkRequest_Asking:
-			s.Observer.Asking(link, m.Asking)
+			err = s.observer.Asking(link, m.Asking)
 		case *pb.LinkRequest_Started:
-			s.Observer.Started(link, m.Started)
+			if err = checkReport(m.Started, nil); err == nil {
+				err = s.observer.Started(link, m.Started)
+			}
 		case *pb.LinkRequest_Finished:
-			s.Observer.Finished(link, m.Finished)
+			if err = checkReport(m.Finished, m.Finished.Capture); err == nil {
+				err = s.observer.Finished(link, m.Finished)
+			}
 		case *pb.LinkRequest_Reply:
 			deliver(link, link.replies, m.Reply.Id, m.Reply)
 		default:
-			return rpc.Invalid("unexpected message on the link")
+			err = rpc.Invalid("unexpected message on the link")
 		}
+		if err != nil {
+			return err
+		}
+		link.silence.Reset(patience)
 	}
+}
+
+// checkReport keeps what would be stored within bounds. Capture may be nil.
+func checkReport(report proto.Message, capture *pb.Capture) error {
+	if proto.Size(report) > maxReport {
+		return rpc.Invalid("the host sent a report of more than %d bytes", maxReport)
+	} else if _, err := output.OpenCapture(capture); err != nil {
+		return rpc.Invalid("the host sent a malformed result: %v", err)
+	}
+	return nil
 }
 
 // Lane hands a stream to the caller that asked for it, and keeps it open for that caller.

@@ -23,10 +23,10 @@ type question struct {
 }
 
 // Asking implements hosts.Observer.
-func (g *Registry) Asking(link *hosts.Link, asking *pb.Asking) {
-	r := g.onHost(link, asking.RunId)
+func (g *Registry) Asking(link *hosts.Link, asking *pb.Asking) error {
+	r, err := g.reported(link, asking.RunId, false)
 	if r == nil {
-		return
+		return err
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -45,6 +45,7 @@ func (g *Registry) Asking(link *hosts.Link, asking *pb.Asking) {
 		// The host repeats its question on a new link, so the answer was lost.
 		link.Send(&pb.LinkResponse{Message: &pb.LinkResponse_Answer{Answer: r.question.answer}})
 	}
+	return nil
 }
 
 // Saved notes that the approver holds the run's request.

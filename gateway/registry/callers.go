@@ -58,11 +58,11 @@ func (r *Run) abandon() {
 	if unwanted && r.held {
 		r.hold(false)
 	}
-	unwanted, keyed := unwanted && !r.announced, r.record.Idempotent
+	unwanted, keyed, listable := unwanted && !r.announced, r.record.Idempotent, !r.record.Synchronous
 	r.mu.Unlock()
 	if unwanted && !keyed {
 		r.Stop(&pb.Stop{Why: "its caller disconnected"})
-	} else if unwanted {
+	} else if unwanted && listable {
 		if _, err := r.Yield(); err != nil {
 			r.registry.log.Error("could not list an abandoned run", "run", r.ID, "error", err)
 		}

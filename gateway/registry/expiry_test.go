@@ -12,7 +12,6 @@ import (
 	"go.uber.org/goleak"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/reins/reins/gateway/hosts"
 	"github.com/reins/reins/gateway/schema"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/config"
@@ -32,7 +31,7 @@ func TestRunsExpireInStages(t *testing.T) {
 	db := must(store.Open(t.Context(), filepath.Join(t.TempDir(), "db"), schema.Migrations))
 	defer db.Close()
 	ctx, shutDown := context.WithCancel(t.Context())
-	g := must(Open(ctx, db, &hosts.Host{}, nil, hclog.NewNullLogger()))
+	g := must(Open(ctx, db, nil, nil, hclog.NewNullLogger()))
 	defer g.Close()
 	defer shutDown()
 

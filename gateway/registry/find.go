@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	pb "github.com/reins/reins/proto/reins/v1"
@@ -64,7 +65,7 @@ func (g *Registry) Running() int {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	var running int
-	for _, count := range g.perHost {
+	for _, count := range g.perAgent {
 		running += count
 	}
 	return running
@@ -79,4 +80,9 @@ func (g *Registry) Sessions(ctx context.Context, agentID string) ([]*pb.RunRecor
 		}
 	}
 	return records, err
+}
+
+// HostLabel is how a person knows a run's host.
+func HostLabel(record *pb.RunRecord) string {
+	return strings.TrimSpace(record.Host + " " + record.NodeName)
 }

@@ -1,8 +1,11 @@
 package registry
 
 import (
+	"slices"
+
 	"github.com/reins/reins/gateway/hosts"
 	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/rpc"
 )
 
 // Connected implements hosts.Observer: each side learns what the other missed.
@@ -18,10 +21,8 @@ func (g *Registry) Connected(link *hosts.Link, runIDs []string) {
 			}
 		}
 	}
-	for _, run := range g.Live() {
-		if run.Host == link.Host {
-			run.reconcile(link, known[run.ID])
-		}
+	for _, run := range g.liveOn(link.Host) {
+		run.reconcile(link, known[run.ID])
 	}
 	g.discard(link.Host)
 }
@@ -55,17 +56,31 @@ func (g *Registry) onHost(link *hosts.Link, id string) *Run {
 }
 
 // Started implements hosts.Observer.
-func (g *Registry) Started(link *hosts.Link, started *pb.Started) {
-	if run := g.onHost(link, started.RunId); run != nil {
+func (g *Registry) Started(link *hosts.Link, started *pb.Started) error {
+	run, err := g.reported(link, started.RunId, false)
+	if run != nil {
 		run.hostStarted(started)
 	}
+	return err
+}
+
+// reported returns the live run that a host speaks of. It returns nil for one that
+// has ended here while the host was away, and an error for one that was never the host's.
+func (g *Registry) reported(link *hosts.Link, id string, final bool) (*Run, error) {
+	run, owed := g.findLive(id), link.Owes(id, final)
+	if run == nil && !owed || run != nil && run.Host != link.Host {
+		return nil, rpc.Denied("%s reported on the run %.40q, which is not one of its own", link.Host.Name, id)
+	}
+	return run, nil
 }
 
 // Finished implements hosts.Observer.
-func (g *Registry) Finished(link *hosts.Link, finished *pb.Finished) {
-	if run := g.onHost(link, finished.RunId); run == nil || !run.hostFinished(link, finished) {
+func (g *Registry) Finished(link *hosts.Link, finished *pb.Finished) error {
+	run, err := g.reported(link, finished.RunId, true)
+	if err == nil && (run == nil || !run.hostFinished(link, finished)) {
 		g.persist(func() error { return g.attachLate(link, finished) }, func() { g.commit(link, finished.RunId) })
 	}
+	return err
 }
 
 // attachLate adds a host's word to a run that was given up as lost. Any other
@@ -95,11 +110,16 @@ func (g *Registry) attachLate(link *hosts.Link, finished *pb.Finished) error {
 
 // Gone implements hosts.Observer.
 func (g *Registry) Gone(host *hosts.Host, why string) {
-	for _, run := range g.Live() {
-		if run.Host == host {
-			run.hostGone(why)
-		}
+	for _, run := range g.liveOn(host) {
+		run.hostGone(why)
 	}
+}
+
+func (g *Registry) liveOn(host *hosts.Host) []*Run {
+	if host.Running.Load() == 0 {
+		return nil
+	}
+	return slices.DeleteFunc(g.Live(), func(run *Run) bool { return run.Host != host })
 }
 
 // commit lets a host forget a result.

@@ -12,6 +12,9 @@ import (
 	"github.com/reins/reins/services/output"
 )
 
+// maxOnControl is the largest read that shares the control stream.
+const maxOnControl = 256 << 10
+
 func (r *Run) hasWholeCapture() bool { return output.Whole(r.capture) }
 
 // HasWholeCapture reports whether the gateway holds all of the run's output.
@@ -35,6 +38,11 @@ func (r *Run) Read(ctx context.Context, query *pb.OutputQuery, lane *hosts.Lane)
 	call := &pb.Call{RunId: r.ID, Operation: &pb.Call_Read{Read: query}}
 	var reply *pb.Reply
 	var err error
+	if lane == nil && query.HeadBytes+query.TailBytes > maxOnControl {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		lane = r.Host.NewLane(ctx)
+	}
 	if lane != nil {
 		reply, err = lane.Call(call)
 	} else {

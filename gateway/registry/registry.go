@@ -32,12 +32,12 @@ var ErrKeyTaken = errors.New("the key belongs to an earlier run")
 
 // Registry holds the unfinished runs in memory, and all in the database.
 type Registry struct {
-	ctx     context.Context
-	table   table
-	local   *hosts.Host
-	broker  Broker
-	log     hclog.Logger
-	workers sync.WaitGroup
+	ctx      context.Context
+	table    table
+	findHost func(id string) *hosts.Host
+	broker   Broker
+	log      hclog.Logger
+	workers  sync.WaitGroup
 	// captured is at least the size of the stored captures, once Expire has counted them.
 	captured atomic.Int64
 
@@ -45,7 +45,6 @@ type Registry struct {
 	// live has the unfinished runs, and finished ones while a call is attached.
 	live       map[string]*Run
 	perAgent   map[string]int
-	perHost    map[*hosts.Host]int
 	newEvents  chan struct{}
 	noMoreWork bool
 	// discards lists the cleared runs whose host has yet to hear of it.
@@ -54,10 +53,10 @@ type Registry struct {
 
 // Open takes up the runs that were unfinished when the last gateway stopped.
 // The end of ctx is this gateway's shutdown, which ends no command.
-func Open(ctx context.Context, db *store.DB, local *hosts.Host, broker Broker, log hclog.Logger) (*Registry, error) {
+func Open(ctx context.Context, db *store.DB, findHost func(id string) *hosts.Host, broker Broker, log hclog.Logger) (*Registry, error) {
 	g := &Registry{
-		ctx: ctx, table: table{db}, local: local, broker: broker, log: log, live: map[string]*Run{},
-		perAgent: map[string]int{}, perHost: map[*hosts.Host]int{}, newEvents: make(chan struct{}),
+		ctx: ctx, table: table{db}, findHost: findHost, broker: broker, log: log, live: map[string]*Run{},
+		perAgent: map[string]int{}, newEvents: make(chan struct{}),
 		discards: map[*hosts.Host][]string{},
 	}
 	g.captured.Store(math.MaxInt64 / 2)
@@ -127,7 +126,7 @@ func (g *Registry) newRun(record *pb.RunRecord, host *hosts.Host) *Run {
 }
 
 func (g *Registry) restore(row row) *Run {
-	run := g.newRun(row.record, g.local)
+	run := g.newRun(row.record, g.findHost(row.record.HostId))
 	run.RequestHash, run.capture = row.requestHash, row.capture
 	run.delivered, run.forgotten, run.announced = row.delivered, row.forgotten, row.record.Session
 	switch {
@@ -198,8 +197,8 @@ func (g *Registry) admit(run *Run, limits config.Limits) error {
 	if agent := run.record.AgentId; g.perAgent[agent] >= limits.RunningPerAgent {
 		return status.Errorf(codes.ResourceExhausted, "agent %q has %d commands running (limits.runningPerAgent): wait for one or kill one", agent, g.perAgent[agent])
 	}
-	if g.perHost[run.Host] >= limits.RunningPerHost {
-		return status.Errorf(codes.ResourceExhausted, "%s has %d commands running (limits.runningPerHost): try again later", run.Host.Name, g.perHost[run.Host])
+	if running := int(run.Host.Running.Load()); running >= limits.RunningPerHost {
+		return status.Errorf(codes.ResourceExhausted, "%s has %d commands running (limits.runningPerHost): try again later", run.Host.Name, running)
 	}
 	g.add(run)
 	return nil
@@ -208,14 +207,14 @@ func (g *Registry) admit(run *Run, limits config.Limits) error {
 func (g *Registry) add(run *Run) {
 	g.live[run.ID] = run
 	g.perAgent[run.record.AgentId]++
-	g.perHost[run.Host]++
+	run.Host.Running.Add(1)
 }
 
 // ended takes a run out of the limits' counts.
 func (g *Registry) ended(run *Run, idle bool) {
 	agent := run.Record().AgentId
 	g.mu.Lock()
-	g.perHost[run.Host]--
+	run.Host.Running.Add(-1)
 	if g.perAgent[agent]--; g.perAgent[agent] == 0 {
 		delete(g.perAgent, agent)
 	}

@@ -58,14 +58,7 @@ func (t table) idByKey(ctx context.Context, agentID, key string) ([]string, erro
 func (t table) listed(ctx context.Context, agentID string, now time.Time) ([]*pb.RunRecord, error) {
 	// Sorting by an expression keeps the planner on the index of listed sessions.
 	query := store.SQL(`SELECT record FROM runs WHERE agent_id = $1 AND listed_until > $2 ORDER BY id || ''`, agentID, now.UnixMilli())
-	return store.Query(ctx, t.db, query, func(rows *sql.Rows) (*pb.RunRecord, error) {
-		data, err := store.Value[[]byte](rows)
-		if err != nil {
-			return nil, err
-		}
-		record := &pb.RunRecord{}
-		return record, proto.Unmarshal(data, record)
-	})
+	return store.Query(ctx, t.db, query, store.Decoded[pb.RunRecord])
 }
 
 // VisibleUntil returns when a finished run can no longer be polled or listed.

@@ -3,13 +3,18 @@
 package routing
 
 import (
+	"cmp"
 	"fmt"
+	"strings"
 
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/rpc"
 )
+
+// NoWorker ends a conversation's placement.
+const NoWorker = "off"
 
 // Request is what a call says about its place.
 type Request struct {
@@ -25,7 +30,11 @@ type Request struct {
 // Route is where a command runs.
 type Route struct {
 	// Host is never auto.
-	Host     config.Host
+	Host config.Host
+	// Node says which node, in any form that Select takes.
+	Node string
+	// Worker says that the conversation is placed on that node, and has sessions there.
+	Worker   bool
 	Warnings []string
 }
 
@@ -62,8 +71,18 @@ func Decide(agent *config.Agent, request Request) (Route, error) {
 	default:
 		route.Host = asked
 	}
-	if agent.Exec.Worker != "" && route.Host == config.HostGateway {
-		route.Host = config.HostNode
+	if route.Host == config.HostNode {
+		route.Node = cmp.Or(request.Node, request.Conversation.GetNode(), agent.Exec.Node)
+	}
+	switch worker := cmp.Or(request.Conversation.GetWorker(), agent.Exec.Worker); {
+	case worker == "" || strings.EqualFold(worker, NoWorker):
+	case route.Host == config.HostSandbox && request.Conversation.GetWorker() != "":
+		return Route{}, rpc.Denied("/exec worker= is refused: this conversation runs in a sandbox")
+	case route.Host == config.HostSandbox:
+	case asked == config.HostGateway:
+		return Route{}, rpc.Denied("host %q is refused: this conversation is placed on the worker %q", asked, worker)
+	case request.Node == "" || strings.EqualFold(request.Node, worker):
+		route.Host, route.Node, route.Worker = config.HostNode, worker, true
 	}
 	if request.Node != "" && route.Host != config.HostNode {
 		route.Warnings = append(route.Warnings, fmt.Sprintf("node was ignored, because host is %q", route.Host))

@@ -50,3 +50,17 @@ CREATE TABLE conversations (
     settings    BYTEA NOT NULL,
     PRIMARY KEY (agent_id, session_key)
 );
+
+CREATE TABLE members (
+    id     TEXT PRIMARY KEY,
+    -- reins.v1.Member
+    member BYTEA NOT NULL
+);
+
+CREATE TABLE invitations (
+    id          TEXT PRIMARY KEY,
+    secret_hash BYTEA NOT NULL UNIQUE,
+    expires_at  BIGINT NOT NULL,
+    -- reins.v1.Invitation
+    invitation  BYTEA NOT NULL
+);

@@ -23,6 +23,7 @@ var catalog = []tool{
 	{commands.ExecTool, execDescription, schemaOf[execArgs]("command"), (*Service).exec},
 	{commands.ProcessTool, processDescription, schemaOf[processArgs]("action"), (*Service).process},
 	{commands.PatchTool, patchDescription, schemaOf[patchArgs]("input"), (*Service).patch},
+	{commands.NodesTool, nodesDescription, schemaOf[nodesArgs](), (*Service).nodes},
 }
 
 // ListTools describes the tools that the caller may use.
@@ -44,13 +45,13 @@ func (s *Service) ListTools(ctx context.Context, _ *pb.ListToolsRequest) (*pb.Li
 // schemaOf describes the arguments that have a description. The others, second
 // spellings mostly, are accepted but would only cost a model's attention. Each
 // has a single type, since several model APIs refuse a list of them.
-func schemaOf[T any](required string) func() (string, error) {
+func schemaOf[T any](required ...string) func() (string, error) {
 	return sync.OnceValues(func() (string, error) {
 		schema, err := jsonschema.For[T](nil)
 		if err != nil {
 			return "", err
 		}
-		schema.Required, schema.AdditionalProperties = []string{required}, nil
+		schema.Required, schema.AdditionalProperties = required, nil
 		for name, property := range schema.Properties {
 			if len(property.Types) > 0 {
 				property.Type, property.Types = property.Types[len(property.Types)-1], nil

@@ -33,7 +33,7 @@ type execArgs struct {
 	Title          string            `json:"title" jsonschema:"A short label."`
 	Timeout        *float64          `json:"timeout"`
 	Host           string            `json:"host"`
-	Node           string            `json:"node"`
+	Node           string            `json:"node" jsonschema:"Run on this other machine (see nodes), and wait for the end."`
 	Security       string            `json:"security"`
 	Ask            string            `json:"ask"`
 	Elevated       bool              `json:"elevated"`

@@ -6,10 +6,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"google.golang.org/grpc"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/reins/reins/nodehost/runner"
 	pb "github.com/reins/reins/proto/reins/v1"
@@ -18,62 +22,114 @@ import (
 
 const (
 	minRedial = 10 * time.Millisecond
-	maxRedial = 250 * time.Millisecond
+	// The connection has a backoff of its own, so most of these tries cost nothing.
+	maxLocalRedial  = 250 * time.Millisecond
+	maxRemoteRedial = time.Second
+	// maxRefusedRedial is for a gateway that answers, and says no.
+	maxRefusedRedial = 30 * time.Second
+	renewEvery       = time.Hour
+	renewRetry       = 10 * time.Second
 )
+
+// Config is how a host reaches its gateway.
+type Config struct {
+	// Control carries the control stream, and Bulk the lanes. They may be the same.
+	Control, Bulk grpc.ClientConnInterface
+	// Remote says that the gateway is on another machine, and so may be awake while this one sleeps.
+	Remote bool
+	// Facts describes a node, and Renew replaces its certificate if that is due. Both may be nil.
+	Facts func() *pb.NodeFacts
+	Renew func(context.Context) error
+}
 
 // Link is one incarnation of a host, over any number of connections.
 type Link struct {
-	client pb.LinkServiceClient
+	Config
 	runner *runner.Runner
 	log    hclog.Logger
 	epoch  uint64
 	lease  *lease
+	// renewedAt is the last look at the certificate, by the wall clock.
+	renewedAt time.Time
 }
 
 // New returns a link that is not yet connected.
-func New(conn grpc.ClientConnInterface, runner *runner.Runner, log hclog.Logger) *Link {
-	link := &Link{client: pb.NewLinkServiceClient(conn), runner: runner, log: log}
-	link.lease = newLease(func(grace time.Duration) {
+func New(config Config, runner *runner.Runner, log hclog.Logger) *Link {
+	link := &Link{Config: config, runner: runner, log: log}
+	link.lease = &lease{now: sinceStart, expired: func(grace time.Duration) {
 		log.Warn("lease expired, ending all commands", "grace", grace)
 		runner.Abandon(fmt.Sprintf("%s heard nothing from the gateway for %v (gateway.hostGraceSeconds), and ended its commands", runner.Name, grace))
-	})
+	}}
+	if config.Remote {
+		link.lease.now = sinceBoot
+	}
 	return link
 }
 
-// Run redials until ctx ends.
-func (l *Link) Run(ctx context.Context) {
+// Run redials until ctx ends. It returns an error only if the gateway has revoked the host.
+func (l *Link) Run(ctx context.Context) error {
 	defer l.lease.stop()
 	var lastReason string
-	for wait := minRedial; ; wait = min(2*wait, maxRedial) {
+	for wait := minRedial; ; {
 		err := l.connect(ctx, func() {
 			wait, lastReason = minRedial, ""
 			l.log.Info("connected to the gateway", "epoch", l.epoch)
 		})
 		if ctx.Err() != nil {
-			return
+			return nil
+		} else if l.Remote && status.Code(err) == codes.Unauthenticated {
+			return errors.New(status.Convert(err).Message())
 		}
-		if reason := err.Error(); reason != lastReason {
+		if reason := status.Convert(err).Message(); reason != lastReason {
 			l.log.Warn("no link to the gateway, redialing", "reason", reason)
 			lastReason = reason
 		}
 		select {
-		case <-time.After(wait):
+		case <-time.After(wait/2 + rand.N(wait/2)):
 		case <-ctx.Done():
 		}
+		switch wait *= 2; {
+		case !l.Remote:
+			wait = min(wait, maxLocalRedial)
+		case rpc.IsDisconnect(err):
+			wait = min(wait, maxRemoteRedial)
+		default:
+			wait = min(wait, maxRefusedRedial)
+		}
 	}
+}
+
+// renew is no reason not to connect, unless the host is revoked: the old certificate may still be good.
+func (l *Link) renew(ctx context.Context) error {
+	if l.Renew == nil || time.Since(l.renewedAt).Abs() < renewRetry {
+		return nil
+	}
+	l.renewedAt = time.Now().Round(0)
+	err := l.Renew(ctx)
+	if err != nil && status.Code(err) != codes.Unauthenticated {
+		l.log.Warn("could not renew the certificate", "reason", err)
+		return nil
+	}
+	return err
 }
 
 // connect serves one control stream until it breaks.
 func (l *Link) connect(ctx context.Context, connected func()) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	stream, err := l.client.Link(ctx)
+	if err := l.renew(ctx); err != nil {
+		return err
+	}
+	stream, err := pb.NewLinkServiceClient(l.Control).Link(ctx)
 	if err != nil {
 		return err
 	}
 	hello := &pb.Hello{
-		Protocol: rpc.LinkProtocol, Incarnation: l.runner.Incarnation, Epoch: l.epoch,
+		Protocol: rpc.LinkProtocol, OldestProtocol: rpc.OldestLinkProtocol, Incarnation: l.runner.Incarnation, Epoch: l.epoch,
 		RunIds: l.runner.RunIDs(), Containment: l.runner.Launcher.Containment(),
+	}
+	if l.Facts != nil {
+		hello.Facts = l.Facts()
 	}
 	sentAt := l.lease.now()
 	// Should this fail, Recv has the reason.
@@ -89,5 +145,5 @@ func (l *Link) connect(ctx context.Context, connected func()) error {
 	l.epoch = welcome.Epoch
 	l.lease.renew(sentAt, welcome.Lease.Grace.AsDuration())
 	connected()
-	return newSession(l).serve(ctx, cancel, stream)
+	return newSession(l, cancel).serve(ctx, stream)
 }

@@ -2,10 +2,15 @@ package link
 
 import (
 	"context"
+	"errors"
+	"io"
 	"sync"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/rpc"
@@ -14,6 +19,8 @@ import (
 // session is one control stream, with its calls and lanes.
 type session struct {
 	*Link
+	// end breaks the session.
+	end     context.CancelCauseFunc
 	outbox  *rpc.Outbox[pb.LinkRequest]
 	workers sync.WaitGroup
 	// regranted tells the heartbeat that the grace has changed.
@@ -23,24 +30,39 @@ type session struct {
 	calls map[uint64]context.CancelFunc
 }
 
-func newSession(link *Link) *session {
+func newSession(link *Link, end context.CancelCauseFunc) *session {
 	return &session{
-		Link: link, outbox: rpc.NewOutbox[pb.LinkRequest](),
+		Link: link, end: end, outbox: rpc.NewOutbox[pb.LinkRequest](),
 		regranted: make(chan struct{}, 1), calls: map[uint64]context.CancelFunc{},
 	}
 }
 
-func (s *session) serve(ctx context.Context, cancel context.CancelCauseFunc, stream pb.LinkService_LinkClient) error {
+func (s *session) serve(ctx context.Context, stream pb.LinkService_LinkClient) error {
 	defer s.workers.Wait()
 	s.runner.Attach(s.outbox.Post)
 	defer s.runner.Attach(nil)
-	s.workers.Go(func() { cancel(s.outbox.Deliver(ctx, stream.Send)) })
+	s.workers.Go(func() {
+		// After io.EOF, Recv has the gateway's reason.
+		if err := s.outbox.Deliver(ctx, stream.Send); !errors.Is(err, io.EOF) {
+			s.end(err)
+		}
+	})
+	s.workers.Go(func() {
+		for {
+			select {
+			case <-time.After(renewEvery):
+				_ = s.renew(ctx)
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
 	s.workers.Go(func() { s.heartbeat(ctx) })
 	for {
 		message, err := stream.Recv()
 		if err != nil {
-			cancel(err)
-			return err
+			s.end(err)
+			return context.Cause(ctx)
 		}
 		s.handle(ctx, message)
 	}
@@ -63,7 +85,7 @@ func (s *session) heartbeat(ctx context.Context) {
 func (s *session) handle(ctx context.Context, message *pb.LinkResponse) {
 	switch m := message.Message.(type) {
 	case *pb.LinkResponse_Lease:
-		s.renew(m.Lease)
+		s.extend(m.Lease)
 	case *pb.LinkResponse_Start:
 		var refusal error
 		if m.Start.Incarnation != s.runner.Incarnation || m.Start.Epoch != s.epoch {
@@ -74,6 +96,8 @@ func (s *session) handle(ctx context.Context, message *pb.LinkResponse) {
 		s.runner.Stop(m.Stop)
 	case *pb.LinkResponse_Answer:
 		s.runner.Resolve(m.Answer)
+	case *pb.LinkResponse_Drain:
+		s.end(status.Error(codes.Unavailable, "the gateway is shutting down"))
 	case *pb.LinkResponse_Committed:
 		for _, id := range m.Committed.RunIds {
 			s.runner.Commit(id)
@@ -91,7 +115,7 @@ func (s *session) handle(ctx context.Context, message *pb.LinkResponse) {
 	}
 }
 
-func (s *session) renew(granted *pb.Lease) {
+func (s *session) extend(granted *pb.Lease) {
 	every := s.lease.heartbeatEvery()
 	s.lease.renew(granted.SentAt.AsDuration(), granted.Grace.AsDuration())
 	if every != s.lease.heartbeatEvery() {
@@ -129,10 +153,18 @@ func (s *session) endCall(id uint64) {
 func (s *session) serveLane(ctx context.Context, id uint64) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	lane, err := s.client.Lane(ctx)
-	if err != nil || lane.Send(&pb.LaneRequest{Message: &pb.LaneRequest_LaneId{LaneId: id}}) != nil {
+	// The gateway can't tell that a lane's own connection has failed, but it does hear of a new link.
+	failed := func(err error) {
+		if rpc.IsDisconnect(err) {
+			s.end(err)
+		}
+	}
+	lane, err := pb.NewLinkServiceClient(s.Bulk).Lane(ctx)
+	if err != nil {
+		failed(err)
 		return
 	}
+	_ = lane.Send(&pb.LaneRequest{Message: &pb.LaneRequest_LaneId{LaneId: id}})
 	// Receiving goes on during a call that waits, to notice the lane's end.
 	calls := make(chan *pb.Call)
 	s.workers.Go(func() {
@@ -140,6 +172,7 @@ func (s *session) serveLane(ctx context.Context, id uint64) {
 		for {
 			message, err := lane.Recv()
 			if err != nil || message.Call == nil {
+				failed(err)
 				return
 			}
 			select {

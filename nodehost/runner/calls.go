@@ -33,6 +33,10 @@ func (r *Runner) Answer(ctx context.Context, call *pb.Call) *pb.Reply {
 		if j, err = r.judge(operation.Check, true); err == nil {
 			reply.Result = &pb.Reply_Judgement{Judgement: j.result.Judgement}
 		}
+	case *pb.Call_Policy:
+		result := &pb.Reply_Policy{}
+		result.Policy, err = r.ownPolicy(operation.Policy)
+		reply.Result = result
 	case *pb.Call_Problem:
 		if problem := r.Approvals.Problem(); problem != nil {
 			reply.Result = &pb.Reply_Problem{Problem: rpc.Text(problem.Error())}

@@ -61,6 +61,11 @@ func (r *Runner) resolve(start *pb.Start) (*job, error) {
 			return nil, rpc.Invalid("%v", err)
 		}
 	}
+	if r.Localize != nil {
+		if err := r.Localize(start); err != nil {
+			return nil, err
+		}
+	}
 	approvals, err := r.Approvals.Load()
 	if err != nil {
 		return nil, rpc.Denied("nothing runs on %s until this is fixed: %v", r.Name, err)

@@ -61,6 +61,10 @@ type run struct {
 }
 
 func newRun(runner *Runner, start *pb.Start) *run {
+	if runner.Localize != nil {
+		// For the limits on output. An error comes again when the run is judged.
+		_ = runner.Localize(start)
+	}
 	file := runner.spool.Create(start.RunId, spool.Limits{Run: start.RunOutputBytes, Host: start.HostOutputBytes})
 	file.Hold(start.Lossless)
 	log, _ := file.Log()

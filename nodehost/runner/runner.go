@@ -45,6 +45,10 @@ type Config struct {
 	Shell     shell.Shell
 	Launcher  *proctree.Launcher
 	Approvals *config.File[*config.Approvals]
+	// Localize, on a node, replaces the gateway's settings in a start with the node's own.
+	Localize func(*pb.Start) error
+	// RemotePolicy lets the gateway's operators change the approvals file.
+	RemotePolicy bool
 	// Snapshots is nil where commands don't see the start-up files.
 	Snapshots *snapshot.Source
 }

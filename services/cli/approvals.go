@@ -25,7 +25,7 @@ import (
 // withApprover makes a command's body out of a function that talks to the approver, and never through the gateway.
 func withApprover(run func(ctx context.Context, approver *client.Approver, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		if err := refuseInsideRun(cmd); err != nil {
+		if err := cmp.Or(refuseInsideRun(cmd), onlyLocal("requests are decided")); err != nil {
 			return err
 		}
 		approver, err := client.LocalApprover(cmd.Context(), client.Options{})

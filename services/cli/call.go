@@ -76,6 +76,7 @@ func directiveCommand() *cobra.Command {
 		Use: "directive TEXT", Short: "Apply a chat directive to a conversation", Args: cobra.MinimumNArgs(1),
 		Long: `/stop                     ends its foreground and yielded commands and its pending approvals
 /exec host= node=         places its commands
+/exec worker=NODE|off     places it on a node, with background work, terminals and patches
 /exec security= ask=      tightens its policy; with no value, undoes that
 /exec                     shows the result
 /approve ID DECISION      decides a request`,

@@ -46,7 +46,8 @@ func Main(args []string) int {
 	})
 	exec := execCommand()
 	root.AddCommand(upCommand(), downCommand(), statusCommand(), exec, callCommand(), mcpCommand(), processCommand(),
-		tokenCommand(), certCommand(), directiveCommand(), approvalsCommand(), approveCommand(), policyCommand(), importCommand())
+		tokenCommand(), certCommand(), directiveCommand(), approvalsCommand(), approveCommand(), policyCommand(), importCommand(),
+		pairCommand(), nodesCommand(), loginCommand(), contextCommand())
 	root.SetArgs(args)
 	ran, err := root.ExecuteC()
 	if code, silent := errors.AsType[exitCode](err); silent || err == nil {
@@ -93,7 +94,7 @@ type caller struct {
 }
 
 func (who *caller) agentFlag(cmd *cobra.Command) {
-	cmd.PersistentFlags().StringVar(&who.agent, "agent", identity.DefaultName, "the agent to act as")
+	cmd.PersistentFlags().StringVar(&who.agent, "agent", "", "the agent to act as (default main)")
 }
 
 func (who *caller) flags(cmd *cobra.Command) {
@@ -109,7 +110,7 @@ func (who *caller) connected(run func(ctx context.Context, gateway *client.Clien
 		if err := refuseInsideRun(cmd); err != nil {
 			return err
 		}
-		gateway, err := client.Local(cmd.Context(), client.Options{Agent: who.agent, BareEnv: who.lends})
+		gateway, err := client.Connect(cmd.Context(), client.Options{Agent: who.agent, BareEnv: who.lends})
 		if err != nil {
 			return err
 		}

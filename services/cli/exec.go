@@ -82,6 +82,7 @@ func (o *execOptions) placeFlags(cmd *cobra.Command) {
 	flags.StringVarP(&o.request.Workdir, "workdir", "C", "", "run in this directory")
 	flags.StringArrayVarP(&o.env, "env", "e", nil, "set NAME=value, or pass on NAME")
 	flags.StringVar(&o.request.Host, "host", "", "auto, sandbox, gateway or node")
+	flags.StringVar(&o.request.Node, "node", "", "a node's name, id or address, or a selector such as role=web")
 }
 
 // parse fills in the request from the arguments and flags.
@@ -132,8 +133,11 @@ func parseSeconds(text string) (*float64, error) {
 	return new(duration.Seconds()), nil
 }
 
-// launch lends this program's directory and environment.
+// launch lends this program's directory and environment, unless the gateway is on another machine.
 func launch() (*pb.Launch, error) {
+	if remote, err := remoteContext(); remote != nil || err != nil {
+		return nil, err
+	}
 	dir, err := os.Getwd()
 	if err != nil {
 		return nil, fmt.Errorf("the current directory can't be used: %w", err)

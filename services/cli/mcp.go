@@ -26,7 +26,9 @@ func mcpCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if workspace != "" {
+			if workspace != "" && lent == nil {
+				return onlyLocal("--workspace works")
+			} else if workspace != "" {
 				if workspace, err = filepath.Abs(workspace); err != nil {
 					return err
 				}

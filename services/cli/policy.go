@@ -90,24 +90,19 @@ type policyView struct {
 func showPolicy() *cobra.Command {
 	var asJSON bool
 	var who caller
+	var node string
 	cmd := &cobra.Command{
 		Use: "show", Short: "Show an agent's layers and rules", Args: cobra.NoArgs, Annotations: harmless(),
 		RunE: who.connected(func(ctx context.Context, gateway *client.Client, _ []string) error {
-			response, err := gateway.Admin.CheckPolicy(ctx, &pb.CheckPolicyRequest{Exec: &pb.ExecRequest{Command: "true", Envelope: who.envelope()}})
-			if err != nil {
-				return err
-			} else if response.Policy == nil {
-				return errors.New("nothing runs: " + response.Judgement.Reason)
-			}
-			dir, err := home.Find()
+			response, err := gateway.Admin.HostPolicy(ctx, &pb.HostPolicyRequest{Node: node, SessionKey: who.session})
 			if err != nil {
 				return err
 			}
-			file, err := config.OpenApprovals(string(dir)).Load()
+			file, err := config.ParseApprovals(response.Policy.GetDocument())
 			if err != nil {
-				return err
+				return fmt.Errorf("%s: %w", config.ApprovalsFileName, err)
 			}
-			view := viewPolicy(strings.ToLower(who.agent), response.Policy, file)
+			view := viewPolicy(strings.ToLower(cmp.Or(who.agent, identity.DefaultName)), response.Policy.GetPolicy(), file)
 			if asJSON {
 				return printJSON(view)
 			}
@@ -115,13 +110,14 @@ func showPolicy() *cobra.Command {
 		}),
 	}
 	who.flags(cmd)
+	cmd.Flags().StringVar(&node, "node", "", "on this node, not the gateway's host")
 	jsonFlag(cmd, &asJSON)
 	return cmd
 }
 
 func viewPolicy(agent string, policy *pb.Policy, file *config.Approvals) policyView {
-	view := policyView{Agent: agent, SafeBins: policy.SafeBins, Rules: []ruleRow{}}
-	for _, level := range policy.Levels {
+	view := policyView{Agent: agent, SafeBins: policy.GetSafeBins(), Rules: []ruleRow{}}
+	for _, level := range policy.GetLevels() {
 		if level.Security != "" || level.Ask != "" {
 			view.Layers = append(view.Layers, levelRow{Layer: level.Layer, Security: level.Security, Ask: level.Ask})
 		}
@@ -173,57 +169,68 @@ func (v policyView) print() error {
 	return printTable(rules)
 }
 
-// editing makes the body of a command that changes an agent's entry of exec-approvals.json.
-func editing(agent *string, edit func(home, agent string, args []string) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		dir, err := home.Find()
-		if err = cmp.Or(err, refuseInsideRun(cmd)); err != nil {
-			return err
+// editor changes an agent's entry in the exec-approvals.json of this machine, or of a node that lets it.
+type editor struct{ agent, node string }
+
+func (e *editor) flags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&e.agent, "agent", identity.DefaultName, "the agent, or * for the entry that applies to all")
+	cmd.Flags().StringVar(&e.node, "node", "", "on this node, which must run with --allow-remote-policy")
+}
+
+func (e *editor) apply(cmd *cobra.Command, edit *pb.PolicyEdit) (changed int, err error) {
+	if edit.Agent = e.agent; e.agent != "*" {
+		if edit.Agent, err = identity.ParseName(e.agent); err != nil {
+			return 0, fmt.Errorf("agent: %w", err)
 		}
-		name := *agent
-		if name != "*" && name != "" {
-			if name, err = identity.ParseName(name); err != nil {
-				return fmt.Errorf("agent: %w", err)
-			}
-		}
-		if err := dir.Create(); err != nil {
-			return err
-		}
-		return edit(string(dir), name, args)
 	}
+	run := inHome(func(_ context.Context, dir home.Dir) (err error) {
+		if err = cmp.Or(onlyLocal("its own host's rules are changed"), dir.Create()); err == nil {
+			changed, err = approvalsfile.Apply(string(dir), edit)
+		}
+		return err
+	})
+	if e.node != "" {
+		run = new(caller).connected(func(ctx context.Context, gateway *client.Client, _ []string) error {
+			response, err := gateway.Admin.HostPolicy(ctx, &pb.HostPolicyRequest{Node: e.node, Edit: edit})
+			changed = int(response.GetPolicy().GetChanged())
+			return err
+		})
+	}
+	err = run(cmd, nil)
+	return changed, err
 }
 
 func addRule(verb, short string, list approvalsfile.List) *cobra.Command {
-	var agent, preset string
-	var rule config.Rule
+	var e editor
+	var preset string
 	var lasts lifetime
+	rule := &pb.PolicyEdit_Rule{List: string(list)}
 	cmd := &cobra.Command{
 		Use: verb + " PATTERN", Short: short, Args: cobra.MaximumNArgs(1),
 		Long:    short + ". PATTERN is a program's name, or a glob over its absolute path.",
 		Example: fmt.Sprintf("  reins policy %s git --args '^push\\b'\n  reins policy %[1]s '~/bin/*' --agent '*' --for 8h", verb),
-		RunE: editing(&agent, func(home, agent string, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
+			rule.Pattern, rule.Lifetime = strings.Join(args, ""), lasts.Duration
+			edit, added := &pb.PolicyEdit{Change: &pb.PolicyEdit_Add{Add: rule}}, approvalsfile.Describe(approvalsfile.RuleOf(rule))
 			switch {
 			case preset != "" && (len(args) > 0 || rule.ArgPattern != "" || lasts.Duration != nil):
 				return errors.New("give a preset or a rule, not both")
 			case preset != "":
-				return approvalsfile.AddPreset(home, agent, preset)
+				edit.Change, added = &pb.PolicyEdit_Preset{Preset: preset}, "the preset "+preset
 			case len(args) == 0:
 				return errors.New("give a program's name or a glob over its path")
-			case strings.Contains(args[0], " ") && !strings.Contains(args[0], "/"):
+			case strings.Contains(rule.Pattern, " ") && !strings.ContainsAny(rule.Pattern, `/\`):
 				return errors.New("a pattern names only the program: match its arguments with --args")
 			}
-			if rule.Pattern = args[0]; lasts.Duration != nil {
-				rule.ExpiresAt = float64(time.Now().Add(lasts.AsDuration()).UnixMilli())
+			_, err := e.apply(cmd, edit)
+			if err == nil {
+				_, err = fmt.Printf("In the %s of %s: %s\n", list, edit.Agent, runview.OneLine(added, 1000))
 			}
-			if _, err := approvalsfile.Add(home, agent, list, rule); err != nil {
-				return err
-			}
-			_, err := fmt.Printf("In the %s of %s: %s\n", list, agent, runview.OneLine(approvalsfile.Describe(rule), 1000))
 			return err
-		}),
+		},
 	}
+	e.flags(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&agent, "agent", identity.DefaultName, "the agent, or * for all")
 	flags.StringVar(&rule.ArgPattern, "args", "", "an ECMAScript regular expression over the arguments joined by spaces")
 	flags.StringVar(&rule.Reason, "reason", "", "why; an agent is told this")
 	flags.Var(&lasts, "for", "how long the rule lasts, such as 8h or 7d")
@@ -234,19 +241,19 @@ func addRule(verb, short string, list approvalsfile.List) *cobra.Command {
 }
 
 func revokeRule() *cobra.Command {
-	var agent string
+	var e editor
 	cmd := &cobra.Command{
 		Use: "revoke ID|PATTERN|PRESET", Short: "Remove a rule or a preset", Args: cobra.ExactArgs(1),
-		RunE: editing(&agent, func(home, agent string, args []string) error {
-			removed, err := approvalsfile.Remove(home, agent, args[0])
+		RunE: func(cmd *cobra.Command, args []string) error {
+			removed, err := e.apply(cmd, &pb.PolicyEdit{Change: &pb.PolicyEdit_Remove{Remove: args[0]}})
 			if err == nil && removed == 0 {
-				return fmt.Errorf("agent %s has no rule %q: see `reins policy show`", agent, args[0])
+				return fmt.Errorf("agent %s has no rule %q: see `reins policy show`", e.agent, args[0])
 			} else if err == nil {
 				_, err = fmt.Printf("Rules removed: %d.\n", removed)
 			}
 			return err
-		}),
+		},
 	}
-	cmd.Flags().StringVar(&agent, "agent", identity.DefaultName, "the agent, or * for the rules that apply to all")
+	e.flags(cmd)
 	return cmd
 }

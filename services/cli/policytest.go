@@ -31,6 +31,7 @@ type expectations struct {
 type expectation struct {
 	Command string            `json:"command" strict:"bare"`
 	Agent   string            `json:"agent"`
+	Node    string            `json:"node"`
 	Workdir string            `json:"workdir"`
 	Env     map[string]string `json:"env"`
 }
@@ -69,7 +70,7 @@ func (file expectations) check(ctx context.Context, gateway *client.Client) erro
 			var got *pb.Judgement
 			if err == nil {
 				got, err = judge(metadata.AppendToOutgoingContext(ctx, rpc.AgentHeader, agent), gateway,
-					&pb.ExecRequest{Command: e.Command, Workdir: e.Workdir, Env: e.Env, Envelope: &pb.Envelope{Launch: lent}})
+					&pb.ExecRequest{Command: e.Command, Node: e.Node, Workdir: e.Workdir, Env: e.Env, Envelope: &pb.Envelope{Launch: lent}})
 			}
 			if got.GetVerdict() == want {
 				passed++

@@ -83,7 +83,7 @@ func (o *processOptions) completeSession(cmd *cobra.Command, args []string, _ st
 	if len(args) > 0 || refuseInsideRun(cmd) != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	if gateway, err := client.Local(cmd.Context(), client.Options{Agent: o.agent, NoStart: true}); err == nil {
+	if gateway, err := client.Connect(cmd.Context(), client.Options{Agent: o.agent, NoStart: true}); err == nil {
 		defer gateway.Close()
 		response, _ := gateway.Process.List(cmd.Context(), &pb.ListRequest{})
 		for _, run := range response.GetSessions() {

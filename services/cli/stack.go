@@ -40,7 +40,9 @@ type serviceStatus struct {
 }
 
 type stackStatus struct {
-	Home     home.Dir      `json:"home"`
+	Home home.Dir `json:"home"`
+	// Context is the remote gateway that other commands go to, if any.
+	Context  string        `json:"context,omitempty"`
 	Version  string        `json:"version,omitempty"`
 	Gateway  serviceStatus `json:"gateway"`
 	Host     serviceStatus `json:"host"`
@@ -120,6 +122,9 @@ func inspect(ctx context.Context, dir home.Dir) stackStatus {
 		}
 		return err == nil
 	}
+	if remote, _ := (client.Contexts{Home: dir}).Remote(); remote != nil {
+		stack.Context = remote.Gateway
+	}
 	stack.Approver.Ready = ask(daemon.Approver, stack.Approver.Pid, checkApprover)
 	stack.Gateway.Ready = ask(daemon.Gateway, stack.Gateway.Pid, stack.askGateway)
 	return stack
@@ -175,6 +180,9 @@ func (s stackStatus) print() error {
 		row("host", s.Host, fmt.Sprintf("%d running, tracked by %s", s.Running, s.Host.Containment)),
 		row("approver", s.Approver, "grpc "+s.Approver.GRPC),
 	})
+	if s.Context != "" {
+		fmt.Printf("These are this machine's services. Commands go to the gateway at %s: see `reins context list`.\n", s.Context)
+	}
 	for _, problem := range s.Problems {
 		fmt.Println("problem:", runview.OneLine(problem, 1000))
 	}

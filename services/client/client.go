@@ -42,13 +42,9 @@ func Local(ctx context.Context, options Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	var extra []grpc.DialOption
-	if options.Agent != "" {
-		agent, err := identity.ParseName(options.Agent)
-		if err != nil {
-			return nil, fmt.Errorf("agent: %w", err)
-		}
-		extra = append(extra, grpc.WithPerRPCCredentials(actAs(agent)))
+	extra, err := options.actAs()
+	if err != nil {
+		return nil, err
 	}
 	c, err := options.connect(ctx, dir, daemon.Gateway, identity.LocalFiles(dir.Identity(), identity.Operator).ClientTLS(identity.Gateway), extra...)
 	if err != nil {
@@ -60,7 +56,7 @@ func Local(ctx context.Context, options Options) (*Client, error) {
 // Dial returns a client of the gateway at host:port, with a credential such as
 // `reins cert issue` writes. It connects on first use.
 func Dial(address string, credential identity.Files) (*Client, error) {
-	conn, err := rpc.Dial(func() (string, error) { return address, nil }, credential.ClientTLS(identity.Gateway))
+	conn, err := rpc.DialRemote(address, credential.ClientTLS(identity.Gateway))
 	if err != nil {
 		return nil, err
 	}
@@ -72,6 +68,17 @@ func newClient(c *connection, remote bool) *Client {
 		Exec: pb.NewExecServiceClient(c.conn), Process: pb.NewProcessServiceClient(c.conn),
 		Tools: pb.NewToolServiceClient(c.conn), Admin: pb.NewAdminServiceClient(c.conn), connection: c, remote: remote,
 	}
+}
+
+func (o Options) actAs() ([]grpc.DialOption, error) {
+	if o.Agent == "" {
+		return nil, nil
+	}
+	agent, err := identity.ParseName(o.Agent)
+	if err != nil {
+		return nil, fmt.Errorf("agent: %w", err)
+	}
+	return []grpc.DialOption{grpc.WithPerRPCCredentials(actAs(agent))}, nil
 }
 
 type actAs string

@@ -28,7 +28,7 @@ const (
 type Options struct {
 	// Home is the state folder. The default is $REINS_HOME, or ~/.reins.
 	Home home.Dir
-	// Agent is the agent to act as. The default is "main".
+	// Agent is the agent to act as. The default is "main", or that of an agent's login.
 	Agent string
 	// NoStart leaves services that are not running alone.
 	NoStart bool
@@ -48,6 +48,8 @@ type connection struct {
 	conn *grpc.ClientConn
 	// revive starts the services that are not running, for a call that began at the given time. It may be nil.
 	revive func(context.Context, time.Time) error
+	// renew keeps a remote credential fresh. It may be nil.
+	renew func(context.Context)
 }
 
 // Close ends the calls in progress, and with them their foreground commands.
@@ -84,6 +86,9 @@ func (o Options) connect(ctx context.Context, dir home.Dir, service daemon.Servi
 // reconnect waits for a connection. At the deadline it returns nil, and leaves
 // it to the next call to say what is wrong.
 func (c *connection) reconnect(ctx context.Context, began, deadline time.Time) error {
+	if c.renew != nil {
+		c.renew(ctx)
+	}
 	for time.Now().Before(deadline) {
 		if c.revive != nil {
 			if err := c.revive(ctx, began); err != nil {
@@ -91,7 +96,9 @@ func (c *connection) reconnect(ctx context.Context, began, deadline time.Time) e
 			}
 		}
 		c.conn.Connect()
-		c.conn.ResetConnectBackoff()
+		if c.revive != nil {
+			c.conn.ResetConnectBackoff()
+		}
 		bounded, cancel := context.WithTimeout(ctx, retryEvery)
 		state := c.conn.GetState()
 		for state != connectivity.Ready && c.conn.WaitForStateChange(bounded, state) {

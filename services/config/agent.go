@@ -10,6 +10,7 @@ import (
 	"time"
 
 	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/selector"
 	"github.com/reins/reins/services/strictjson"
 )
 
@@ -31,6 +32,7 @@ type Agent struct {
 type Exec struct {
 	Host         Host
 	Node, Worker string
+	Nodes        []string // names, ids and selectors of those that the agent may use; nil means all
 	Yield        time.Duration
 	Timeout      time.Duration // 0 means none
 	Cleanup      time.Duration
@@ -144,6 +146,14 @@ func (r *resolver) exec(e *Exec, prefix string, s *execSection) {
 	e.Timeout = r.duration(prefix+"timeoutSeconds", s.TimeoutSeconds, e.Timeout, 0, time.Second)
 	if s.TimeoutSec != nil && s.TimeoutSeconds != nil {
 		r.fail(prefix+"timeoutSec", "is the older spelling of timeoutSeconds, which is also set: remove it")
+	}
+	if s.Nodes != nil {
+		e.Nodes = s.Nodes
+	}
+	for _, text := range append([]string{e.Node, e.Worker}, s.Nodes...) {
+		if _, err := selector.Parse(text); err != nil && selector.Is(text) {
+			r.fail(prefix+"nodes", "or node or worker is wrong: %v", err)
+		}
 	}
 	if s.PassEnv != nil {
 		e.PassEnv = s.PassEnv

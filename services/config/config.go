@@ -4,8 +4,10 @@
 package config
 
 import (
+	"maps"
 	"math"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -94,6 +96,11 @@ func (r *resolver) config(doc *document) *Config {
 	c.unlisted = r.agent(shared, host, global)
 	for id, own := range r.entries(&doc.Agents) {
 		c.agents[id] = r.agent(shared, host, global, own)
+	}
+	if doc.Gateway.Nodes.deniesRuns() {
+		for _, agent := range append(slices.Collect(maps.Values(c.agents)), c.unlisted) {
+			agent.Exec.Nodes = []string{}
+		}
 	}
 	return c
 }

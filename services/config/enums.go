@@ -111,3 +111,10 @@ func stricter[T interface {
 	}
 	return a
 }
+
+// ParseMode returns what a mode stands for.
+func ParseMode(text string) (Security, Ask, error) {
+	mode, err := parseEnum[execMode]("mode", text)
+	security, ask := mode.levels()
+	return security, ask, err
+}

@@ -17,7 +17,7 @@ func (document) ForeignKeys() []string {
 func (gatewaySection) ForeignKeys() []string {
 	return strings.Fields(`allowRealIpFallback auth bind channelHealthCheckMinutes
 		channelMaxRestartsPerHour channelStaleEventThresholdMinutes cliAgents controlUi customBindHost
-		handshakeTimeoutMs http mode nodes port portals publicOrigin push reload remote tailscale
+		handshakeTimeoutMs http mode port portals publicOrigin push reload remote tailscale
 		terminal tls trustedProxies webchat`)
 }
 

@@ -15,6 +15,7 @@ import (
 type Gateway struct {
 	GRPCListen, HTTPListen string                             // host:port, or "" to choose
 	HTTPTLS                struct{ CertFile, KeyFile string } // both absolute, or both ""
+	PublicAddress          string                             // host:port for join codes, or ""
 	HTTPBehindTLSProxy     bool
 	HTTPOrigins            []string // spelled as a browser's Origin header spells them
 	HostGrace              time.Duration
@@ -24,6 +25,7 @@ func (r *resolver) gateway(s *gatewaySection) Gateway {
 	g := Gateway{
 		GRPCListen:         r.address("gateway.grpcListen", s.GRPCListen),
 		HTTPListen:         r.address("gateway.httpListen", s.HTTPListen),
+		PublicAddress:      r.address("gateway.publicAddress", s.PublicAddress),
 		HTTPBehindTLSProxy: s.HTTPBehindTLSProxy,
 		HostGrace:          r.duration("gateway.hostGraceSeconds", s.HostGraceSeconds, 2*time.Minute, 1, time.Second),
 	}

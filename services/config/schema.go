@@ -1,5 +1,7 @@
 package config
 
+import "slices"
+
 // The shape of reins.json. An absent key is a nil pointer, a nil slice or an empty enum. Keys
 // that nothing reads yet are here so that their types are checked.
 
@@ -24,9 +26,12 @@ type including struct {
 
 type gatewaySection struct {
 	including
-	GRPCListen string `json:"grpcListen"`
-	HTTPListen string `json:"httpListen"`
-	HTTPTLS    struct {
+	GRPCListen    string `json:"grpcListen"`
+	HTTPListen    string `json:"httpListen"`
+	PublicAddress string `json:"publicAddress"`
+	// Nodes is OpenClaw's, and read only for a denial of system.run.
+	Nodes   nodesSection `json:"nodes"`
+	HTTPTLS struct {
 		CertFile string `json:"certFile"`
 		KeyFile  string `json:"keyFile"`
 	} `json:"httpTls"`
@@ -145,6 +150,7 @@ type execSection struct {
 	Host           Host     `json:"host"`
 	Node           *string  `json:"node"`
 	Worker         *string  `json:"worker"`
+	Nodes          []string `json:"nodes"`
 	Mode           execMode `json:"mode"`
 	Security       Security `json:"security"`
 	Ask            Ask      `json:"ask"`
@@ -187,4 +193,13 @@ type safeBinProfile struct {
 	AllowedFlags      []string `json:"allowedFlags"`
 	AllowedValueFlags []string `json:"allowedValueFlags"`
 	DeniedFlags       []string `json:"deniedFlags"`
+}
+
+type nodesSection map[string]any
+
+func (s nodesSection) deniesRuns() bool {
+	commands, _ := s["commands"].(map[string]any)
+	older, _ := s["denyCommands"].([]any)
+	denied, _ := commands["deny"].([]any)
+	return slices.ContainsFunc(slices.Concat(older, denied), func(name any) bool { return name == "system.run" })
 }

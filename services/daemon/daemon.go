@@ -25,6 +25,8 @@ const (
 	Gateway  Service = "reins-gateway"
 	Host     Service = "reins-node"
 	Approver Service = "reins-approver"
+	// Node is reins-node as a paired node, which can share a home with a gateway's own Host.
+	Node Service = "reins-node-paired"
 )
 
 // Info is what a service announces once it is ready. It stays after the

@@ -13,16 +13,20 @@ import (
 // InsideRun reports whether this process is part of a command. On Linux that
 // holds also after the command has cleared its environment or left its parent.
 func InsideRun(dir home.Dir) bool {
-	if os.Getenv(environ.RunIDVariable) != "" {
-		return true
+	return os.Getenv(environ.RunIDVariable) != "" || Host.encloses(dir) || Node.encloses(dir)
+}
+
+func (s Service) encloses(dir home.Dir) bool {
+	host := s.Info(dir)
+	if host.Pid == 0 {
+		return false
 	}
-	host := Host.Info(dir)
 	if cgroups, _ := os.ReadFile("/proc/self/cgroup"); host.Cgroup != "" {
 		return bytes.Contains(cgroups, []byte("/"+host.Cgroup+"/"))
 	}
 	for pid := os.Getppid(); pid > 1; pid = parentOf(pid) {
 		if pid == host.Pid {
-			return Host.Running(dir)
+			return s.Running(dir)
 		}
 	}
 	return false

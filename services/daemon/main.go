@@ -15,13 +15,24 @@ import (
 	"github.com/reins/reins/services/version"
 )
 
-// Main is a service's main function. It parses the flags, claims the lock and
-// calls serve, whose context ends on SIGINT or SIGTERM.
+var logLevel = cmp.Or(os.Getenv("REINS_LOG_LEVEL"), "info")
+
+// Main is the main function of a service without flags of its own.
 func (s Service) Main(summary string, serve func(context.Context, *Instance) error) {
+	s.Program(summary+"\n`reins up` starts it.\n", func(ctx context.Context, dir home.Dir) error {
+		if flag.NArg() > 0 {
+			return fmt.Errorf("unexpected argument %q: see --help", flag.Arg(0))
+		}
+		return s.Run(ctx, dir, serve)
+	})
+}
+
+// Program parses the flags and calls run, whose context ends on SIGINT or SIGTERM. It exits on an error.
+func (s Service) Program(usage string, run func(context.Context, home.Dir) error) {
 	showVersion := flag.Bool("version", false, "print the version")
-	level := flag.String("log-level", cmp.Or(os.Getenv("REINS_LOG_LEVEL"), "info"), "debug, info, warn or error")
+	flag.StringVar(&logLevel, "log-level", logLevel, "debug, info, warn or error")
 	flag.Usage = func() {
-		fmt.Fprintf(os.Stderr, "%s %s\n`reins up` starts it. Its state is in $%s (default ~/.reins).\n\n", s, summary, home.Variable)
+		fmt.Fprintf(os.Stderr, "%s %s\nIts state is in $%s (default ~/.reins).\n\n", s, usage, home.Variable)
 		flag.PrintDefaults()
 	}
 	flag.Parse()
@@ -29,25 +40,23 @@ func (s Service) Main(summary string, serve func(context.Context, *Instance) err
 		fmt.Println(s, version.String())
 		return
 	}
-	if err := s.run(*level, serve); err != nil {
+	dir, err := home.Find()
+	if err == nil {
+		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+		err = run(ctx, dir)
+		stop()
+	}
+	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", s, err)
 		os.Exit(1)
 	}
 }
 
-func (s Service) run(levelName string, serve func(context.Context, *Instance) error) error {
-	if flag.NArg() > 0 {
-		return fmt.Errorf("unexpected argument %q: see --help", flag.Arg(0))
-	}
-	level := hclog.LevelFromString(levelName)
+// Run calls serve as the one instance of the service in a home.
+func (s Service) Run(ctx context.Context, dir home.Dir, serve func(context.Context, *Instance) error) error {
+	level := hclog.LevelFromString(logLevel)
 	if level == hclog.NoLevel {
-		return fmt.Errorf("unknown log level %q: use debug, info, warn or error", levelName)
-	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	dir, err := home.Find()
-	if err != nil {
-		return err
+		return fmt.Errorf("unknown log level %q: use debug, info, warn or error", logLevel)
 	}
 	instance, err := s.Claim(ctx, dir, hclog.New(&hclog.LoggerOptions{Name: string(s), Level: level}))
 	if err != nil {

@@ -148,6 +148,9 @@ func (s Service) spawn(dir home.Dir, env []string) (*child, error) {
 		return nil, err
 	}
 	cmd := exec.Command(program)
+	if s == Host {
+		cmd.Args = append(cmd.Args, "--local")
+	}
 	cmd.Dir, cmd.Stdout, cmd.Stderr = string(dir), log, log
 	cmd.Env = append(slices.Clip(env), home.Variable+"="+string(dir))
 	detach(cmd)

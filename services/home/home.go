@@ -53,6 +53,12 @@ func (d Dir) Identity() string { return filepath.Join(string(d), "identity") }
 // Approver holds the approver's own keys, which nothing else needs but the local decider's certificate and ticket.pub.
 func (d Dir) Approver() string { return filepath.Join(d.Identity(), "approver") }
 
+// Paired holds a node's membership.
+func (d Dir) Paired() string { return filepath.Join(string(d), "paired") }
+
+// Contexts holds a folder for each remote gateway that was logged in to.
+func (d Dir) Contexts() string { return filepath.Join(string(d), "contexts") }
+
 // Run holds the services' locks and addresses.
 func (d Dir) Run() string { return filepath.Join(string(d), "run") }
 

@@ -5,6 +5,7 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
@@ -110,11 +111,36 @@ func (a *Authority) Roots() []byte { return a.roots }
 
 // Issue returns a certificate for id, as PEM.
 func (a *Authority) Issue(id ID, public crypto.PublicKey, lifetime time.Duration) ([]byte, error) {
+	return a.issue(id, "", public, lifetime)
+}
+
+// IssueMember returns a certificate that is good only while the member is. See MemberOf.
+func (a *Authority) IssueMember(id ID, memberID string, public crypto.PublicKey) ([]byte, error) {
+	return a.issue(id, memberID, public, Lifetime)
+}
+
+// MemberOf returns the id of the member that a certificate was issued to, or "".
+func MemberOf(cert *x509.Certificate) string { return cert.Subject.SerialNumber }
+
+// Fingerprint identifies the signing certificate, for a join code to pin.
+func (a *Authority) Fingerprint() ([]byte, error) {
 	if a.signer == nil {
-		return nil, fmt.Errorf("there is no %s in %s: issue certificates with your own CA", rootKeyFile, a.dir)
+		return nil, a.noKey()
+	}
+	sum := sha256.Sum256(a.signer.Leaf.Raw)
+	return sum[:], nil
+}
+
+func (a *Authority) noKey() error {
+	return fmt.Errorf("there is no %s in %s: issue certificates with your own CA", rootKeyFile, a.dir)
+}
+
+func (a *Authority) issue(id ID, memberID string, public crypto.PublicKey, lifetime time.Duration) ([]byte, error) {
+	if a.signer == nil {
+		return nil, a.noKey()
 	}
 	template := &x509.Certificate{
-		Subject:   pkix.Name{CommonName: id.Name, OrganizationalUnit: []string{string(id.Role)}},
+		Subject:   pkix.Name{CommonName: id.Name, SerialNumber: memberID, OrganizationalUnit: []string{string(id.Role)}},
 		NotBefore: time.Now().Add(-backdate), NotAfter: time.Now().Add(lifetime),
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 	}
@@ -166,6 +192,10 @@ func (a *Authority) issueLocal(role Role, path string) error {
 	cert, err := a.Issue(ID{role, Local}, key.Public(), Lifetime)
 	if err != nil {
 		return err
+	}
+	if role == Gateway {
+		// Whoever joins knows the root only by its fingerprint.
+		cert = append(cert, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: a.signer.Leaf.Raw})...)
 	}
 	return home.WriteFile(path, append(cert, keyPEM...))
 }

@@ -1,8 +1,12 @@
 package identity
 
 import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -52,17 +56,21 @@ func verify(chain []*x509.Certificate, path string, usage x509.ExtKeyUsage) erro
 	if err != nil {
 		return err
 	}
+	return verifyAgainst(chain, roots, usage)
+}
+
+func verifyAgainst(chain []*x509.Certificate, roots *x509.CertPool, usage x509.ExtKeyUsage) error {
 	options := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool(), KeyUsages: []x509.ExtKeyUsage{usage}}
 	for _, cert := range chain[1:] {
 		options.Intermediates.AddCert(cert)
 	}
-	_, err = chain[0].Verify(options)
+	_, err := chain[0].Verify(options)
 	return err
 }
 
 // verifyClient checks that a client's root is the right one for its role.
 func (f Files) verifyClient(state tls.ConnectionState) error {
-	if f.DeciderRoots == "" {
+	if f.DeciderRoots == "" || len(state.PeerCertificates) == 0 {
 		return nil
 	}
 	path := f.Roots
@@ -72,7 +80,8 @@ func (f Files) verifyClient(state tls.ConnectionState) error {
 	return verify(state.PeerCertificates, path, x509.ExtKeyUsageClientAuth)
 }
 
-// ServerTLS requires a client certificate from the same roots. It calls
+// ServerTLS takes client certificates from the same roots. Without one, a
+// client gets no further than the role table lets it. It calls
 // prepare, if given, before each handshake.
 func (f Files) ServerTLS(prepare func()) (*tls.Config, error) {
 	current := func(*tls.ClientHelloInfo) (*tls.Config, error) {
@@ -86,7 +95,7 @@ func (f Files) ServerTLS(prepare func()) (*tls.Config, error) {
 		roots, err := loadRoots(f.Roots, f.DeciderRoots)
 		return &tls.Config{
 			MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{*cert},
-			ClientAuth: tls.RequireAndVerifyClientCert, ClientCAs: roots, VerifyConnection: f.verifyClient,
+			ClientAuth: tls.VerifyClientCertIfGiven, ClientCAs: roots, VerifyConnection: f.verifyClient,
 			SessionTicketsDisabled: true, DynamicRecordSizingDisabled: true,
 		}, err
 	}
@@ -110,7 +119,26 @@ func (f Files) verifyServer(chain []*x509.Certificate, want Role) error {
 	if err := verify(chain, f.Roots, x509.ExtKeyUsageServerAuth); err != nil {
 		return fmt.Errorf("the server is not trusted by %s: %w", f.Roots, err)
 	}
-	id, err := FromCertificate(chain[0])
+	return checkRole(chain[0], want)
+}
+
+// PinnedTLS is for joining: it has no certificate, and trusts a gateway whose root has the given SHA-256.
+func PinnedTLS(fingerprint []byte) *tls.Config {
+	return &tls.Config{MinVersion: tls.VersionTLS13, InsecureSkipVerify: true, VerifyConnection: func(state tls.ConnectionState) error {
+		chain := state.PeerCertificates
+		for _, cert := range chain {
+			if sum := sha256.Sum256(cert.Raw); bytes.Equal(sum[:], fingerprint) {
+				roots := x509.NewCertPool()
+				roots.AddCert(cert)
+				return cmp.Or(verifyAgainst(chain, roots, x509.ExtKeyUsageServerAuth), checkRole(chain[0], Gateway))
+			}
+		}
+		return errors.New("the server there is not the gateway that made this code, as its CA is another")
+	}}
+}
+
+func checkRole(cert *x509.Certificate, want Role) error {
+	id, err := FromCertificate(cert)
 	if err == nil && id.Role != want {
 		err = fmt.Errorf("the server is %s, not a %s", id, want)
 	}

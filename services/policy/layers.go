@@ -63,14 +63,14 @@ func Merge(policy *pb.Policy, file *config.Approvals, agentID string, now time.T
 			if level.OnlyTightens == onlyTightens {
 				l.security.tighten(config.Security(level.Security), level.Layer)
 				l.ask.tighten(config.Ask(level.Ask), level.Layer)
-				l.deniesMisses = l.deniesMisses || onlyTightens && l.strict()
+				l.deniesMisses = l.deniesMisses || level.DeniesMisses || onlyTightens && l.strict()
 			}
 		}
 	}
 	if add(false); file != nil {
 		l.addFile(file, agentID)
 	}
-	l.deniesMisses = l.strict()
+	l.deniesMisses = l.deniesMisses || l.strict()
 	add(true)
 	if l.ask.value != config.AskOff {
 		l.ask.tighten(config.Ask(policy.GetChannelAsk()), channelLayer)

@@ -29,6 +29,13 @@ func (o *Outbox[T]) Post(message *T) {
 	}
 }
 
+// Backlog counts the messages that wait.
+func (o *Outbox[T]) Backlog() int {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return len(o.queue)
+}
+
 // Deliver sends what is posted until ctx ends or send fails.
 func (o *Outbox[T]) Deliver(ctx context.Context, send func(*T) error) error {
 	var batch []*T

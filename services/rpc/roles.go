@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"context"
+	"net"
 	"slices"
 	"time"
 
@@ -19,6 +20,9 @@ import (
 // AgentHeader is the metadata key in which an operator names the agent that it acts as.
 const AgentHeader = "reins-agent"
 
+// anonymous is the role of a peer without a certificate.
+const anonymous identity.Role = "anonymous"
+
 var (
 	operators = []identity.Role{identity.Operator}
 	callers   = []identity.Role{identity.Agent, identity.Operator}
@@ -34,6 +38,7 @@ var permitted = map[string][]identity.Role{
 	pb.ExecService_ExecStream_FullMethodName: callers,
 	pb.ExecService_Cancel_FullMethodName:     callers,
 	pb.ExecService_ApplyPatch_FullMethodName: callers,
+	pb.ExecService_ListNodes_FullMethodName:  callers,
 	pb.ToolService_Invoke_FullMethodName:     callers,
 	pb.ToolService_ListTools_FullMethodName:  callers,
 
@@ -54,6 +59,11 @@ var permitted = map[string][]identity.Role{
 	pb.AdminService_Directive_FullMethodName:             operators,
 	pb.AdminService_CheckPolicy_FullMethodName:           operators,
 	pb.AdminService_ReadOpenClawApprovals_FullMethodName: operators,
+	pb.AdminService_Invite_FullMethodName:                operators,
+	pb.AdminService_CancelInvitation_FullMethodName:      operators,
+	pb.AdminService_ListMembers_FullMethodName:           operators,
+	pb.AdminService_ChangeMember_FullMethodName:          operators,
+	pb.AdminService_HostPolicy_FullMethodName:            operators,
 	pb.AdminService_CreateToken_FullMethodName:           operators,
 	pb.AdminService_ListTokens_FullMethodName:            operators,
 	pb.AdminService_RevokeToken_FullMethodName:           operators,
@@ -66,6 +76,9 @@ var permitted = map[string][]identity.Role{
 	pb.ApprovalService_Decide_FullMethodName:         deciders,
 	pb.ApprovalService_WatchApprovals_FullMethodName: deciders,
 
+	pb.PairingService_Join_FullMethodName:  {anonymous},
+	pb.PairingService_Renew_FullMethodName: {anonymous},
+
 	pb.LinkService_Link_FullMethodName: hosts,
 	pb.LinkService_Lane_FullMethodName: hosts,
 
@@ -76,21 +89,40 @@ var permitted = map[string][]identity.Role{
 	"/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo": callers,
 }
 
-// authorize checks the peer's role against the table and records who it is.
-func authorize(ctx context.Context) (context.Context, error) {
+// Admit says whether a member may still call, and returns a context that ends when it no longer may.
+type Admit func(ctx context.Context, memberID string) (context.Context, error)
+
+// PeerAddress returns a caller's IP address.
+func PeerAddress(ctx context.Context) string {
 	remote, _ := peer.FromContext(ctx)
-	cert := remote.AuthInfo.(credentials.TLSInfo).State.VerifiedChains[0][0]
+	host, _, _ := net.SplitHostPort(remote.Addr.String())
+	return host
+}
+
+// authorize checks the peer's role against the table and records who it is.
+func (admit Admit) authorize(ctx context.Context) (context.Context, error) {
+	remote, _ := peer.FromContext(ctx)
+	method, _ := grpc.Method(ctx)
+	chains := remote.AuthInfo.(credentials.TLSInfo).State.VerifiedChains
+	if len(chains) == 0 && slices.Contains(permitted[method], anonymous) {
+		return ctx, nil
+	} else if len(chains) == 0 {
+		return nil, status.Error(codes.Unauthenticated, "this call needs a client certificate: see `reins cert issue`")
+	}
+	cert := chains[0][0]
 	id, err := identity.FromCertificate(cert)
-	if err != nil {
+	switch member := identity.MemberOf(cert); {
+	case err != nil:
 		return nil, status.Error(codes.Unauthenticated, err.Error())
-	}
-	// The handshake checked this too, but a connection can outlive a certificate.
-	// The local ones are renewed in place, so their connections may.
-	if (id.Role == identity.Agent || id.Name != identity.Local) && time.Now().After(cert.NotAfter) {
-		return nil, status.Errorf(codes.Unauthenticated, "the certificate of %s has expired", id)
-	}
-	if method, _ := grpc.Method(ctx); !slices.Contains(permitted[method], id.Role) {
+	case !slices.Contains(permitted[method], id.Role):
 		return nil, status.Errorf(codes.PermissionDenied, "a certificate of the role %q may not call %s", id.Role, method)
+	case member != "" && admit != nil:
+		if ctx, err = admit(ctx, member); err != nil {
+			return nil, err
+		}
+	// A connection can outlive its certificate. The local ones are renewed in place, so theirs may.
+	case (id.Role == identity.Agent || id.Name != identity.Local) && time.Now().After(cert.NotAfter):
+		return nil, status.Errorf(codes.Unauthenticated, "the certificate of %s has expired", id)
 	}
 	caller := identity.Caller{ID: id}
 	if slices.Contains(callers, id.Role) {

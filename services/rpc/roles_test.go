@@ -24,7 +24,7 @@ func TestTheRoleTableListsEveryRPC(t *testing.T) {
 		}
 		return true
 	})
-	server := NewServer(&tls.Config{}, hclog.NewNullLogger())
+	server := NewServer(&tls.Config{}, nil, hclog.NewNullLogger())
 	defer server.Stop()
 	for name, service := range server.GetServiceInfo() {
 		for _, method := range service.Methods {

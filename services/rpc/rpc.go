@@ -6,9 +6,11 @@ package rpc
 import (
 	"context"
 	"crypto/tls"
+	"fmt"
 	"math"
 	"net"
 	"runtime/debug"
+	"strings"
 	"time"
 
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/auth"
@@ -41,14 +43,14 @@ const (
 )
 
 // NewServer returns a server with health checks and reflection, on which every
-// call is checked against the role table.
-func NewServer(config *tls.Config, log hclog.Logger) *grpc.Server {
+// call is checked against the role table. Admit is nil for a service without members.
+func NewServer(config *tls.Config, admit Admit, log hclog.Logger) *grpc.Server {
 	recovered := recovery.WithRecoveryHandler(func(cause any) error {
 		log.Error("handler panicked", "cause", cause, "stack", string(debug.Stack()))
 		return status.Error(codes.Internal, "internal error: see the service's log")
 	})
-	unary := []grpc.UnaryServerInterceptor{recovery.UnaryServerInterceptor(recovered), auth.UnaryServerInterceptor(authorize)}
-	stream := []grpc.StreamServerInterceptor{recovery.StreamServerInterceptor(recovered), auth.StreamServerInterceptor(authorize)}
+	unary := []grpc.UnaryServerInterceptor{recovery.UnaryServerInterceptor(recovered), auth.UnaryServerInterceptor(admit.authorize)}
+	stream := []grpc.StreamServerInterceptor{recovery.StreamServerInterceptor(recovered), auth.StreamServerInterceptor(admit.authorize)}
 	if log.IsDebug() {
 		calls := logging.LoggerFunc(func(_ context.Context, _ logging.Level, message string, fields ...any) {
 			log.Debug(message, fields...)
@@ -85,17 +87,28 @@ func WithPings() grpc.DialOption {
 // breaks. It asks for the address each time, since a restarted service may
 // have moved.
 func Dial(address func() (string, error), config *tls.Config, options ...grpc.DialOption) (*grpc.ClientConn, error) {
-	return grpc.NewClient("passthrough:///reins", append(options,
+	return dial("reins", config, 300*time.Millisecond, append(options, grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+		target, err := address()
+		if err != nil {
+			return nil, err
+		}
+		return new(net.Dialer).DialContext(ctx, "tcp", target)
+	})))
+}
+
+// DialRemote is Dial for a service on another machine. It goes through $HTTPS_PROXY, and redials less eagerly.
+func DialRemote(address string, config *tls.Config, options ...grpc.DialOption) (*grpc.ClientConn, error) {
+	if _, port, err := net.SplitHostPort(address); err != nil || port == "" || strings.ContainsAny(address, "/?# ") {
+		return nil, fmt.Errorf("the gateway's address must be host:port, not %q", address)
+	}
+	return dial(address, config, 5*time.Second, options)
+}
+
+func dial(target string, config *tls.Config, maxDelay time.Duration, options []grpc.DialOption) (*grpc.ClientConn, error) {
+	return grpc.NewClient("passthrough:///"+target, append(options,
 		grpc.WithTransportCredentials(credentials.NewTLS(config)),
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
-			target, err := address()
-			if err != nil {
-				return nil, err
-			}
-			return new(net.Dialer).DialContext(ctx, "tcp", target)
-		}),
 		grpc.WithConnectParams(grpc.ConnectParams{
-			Backoff:           backoff.Config{BaseDelay: 10 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 300 * time.Millisecond},
+			Backoff:           backoff.Config{BaseDelay: maxDelay / 30, Multiplier: 1.6, Jitter: 0.2, MaxDelay: maxDelay},
 			MinConnectTimeout: pingTimeout,
 		}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessageBytes)),

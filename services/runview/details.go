@@ -16,6 +16,8 @@ type Details struct {
 	DenyReason      string   `json:"denyReason,omitempty"`
 	Title           string   `json:"title,omitempty"`
 	Host            string   `json:"host"`
+	NodeID          string   `json:"nodeId,omitempty"`
+	NodeName        string   `json:"nodeName,omitempty"`
 	Cwd             string   `json:"cwd"`
 	Pid             int32    `json:"pid,omitempty"`
 	DurationMs      int64    `json:"durationMs"`
@@ -36,7 +38,7 @@ func DetailsOf(run *pb.Run) Details {
 		Status: Status(run), RunID: run.RunId, SessionID: run.SessionId, Title: run.Title, Host: run.Host, Cwd: run.Cwd,
 		DurationMs: run.DurationMs, ExitCode: run.ExitCode, ExitSignal: nullIfEmpty(run.ExitSignal), ExitReason: nullIfEmpty(Reason(run)),
 		TimedOut: run.ExitReason == pb.ExitReason_EXIT_REASON_OVERALL_TIMEOUT, TotalBytes: run.TotalBytes,
-		Warnings: append([]string{}, run.Warnings...), ApprovalID: run.ApprovalId, DenyReason: run.DenyReason, Pty: run.Pty, WaitingForInput: run.WaitingForInput,
+		Warnings: append([]string{}, run.Warnings...), NodeID: run.NodeId, NodeName: run.NodeName, ApprovalID: run.ApprovalId, DenyReason: run.DenyReason, Pty: run.Pty, WaitingForInput: run.WaitingForInput,
 	}
 	if !Ended(run) {
 		details.Pid = run.Pid

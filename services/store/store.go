@@ -146,3 +146,16 @@ func (e encoded) Value() (driver.Value, error) {
 	}
 	return proto.Marshal(e.message)
 }
+
+// Decoded scans a row whose one column is a protobuf message.
+func Decoded[T any, M interface {
+	*T
+	proto.Message
+}](rows *sql.Rows) (M, error) {
+	data, err := Value[[]byte](rows)
+	if err != nil {
+		return nil, err
+	}
+	message := M(new(T))
+	return message, proto.Unmarshal(data, message)
+}

@@ -52,7 +52,7 @@ type Question struct {
 func Verify(key ed25519.PublicKey, ticket *pb.Ticket, asked Question) (*pb.Ticket_Claims, error) {
 	claims := &pb.Ticket_Claims{}
 	switch {
-	case !ed25519.Verify(key, append([]byte(domain), ticket.GetClaims()...), ticket.GetSignature()) || proto.Unmarshal(ticket.Claims, claims) != nil:
+	case len(key) != ed25519.PublicKeySize || !ed25519.Verify(key, append([]byte(domain), ticket.GetClaims()...), ticket.GetSignature()) || proto.Unmarshal(ticket.Claims, claims) != nil:
 		return nil, errors.New("the ticket is not signed by the approver")
 	case claims.HostId != asked.HostID:
 		return nil, errors.New("the ticket is for another host")
@@ -80,7 +80,12 @@ func OpenKey(dir string) (ed25519.PrivateKey, error) {
 	if public, _ := PublicKey(dir); public.Equal(key.Public()) {
 		return key, nil
 	}
-	return key, save(filepath.Join(dir, publicKey), "PUBLIC KEY", key.Public(), x509.MarshalPKIXPublicKey)
+	return key, Pin(dir, key.Public().(ed25519.PublicKey))
+}
+
+// Pin stores the key that a host trusts.
+func Pin(dir string, key ed25519.PublicKey) error {
+	return save(filepath.Join(dir, publicKey), "PUBLIC KEY", key, x509.MarshalPKIXPublicKey)
 }
 
 // PublicKey reads the key that a host trusts.

@@ -4,10 +4,9 @@ package main
 import (
 	"github.com/reins/reins/nodehost"
 	"github.com/reins/reins/nodehost/proctree"
-	"github.com/reins/reins/services/daemon"
 )
 
 func main() {
 	proctree.RunHelper()
-	daemon.Host.Main("runs commands for a Reins gateway.", nodehost.Serve)
+	nodehost.Main()
 }

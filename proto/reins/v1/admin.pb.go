@@ -765,10 +765,8 @@ func (x *CheckPolicyRequest) GetExec() *ExecRequest {
 
 // A dry run's result.
 type CheckPolicyResponse struct {
-	state     protoimpl.MessageState `protogen:"open.v1"`
-	Judgement *Judgement             `protobuf:"bytes,1,opt,name=judgement,proto3" json:"judgement,omitempty"`
-	// What the gateway told the host to apply.
-	Policy        *Policy `protobuf:"bytes,2,opt,name=policy,proto3" json:"policy,omitempty"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Judgement     *Judgement             `protobuf:"bytes,1,opt,name=judgement,proto3" json:"judgement,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -806,13 +804,6 @@ func (*CheckPolicyResponse) Descriptor() ([]byte, []int) {
 func (x *CheckPolicyResponse) GetJudgement() *Judgement {
 	if x != nil {
 		return x.Judgement
-	}
-	return nil
-}
-
-func (x *CheckPolicyResponse) GetPolicy() *Policy {
-	if x != nil {
-		return x.Policy
 	}
 	return nil
 }
@@ -908,11 +899,538 @@ func (x *ReadOpenClawApprovalsResponse) GetDocument() []byte {
 	return nil
 }
 
+// Describes a code to make.
+type InviteRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Invitation    *Invitation            `protobuf:"bytes,1,opt,name=invitation,proto3" json:"invitation,omitempty"`
+	Ttl           *durationpb.Duration   `protobuf:"bytes,2,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InviteRequest) Reset() {
+	*x = InviteRequest{}
+	mi := &file_reins_v1_admin_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InviteRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InviteRequest) ProtoMessage() {}
+
+func (x *InviteRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_admin_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InviteRequest.ProtoReflect.Descriptor instead.
+func (*InviteRequest) Descriptor() ([]byte, []int) {
+	return file_reins_v1_admin_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *InviteRequest) GetInvitation() *Invitation {
+	if x != nil {
+		return x.Invitation
+	}
+	return nil
+}
+
+func (x *InviteRequest) GetTtl() *durationpb.Duration {
+	if x != nil {
+		return x.Ttl
+	}
+	return nil
+}
+
+// A new code.
+type InviteResponse struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Invitation *Invitation            `protobuf:"bytes,1,opt,name=invitation,proto3" json:"invitation,omitempty"`
+	Code       *JoinCode              `protobuf:"bytes,2,opt,name=code,proto3" json:"code,omitempty"`
+	// No other machine can reach the gateway's port directly.
+	LoopbackOnly  bool  `protobuf:"varint,3,opt,name=loopback_only,json=loopbackOnly,proto3" json:"loopback_only,omitempty"`
+	Port          int32 `protobuf:"varint,4,opt,name=port,proto3" json:"port,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InviteResponse) Reset() {
+	*x = InviteResponse{}
+	mi := &file_reins_v1_admin_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InviteResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InviteResponse) ProtoMessage() {}
+
+func (x *InviteResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_admin_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InviteResponse.ProtoReflect.Descriptor instead.
+func (*InviteResponse) Descriptor() ([]byte, []int) {
+	return file_reins_v1_admin_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *InviteResponse) GetInvitation() *Invitation {
+	if x != nil {
+		return x.Invitation
+	}
+	return nil
+}
+
+func (x *InviteResponse) GetCode() *JoinCode {
+	if x != nil {
+		return x.Code
+	}
+	return nil
+}
+
+func (x *InviteResponse) GetLoopbackOnly() bool {
+	if x != nil {
+		return x.LoopbackOnly
+	}
+	return false
+}
+
+func (x *InviteResponse) GetPort() int32 {
+	if x != nil {
+		return x.Port
+	}
+	return 0
+}
+
+// Names a code by its invitation's id.
+type CancelInvitationRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelInvitationRequest) Reset() {
+	*x = CancelInvitationRequest{}
+	mi := &file_reins_v1_admin_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelInvitationRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelInvitationRequest) ProtoMessage() {}
+
+func (x *CancelInvitationRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_admin_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelInvitationRequest.ProtoReflect.Descriptor instead.
+func (*CancelInvitationRequest) Descriptor() ([]byte, []int) {
+	return file_reins_v1_admin_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *CancelInvitationRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+// The code no longer works.
+type CancelInvitationResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelInvitationResponse) Reset() {
+	*x = CancelInvitationResponse{}
+	mi := &file_reins_v1_admin_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelInvitationResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelInvitationResponse) ProtoMessage() {}
+
+func (x *CancelInvitationResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_admin_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelInvitationResponse.ProtoReflect.Descriptor instead.
+func (*CancelInvitationResponse) Descriptor() ([]byte, []int) {
+	return file_reins_v1_admin_proto_rawDescGZIP(), []int{20}
+}
+
+// Asks who has joined.
+type ListMembersRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListMembersRequest) Reset() {
+	*x = ListMembersRequest{}
+	mi := &file_reins_v1_admin_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListMembersRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListMembersRequest) ProtoMessage() {}
+
+func (x *ListMembersRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_admin_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListMembersRequest.ProtoReflect.Descriptor instead.
+func (*ListMembersRequest) Descriptor() ([]byte, []int) {
+	return file_reins_v1_admin_proto_rawDescGZIP(), []int{21}
+}
+
+// Members by name, without the revoked ones.
+type ListMembersResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Nodes         []*Node                `protobuf:"bytes,1,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	Logins        []*Member              `protobuf:"bytes,2,rep,name=logins,proto3" json:"logins,omitempty"`
+	Invitations   []*Invitation          `protobuf:"bytes,3,rep,name=invitations,proto3" json:"invitations,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListMembersResponse) Reset() {
+	*x = ListMembersResponse{}
+	mi := &file_reins_v1_admin_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListMembersResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListMembersResponse) ProtoMessage() {}
+
+func (x *ListMembersResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_admin_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListMembersResponse.ProtoReflect.Descriptor instead.
+func (*ListMembersResponse) Descriptor() ([]byte, []int) {
+	return file_reins_v1_admin_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *ListMembersResponse) GetNodes() []*Node {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
+func (x *ListMembersResponse) GetLogins() []*Member {
+	if x != nil {
+		return x.Logins
+	}
+	return nil
+}
+
+func (x *ListMembersResponse) GetInvitations() []*Invitation {
+	if x != nil {
+		return x.Invitations
+	}
+	return nil
+}
+
+// A change of a member.
+type ChangeMemberRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A name or an id.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// An empty value removes the label.
+	Labels        map[string]string `protobuf:"bytes,2,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Draining      *bool             `protobuf:"varint,3,opt,name=draining,proto3,oneof" json:"draining,omitempty"`
+	Revoke        bool              `protobuf:"varint,4,opt,name=revoke,proto3" json:"revoke,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChangeMemberRequest) Reset() {
+	*x = ChangeMemberRequest{}
+	mi := &file_reins_v1_admin_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChangeMemberRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChangeMemberRequest) ProtoMessage() {}
+
+func (x *ChangeMemberRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_admin_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChangeMemberRequest.ProtoReflect.Descriptor instead.
+func (*ChangeMemberRequest) Descriptor() ([]byte, []int) {
+	return file_reins_v1_admin_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *ChangeMemberRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ChangeMemberRequest) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *ChangeMemberRequest) GetDraining() bool {
+	if x != nil && x.Draining != nil {
+		return *x.Draining
+	}
+	return false
+}
+
+func (x *ChangeMemberRequest) GetRevoke() bool {
+	if x != nil {
+		return x.Revoke
+	}
+	return false
+}
+
+// The member as changed.
+type ChangeMemberResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Member        *Member                `protobuf:"bytes,1,opt,name=member,proto3" json:"member,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChangeMemberResponse) Reset() {
+	*x = ChangeMemberResponse{}
+	mi := &file_reins_v1_admin_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChangeMemberResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChangeMemberResponse) ProtoMessage() {}
+
+func (x *ChangeMemberResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_admin_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChangeMemberResponse.ProtoReflect.Descriptor instead.
+func (*ChangeMemberResponse) Descriptor() ([]byte, []int) {
+	return file_reins_v1_admin_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *ChangeMemberResponse) GetMember() *Member {
+	if x != nil {
+		return x.Member
+	}
+	return nil
+}
+
+// Names a host, and what to do with its policy.
+type HostPolicyRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A node's name or id. Empty is the gateway's own host.
+	Node       string `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	SessionKey string `protobuf:"bytes,2,opt,name=session_key,json=sessionKey,proto3" json:"session_key,omitempty"`
+	// The gateway fills in its policy.
+	Edit          *PolicyEdit `protobuf:"bytes,3,opt,name=edit,proto3" json:"edit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HostPolicyRequest) Reset() {
+	*x = HostPolicyRequest{}
+	mi := &file_reins_v1_admin_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HostPolicyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HostPolicyRequest) ProtoMessage() {}
+
+func (x *HostPolicyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_admin_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HostPolicyRequest.ProtoReflect.Descriptor instead.
+func (*HostPolicyRequest) Descriptor() ([]byte, []int) {
+	return file_reins_v1_admin_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *HostPolicyRequest) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *HostPolicyRequest) GetSessionKey() string {
+	if x != nil {
+		return x.SessionKey
+	}
+	return ""
+}
+
+func (x *HostPolicyRequest) GetEdit() *PolicyEdit {
+	if x != nil {
+		return x.Edit
+	}
+	return nil
+}
+
+// The host's policy.
+type HostPolicyResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Policy        *OwnPolicy             `protobuf:"bytes,1,opt,name=policy,proto3" json:"policy,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HostPolicyResponse) Reset() {
+	*x = HostPolicyResponse{}
+	mi := &file_reins_v1_admin_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HostPolicyResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HostPolicyResponse) ProtoMessage() {}
+
+func (x *HostPolicyResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_admin_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HostPolicyResponse.ProtoReflect.Descriptor instead.
+func (*HostPolicyResponse) Descriptor() ([]byte, []int) {
+	return file_reins_v1_admin_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *HostPolicyResponse) GetPolicy() *OwnPolicy {
+	if x != nil {
+		return x.Policy
+	}
+	return nil
+}
+
 var File_reins_v1_admin_proto protoreflect.FileDescriptor
 
 const file_reins_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x14reins/v1/admin.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13reins/v1/exec.proto\x1a\x15reins/v1/policy.proto\"\x0f\n" +
+	"\x14reins/v1/admin.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13reins/v1/exec.proto\x1a\x16reins/v1/pairing.proto\x1a\x15reins/v1/policy.proto\"\x0f\n" +
 	"\rStatusRequest\"\xb2\x01\n" +
 	"\x0eStatusResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12%\n" +
@@ -960,15 +1478,52 @@ const file_reins_v1_admin_proto_rawDesc = "" +
 	"\vcertificate\x18\x01 \x01(\fR\vcertificate\x12\x14\n" +
 	"\x05roots\x18\x02 \x01(\fR\x05roots\"?\n" +
 	"\x12CheckPolicyRequest\x12)\n" +
-	"\x04exec\x18\x01 \x01(\v2\x15.reins.v1.ExecRequestR\x04exec\"r\n" +
+	"\x04exec\x18\x01 \x01(\v2\x15.reins.v1.ExecRequestR\x04exec\"H\n" +
 	"\x13CheckPolicyResponse\x121\n" +
-	"\tjudgement\x18\x01 \x01(\v2\x13.reins.v1.JudgementR\tjudgement\x12(\n" +
-	"\x06policy\x18\x02 \x01(\v2\x10.reins.v1.PolicyR\x06policy\"2\n" +
+	"\tjudgement\x18\x01 \x01(\v2\x13.reins.v1.JudgementR\tjudgement\"2\n" +
 	"\x1cReadOpenClawApprovalsRequest\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\"M\n" +
 	"\x1dReadOpenClawApprovalsResponse\x12\x1f\n" +
 	"\bdocument\x18\x01 \x01(\fH\x00R\bdocument\x88\x01\x01B\v\n" +
-	"\t_document2\x83\x05\n" +
+	"\t_document\"r\n" +
+	"\rInviteRequest\x124\n" +
+	"\n" +
+	"invitation\x18\x01 \x01(\v2\x14.reins.v1.InvitationR\n" +
+	"invitation\x12+\n" +
+	"\x03ttl\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\"\xa7\x01\n" +
+	"\x0eInviteResponse\x124\n" +
+	"\n" +
+	"invitation\x18\x01 \x01(\v2\x14.reins.v1.InvitationR\n" +
+	"invitation\x12&\n" +
+	"\x04code\x18\x02 \x01(\v2\x12.reins.v1.JoinCodeR\x04code\x12#\n" +
+	"\rloopback_only\x18\x03 \x01(\bR\floopbackOnly\x12\x12\n" +
+	"\x04port\x18\x04 \x01(\x05R\x04port\")\n" +
+	"\x17CancelInvitationRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"\x1a\n" +
+	"\x18CancelInvitationResponse\"\x14\n" +
+	"\x12ListMembersRequest\"\x9d\x01\n" +
+	"\x13ListMembersResponse\x12$\n" +
+	"\x05nodes\x18\x01 \x03(\v2\x0e.reins.v1.NodeR\x05nodes\x12(\n" +
+	"\x06logins\x18\x02 \x03(\v2\x10.reins.v1.MemberR\x06logins\x126\n" +
+	"\vinvitations\x18\x03 \x03(\v2\x14.reins.v1.InvitationR\vinvitations\"\xed\x01\n" +
+	"\x13ChangeMemberRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12A\n" +
+	"\x06labels\x18\x02 \x03(\v2).reins.v1.ChangeMemberRequest.LabelsEntryR\x06labels\x12\x1f\n" +
+	"\bdraining\x18\x03 \x01(\bH\x00R\bdraining\x88\x01\x01\x12\x16\n" +
+	"\x06revoke\x18\x04 \x01(\bR\x06revoke\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\v\n" +
+	"\t_draining\"@\n" +
+	"\x14ChangeMemberResponse\x12(\n" +
+	"\x06member\x18\x01 \x01(\v2\x10.reins.v1.MemberR\x06member\"r\n" +
+	"\x11HostPolicyRequest\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12\x1f\n" +
+	"\vsession_key\x18\x02 \x01(\tR\n" +
+	"sessionKey\x12(\n" +
+	"\x04edit\x18\x03 \x01(\v2\x14.reins.v1.PolicyEditR\x04edit\"A\n" +
+	"\x12HostPolicyResponse\x12+\n" +
+	"\x06policy\x18\x01 \x01(\v2\x13.reins.v1.OwnPolicyR\x06policy2\xff\a\n" +
 	"\fAdminService\x12;\n" +
 	"\x06Status\x12\x17.reins.v1.StatusRequest\x1a\x18.reins.v1.StatusResponse\x12D\n" +
 	"\tDirective\x12\x1a.reins.v1.DirectiveRequest\x1a\x1b.reins.v1.DirectiveResponse\x12J\n" +
@@ -978,7 +1533,13 @@ const file_reins_v1_admin_proto_rawDesc = "" +
 	"\vRevokeToken\x12\x1c.reins.v1.RevokeTokenRequest\x1a\x1d.reins.v1.RevokeTokenResponse\x12Y\n" +
 	"\x10IssueCertificate\x12!.reins.v1.IssueCertificateRequest\x1a\".reins.v1.IssueCertificateResponse\x12J\n" +
 	"\vCheckPolicy\x12\x1c.reins.v1.CheckPolicyRequest\x1a\x1d.reins.v1.CheckPolicyResponse\x12h\n" +
-	"\x15ReadOpenClawApprovals\x12&.reins.v1.ReadOpenClawApprovalsRequest\x1a'.reins.v1.ReadOpenClawApprovalsResponseB7Z5github.com/reins/reins/proto/reins/v1;reinsv1b\x06proto3"
+	"\x15ReadOpenClawApprovals\x12&.reins.v1.ReadOpenClawApprovalsRequest\x1a'.reins.v1.ReadOpenClawApprovalsResponse\x12;\n" +
+	"\x06Invite\x12\x17.reins.v1.InviteRequest\x1a\x18.reins.v1.InviteResponse\x12Y\n" +
+	"\x10CancelInvitation\x12!.reins.v1.CancelInvitationRequest\x1a\".reins.v1.CancelInvitationResponse\x12J\n" +
+	"\vListMembers\x12\x1c.reins.v1.ListMembersRequest\x1a\x1d.reins.v1.ListMembersResponse\x12M\n" +
+	"\fChangeMember\x12\x1d.reins.v1.ChangeMemberRequest\x1a\x1e.reins.v1.ChangeMemberResponse\x12G\n" +
+	"\n" +
+	"HostPolicy\x12\x1b.reins.v1.HostPolicyRequest\x1a\x1c.reins.v1.HostPolicyResponseB7Z5github.com/reins/reins/proto/reins/v1;reinsv1b\x06proto3"
 
 var (
 	file_reins_v1_admin_proto_rawDescOnce sync.Once
@@ -992,7 +1553,7 @@ func file_reins_v1_admin_proto_rawDescGZIP() []byte {
 	return file_reins_v1_admin_proto_rawDescData
 }
 
-var file_reins_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_reins_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_reins_v1_admin_proto_goTypes = []any{
 	(*StatusRequest)(nil),                 // 0: reins.v1.StatusRequest
 	(*StatusResponse)(nil),                // 1: reins.v1.StatusResponse
@@ -1011,43 +1572,79 @@ var file_reins_v1_admin_proto_goTypes = []any{
 	(*CheckPolicyResponse)(nil),           // 14: reins.v1.CheckPolicyResponse
 	(*ReadOpenClawApprovalsRequest)(nil),  // 15: reins.v1.ReadOpenClawApprovalsRequest
 	(*ReadOpenClawApprovalsResponse)(nil), // 16: reins.v1.ReadOpenClawApprovalsResponse
-	(*timestamppb.Timestamp)(nil),         // 17: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),           // 18: google.protobuf.Duration
-	(*ExecRequest)(nil),                   // 19: reins.v1.ExecRequest
-	(*Judgement)(nil),                     // 20: reins.v1.Judgement
-	(*Policy)(nil),                        // 21: reins.v1.Policy
+	(*InviteRequest)(nil),                 // 17: reins.v1.InviteRequest
+	(*InviteResponse)(nil),                // 18: reins.v1.InviteResponse
+	(*CancelInvitationRequest)(nil),       // 19: reins.v1.CancelInvitationRequest
+	(*CancelInvitationResponse)(nil),      // 20: reins.v1.CancelInvitationResponse
+	(*ListMembersRequest)(nil),            // 21: reins.v1.ListMembersRequest
+	(*ListMembersResponse)(nil),           // 22: reins.v1.ListMembersResponse
+	(*ChangeMemberRequest)(nil),           // 23: reins.v1.ChangeMemberRequest
+	(*ChangeMemberResponse)(nil),          // 24: reins.v1.ChangeMemberResponse
+	(*HostPolicyRequest)(nil),             // 25: reins.v1.HostPolicyRequest
+	(*HostPolicyResponse)(nil),            // 26: reins.v1.HostPolicyResponse
+	nil,                                   // 27: reins.v1.ChangeMemberRequest.LabelsEntry
+	(*timestamppb.Timestamp)(nil),         // 28: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),           // 29: google.protobuf.Duration
+	(*ExecRequest)(nil),                   // 30: reins.v1.ExecRequest
+	(*Judgement)(nil),                     // 31: reins.v1.Judgement
+	(*Invitation)(nil),                    // 32: reins.v1.Invitation
+	(*JoinCode)(nil),                      // 33: reins.v1.JoinCode
+	(*Node)(nil),                          // 34: reins.v1.Node
+	(*Member)(nil),                        // 35: reins.v1.Member
+	(*PolicyEdit)(nil),                    // 36: reins.v1.PolicyEdit
+	(*OwnPolicy)(nil),                     // 37: reins.v1.OwnPolicy
 }
 var file_reins_v1_admin_proto_depIdxs = []int32{
-	17, // 0: reins.v1.Token.created_at:type_name -> google.protobuf.Timestamp
-	17, // 1: reins.v1.Token.expires_at:type_name -> google.protobuf.Timestamp
-	18, // 2: reins.v1.CreateTokenRequest.ttl:type_name -> google.protobuf.Duration
+	28, // 0: reins.v1.Token.created_at:type_name -> google.protobuf.Timestamp
+	28, // 1: reins.v1.Token.expires_at:type_name -> google.protobuf.Timestamp
+	29, // 2: reins.v1.CreateTokenRequest.ttl:type_name -> google.protobuf.Duration
 	4,  // 3: reins.v1.CreateTokenResponse.token:type_name -> reins.v1.Token
 	4,  // 4: reins.v1.ListTokensResponse.tokens:type_name -> reins.v1.Token
-	18, // 5: reins.v1.IssueCertificateRequest.ttl:type_name -> google.protobuf.Duration
-	19, // 6: reins.v1.CheckPolicyRequest.exec:type_name -> reins.v1.ExecRequest
-	20, // 7: reins.v1.CheckPolicyResponse.judgement:type_name -> reins.v1.Judgement
-	21, // 8: reins.v1.CheckPolicyResponse.policy:type_name -> reins.v1.Policy
-	0,  // 9: reins.v1.AdminService.Status:input_type -> reins.v1.StatusRequest
-	2,  // 10: reins.v1.AdminService.Directive:input_type -> reins.v1.DirectiveRequest
-	5,  // 11: reins.v1.AdminService.CreateToken:input_type -> reins.v1.CreateTokenRequest
-	7,  // 12: reins.v1.AdminService.ListTokens:input_type -> reins.v1.ListTokensRequest
-	9,  // 13: reins.v1.AdminService.RevokeToken:input_type -> reins.v1.RevokeTokenRequest
-	11, // 14: reins.v1.AdminService.IssueCertificate:input_type -> reins.v1.IssueCertificateRequest
-	13, // 15: reins.v1.AdminService.CheckPolicy:input_type -> reins.v1.CheckPolicyRequest
-	15, // 16: reins.v1.AdminService.ReadOpenClawApprovals:input_type -> reins.v1.ReadOpenClawApprovalsRequest
-	1,  // 17: reins.v1.AdminService.Status:output_type -> reins.v1.StatusResponse
-	3,  // 18: reins.v1.AdminService.Directive:output_type -> reins.v1.DirectiveResponse
-	6,  // 19: reins.v1.AdminService.CreateToken:output_type -> reins.v1.CreateTokenResponse
-	8,  // 20: reins.v1.AdminService.ListTokens:output_type -> reins.v1.ListTokensResponse
-	10, // 21: reins.v1.AdminService.RevokeToken:output_type -> reins.v1.RevokeTokenResponse
-	12, // 22: reins.v1.AdminService.IssueCertificate:output_type -> reins.v1.IssueCertificateResponse
-	14, // 23: reins.v1.AdminService.CheckPolicy:output_type -> reins.v1.CheckPolicyResponse
-	16, // 24: reins.v1.AdminService.ReadOpenClawApprovals:output_type -> reins.v1.ReadOpenClawApprovalsResponse
-	17, // [17:25] is the sub-list for method output_type
-	9,  // [9:17] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	29, // 5: reins.v1.IssueCertificateRequest.ttl:type_name -> google.protobuf.Duration
+	30, // 6: reins.v1.CheckPolicyRequest.exec:type_name -> reins.v1.ExecRequest
+	31, // 7: reins.v1.CheckPolicyResponse.judgement:type_name -> reins.v1.Judgement
+	32, // 8: reins.v1.InviteRequest.invitation:type_name -> reins.v1.Invitation
+	29, // 9: reins.v1.InviteRequest.ttl:type_name -> google.protobuf.Duration
+	32, // 10: reins.v1.InviteResponse.invitation:type_name -> reins.v1.Invitation
+	33, // 11: reins.v1.InviteResponse.code:type_name -> reins.v1.JoinCode
+	34, // 12: reins.v1.ListMembersResponse.nodes:type_name -> reins.v1.Node
+	35, // 13: reins.v1.ListMembersResponse.logins:type_name -> reins.v1.Member
+	32, // 14: reins.v1.ListMembersResponse.invitations:type_name -> reins.v1.Invitation
+	27, // 15: reins.v1.ChangeMemberRequest.labels:type_name -> reins.v1.ChangeMemberRequest.LabelsEntry
+	35, // 16: reins.v1.ChangeMemberResponse.member:type_name -> reins.v1.Member
+	36, // 17: reins.v1.HostPolicyRequest.edit:type_name -> reins.v1.PolicyEdit
+	37, // 18: reins.v1.HostPolicyResponse.policy:type_name -> reins.v1.OwnPolicy
+	0,  // 19: reins.v1.AdminService.Status:input_type -> reins.v1.StatusRequest
+	2,  // 20: reins.v1.AdminService.Directive:input_type -> reins.v1.DirectiveRequest
+	5,  // 21: reins.v1.AdminService.CreateToken:input_type -> reins.v1.CreateTokenRequest
+	7,  // 22: reins.v1.AdminService.ListTokens:input_type -> reins.v1.ListTokensRequest
+	9,  // 23: reins.v1.AdminService.RevokeToken:input_type -> reins.v1.RevokeTokenRequest
+	11, // 24: reins.v1.AdminService.IssueCertificate:input_type -> reins.v1.IssueCertificateRequest
+	13, // 25: reins.v1.AdminService.CheckPolicy:input_type -> reins.v1.CheckPolicyRequest
+	15, // 26: reins.v1.AdminService.ReadOpenClawApprovals:input_type -> reins.v1.ReadOpenClawApprovalsRequest
+	17, // 27: reins.v1.AdminService.Invite:input_type -> reins.v1.InviteRequest
+	19, // 28: reins.v1.AdminService.CancelInvitation:input_type -> reins.v1.CancelInvitationRequest
+	21, // 29: reins.v1.AdminService.ListMembers:input_type -> reins.v1.ListMembersRequest
+	23, // 30: reins.v1.AdminService.ChangeMember:input_type -> reins.v1.ChangeMemberRequest
+	25, // 31: reins.v1.AdminService.HostPolicy:input_type -> reins.v1.HostPolicyRequest
+	1,  // 32: reins.v1.AdminService.Status:output_type -> reins.v1.StatusResponse
+	3,  // 33: reins.v1.AdminService.Directive:output_type -> reins.v1.DirectiveResponse
+	6,  // 34: reins.v1.AdminService.CreateToken:output_type -> reins.v1.CreateTokenResponse
+	8,  // 35: reins.v1.AdminService.ListTokens:output_type -> reins.v1.ListTokensResponse
+	10, // 36: reins.v1.AdminService.RevokeToken:output_type -> reins.v1.RevokeTokenResponse
+	12, // 37: reins.v1.AdminService.IssueCertificate:output_type -> reins.v1.IssueCertificateResponse
+	14, // 38: reins.v1.AdminService.CheckPolicy:output_type -> reins.v1.CheckPolicyResponse
+	16, // 39: reins.v1.AdminService.ReadOpenClawApprovals:output_type -> reins.v1.ReadOpenClawApprovalsResponse
+	18, // 40: reins.v1.AdminService.Invite:output_type -> reins.v1.InviteResponse
+	20, // 41: reins.v1.AdminService.CancelInvitation:output_type -> reins.v1.CancelInvitationResponse
+	22, // 42: reins.v1.AdminService.ListMembers:output_type -> reins.v1.ListMembersResponse
+	24, // 43: reins.v1.AdminService.ChangeMember:output_type -> reins.v1.ChangeMemberResponse
+	26, // 44: reins.v1.AdminService.HostPolicy:output_type -> reins.v1.HostPolicyResponse
+	32, // [32:45] is the sub-list for method output_type
+	19, // [19:32] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_admin_proto_init() }
@@ -1056,15 +1653,17 @@ func file_reins_v1_admin_proto_init() {
 		return
 	}
 	file_reins_v1_exec_proto_init()
+	file_reins_v1_pairing_proto_init()
 	file_reins_v1_policy_proto_init()
 	file_reins_v1_admin_proto_msgTypes[16].OneofWrappers = []any{}
+	file_reins_v1_admin_proto_msgTypes[23].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_reins_v1_admin_proto_rawDesc), len(file_reins_v1_admin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

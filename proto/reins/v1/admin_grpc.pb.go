@@ -27,6 +27,11 @@ const (
 	AdminService_IssueCertificate_FullMethodName      = "/reins.v1.AdminService/IssueCertificate"
 	AdminService_CheckPolicy_FullMethodName           = "/reins.v1.AdminService/CheckPolicy"
 	AdminService_ReadOpenClawApprovals_FullMethodName = "/reins.v1.AdminService/ReadOpenClawApprovals"
+	AdminService_Invite_FullMethodName                = "/reins.v1.AdminService/Invite"
+	AdminService_CancelInvitation_FullMethodName      = "/reins.v1.AdminService/CancelInvitation"
+	AdminService_ListMembers_FullMethodName           = "/reins.v1.AdminService/ListMembers"
+	AdminService_ChangeMember_FullMethodName          = "/reins.v1.AdminService/ChangeMember"
+	AdminService_HostPolicy_FullMethodName            = "/reins.v1.AdminService/HostPolicy"
 )
 
 // AdminServiceClient is the client API for AdminService service.
@@ -51,6 +56,16 @@ type AdminServiceClient interface {
 	CheckPolicy(ctx context.Context, in *CheckPolicyRequest, opts ...grpc.CallOption) (*CheckPolicyResponse, error)
 	// Reads the approvals document from an OpenClaw database, for a CLI that links none.
 	ReadOpenClawApprovals(ctx context.Context, in *ReadOpenClawApprovalsRequest, opts ...grpc.CallOption) (*ReadOpenClawApprovalsResponse, error)
+	// Makes a join code.
+	Invite(ctx context.Context, in *InviteRequest, opts ...grpc.CallOption) (*InviteResponse, error)
+	// Makes a join code useless.
+	CancelInvitation(ctx context.Context, in *CancelInvitationRequest, opts ...grpc.CallOption) (*CancelInvitationResponse, error)
+	// Lists who has joined, and the codes that still work.
+	ListMembers(ctx context.Context, in *ListMembersRequest, opts ...grpc.CallOption) (*ListMembersResponse, error)
+	// Labels, drains or revokes.
+	ChangeMember(ctx context.Context, in *ChangeMemberRequest, opts ...grpc.CallOption) (*ChangeMemberResponse, error)
+	// Reads a host's policy. A node that has opted in also takes changes.
+	HostPolicy(ctx context.Context, in *HostPolicyRequest, opts ...grpc.CallOption) (*HostPolicyResponse, error)
 }
 
 type adminServiceClient struct {
@@ -141,6 +156,56 @@ func (c *adminServiceClient) ReadOpenClawApprovals(ctx context.Context, in *Read
 	return out, nil
 }
 
+func (c *adminServiceClient) Invite(ctx context.Context, in *InviteRequest, opts ...grpc.CallOption) (*InviteResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(InviteResponse)
+	err := c.cc.Invoke(ctx, AdminService_Invite_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) CancelInvitation(ctx context.Context, in *CancelInvitationRequest, opts ...grpc.CallOption) (*CancelInvitationResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CancelInvitationResponse)
+	err := c.cc.Invoke(ctx, AdminService_CancelInvitation_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) ListMembers(ctx context.Context, in *ListMembersRequest, opts ...grpc.CallOption) (*ListMembersResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListMembersResponse)
+	err := c.cc.Invoke(ctx, AdminService_ListMembers_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) ChangeMember(ctx context.Context, in *ChangeMemberRequest, opts ...grpc.CallOption) (*ChangeMemberResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ChangeMemberResponse)
+	err := c.cc.Invoke(ctx, AdminService_ChangeMember_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) HostPolicy(ctx context.Context, in *HostPolicyRequest, opts ...grpc.CallOption) (*HostPolicyResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(HostPolicyResponse)
+	err := c.cc.Invoke(ctx, AdminService_HostPolicy_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // AdminServiceServer is the server API for AdminService service.
 // All implementations should embed UnimplementedAdminServiceServer
 // for forward compatibility.
@@ -163,6 +228,16 @@ type AdminServiceServer interface {
 	CheckPolicy(context.Context, *CheckPolicyRequest) (*CheckPolicyResponse, error)
 	// Reads the approvals document from an OpenClaw database, for a CLI that links none.
 	ReadOpenClawApprovals(context.Context, *ReadOpenClawApprovalsRequest) (*ReadOpenClawApprovalsResponse, error)
+	// Makes a join code.
+	Invite(context.Context, *InviteRequest) (*InviteResponse, error)
+	// Makes a join code useless.
+	CancelInvitation(context.Context, *CancelInvitationRequest) (*CancelInvitationResponse, error)
+	// Lists who has joined, and the codes that still work.
+	ListMembers(context.Context, *ListMembersRequest) (*ListMembersResponse, error)
+	// Labels, drains or revokes.
+	ChangeMember(context.Context, *ChangeMemberRequest) (*ChangeMemberResponse, error)
+	// Reads a host's policy. A node that has opted in also takes changes.
+	HostPolicy(context.Context, *HostPolicyRequest) (*HostPolicyResponse, error)
 }
 
 // UnimplementedAdminServiceServer should be embedded to have
@@ -195,6 +270,21 @@ func (UnimplementedAdminServiceServer) CheckPolicy(context.Context, *CheckPolicy
 }
 func (UnimplementedAdminServiceServer) ReadOpenClawApprovals(context.Context, *ReadOpenClawApprovalsRequest) (*ReadOpenClawApprovalsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReadOpenClawApprovals not implemented")
+}
+func (UnimplementedAdminServiceServer) Invite(context.Context, *InviteRequest) (*InviteResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Invite not implemented")
+}
+func (UnimplementedAdminServiceServer) CancelInvitation(context.Context, *CancelInvitationRequest) (*CancelInvitationResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CancelInvitation not implemented")
+}
+func (UnimplementedAdminServiceServer) ListMembers(context.Context, *ListMembersRequest) (*ListMembersResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListMembers not implemented")
+}
+func (UnimplementedAdminServiceServer) ChangeMember(context.Context, *ChangeMemberRequest) (*ChangeMemberResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ChangeMember not implemented")
+}
+func (UnimplementedAdminServiceServer) HostPolicy(context.Context, *HostPolicyRequest) (*HostPolicyResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method HostPolicy not implemented")
 }
 func (UnimplementedAdminServiceServer) testEmbeddedByValue() {}
 
@@ -360,6 +450,96 @@ func _AdminService_ReadOpenClawApprovals_Handler(srv interface{}, ctx context.Co
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AdminService_Invite_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(InviteRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).Invite(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_Invite_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).Invite(ctx, req.(*InviteRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_CancelInvitation_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CancelInvitationRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).CancelInvitation(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_CancelInvitation_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).CancelInvitation(ctx, req.(*CancelInvitationRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_ListMembers_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListMembersRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).ListMembers(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_ListMembers_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).ListMembers(ctx, req.(*ListMembersRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_ChangeMember_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ChangeMemberRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).ChangeMember(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_ChangeMember_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).ChangeMember(ctx, req.(*ChangeMemberRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_HostPolicy_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(HostPolicyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).HostPolicy(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_HostPolicy_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).HostPolicy(ctx, req.(*HostPolicyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // AdminService_ServiceDesc is the grpc.ServiceDesc for AdminService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -398,6 +578,26 @@ var AdminService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ReadOpenClawApprovals",
 			Handler:    _AdminService_ReadOpenClawApprovals_Handler,
+		},
+		{
+			MethodName: "Invite",
+			Handler:    _AdminService_Invite_Handler,
+		},
+		{
+			MethodName: "CancelInvitation",
+			Handler:    _AdminService_CancelInvitation_Handler,
+		},
+		{
+			MethodName: "ListMembers",
+			Handler:    _AdminService_ListMembers_Handler,
+		},
+		{
+			MethodName: "ChangeMember",
+			Handler:    _AdminService_ChangeMember_Handler,
+		},
+		{
+			MethodName: "HostPolicy",
+			Handler:    _AdminService_HostPolicy_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

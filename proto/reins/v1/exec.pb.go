@@ -206,6 +206,7 @@ type ExecRequest struct {
 	TimeoutSeconds *float64 `protobuf:"fixed64,9,opt,name=timeout_seconds,json=timeoutSeconds,proto3,oneof" json:"timeout_seconds,omitempty"`
 	// "auto", "sandbox", "gateway" or "node".
 	Host string `protobuf:"bytes,10,opt,name=host,proto3" json:"host,omitempty"`
+	// A name, an id or its start, an address, or a selector such as "role=web,zone!=a".
 	Node string `protobuf:"bytes,11,opt,name=node,proto3" json:"node,omitempty"`
 	// These two can only tighten the configured policy.
 	Security string `protobuf:"bytes,12,opt,name=security,proto3" json:"security,omitempty"`
@@ -851,6 +852,97 @@ func (x *ApplyPatchResponse) GetRun() *Run {
 	return nil
 }
 
+// Chooses nodes.
+type ListNodesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A name, an id or a selector. Empty is all.
+	Selector      string `protobuf:"bytes,1,opt,name=selector,proto3" json:"selector,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListNodesRequest) Reset() {
+	*x = ListNodesRequest{}
+	mi := &file_reins_v1_exec_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListNodesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListNodesRequest) ProtoMessage() {}
+
+func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_exec_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListNodesRequest.ProtoReflect.Descriptor instead.
+func (*ListNodesRequest) Descriptor() ([]byte, []int) {
+	return file_reins_v1_exec_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ListNodesRequest) GetSelector() string {
+	if x != nil {
+		return x.Selector
+	}
+	return ""
+}
+
+// Nodes by name, offline ones too.
+type ListNodesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Nodes         []*Node                `protobuf:"bytes,1,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListNodesResponse) Reset() {
+	*x = ListNodesResponse{}
+	mi := &file_reins_v1_exec_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListNodesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListNodesResponse) ProtoMessage() {}
+
+func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_exec_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListNodesResponse.ProtoReflect.Descriptor instead.
+func (*ListNodesResponse) Descriptor() ([]byte, []int) {
+	return file_reins_v1_exec_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ListNodesResponse) GetNodes() []*Node {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
 // Starts the command, or rejoins it by the envelope's key.
 type ExecStreamRequest_Start struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -869,7 +961,7 @@ type ExecStreamRequest_Start struct {
 
 func (x *ExecStreamRequest_Start) Reset() {
 	*x = ExecStreamRequest_Start{}
-	mi := &file_reins_v1_exec_proto_msgTypes[11]
+	mi := &file_reins_v1_exec_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -881,7 +973,7 @@ func (x *ExecStreamRequest_Start) String() string {
 func (*ExecStreamRequest_Start) ProtoMessage() {}
 
 func (x *ExecStreamRequest_Start) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_exec_proto_msgTypes[11]
+	mi := &file_reins_v1_exec_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -943,7 +1035,7 @@ type ExecStreamRequest_Stdin struct {
 
 func (x *ExecStreamRequest_Stdin) Reset() {
 	*x = ExecStreamRequest_Stdin{}
-	mi := &file_reins_v1_exec_proto_msgTypes[12]
+	mi := &file_reins_v1_exec_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -955,7 +1047,7 @@ func (x *ExecStreamRequest_Stdin) String() string {
 func (*ExecStreamRequest_Stdin) ProtoMessage() {}
 
 func (x *ExecStreamRequest_Stdin) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_exec_proto_msgTypes[12]
+	mi := &file_reins_v1_exec_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -989,7 +1081,7 @@ var File_reins_v1_exec_proto protoreflect.FileDescriptor
 
 const file_reins_v1_exec_proto_rawDesc = "" +
 	"\n" +
-	"\x13reins/v1/exec.proto\x12\breins.v1\x1a\x12reins/v1/run.proto\"\xf3\x01\n" +
+	"\x13reins/v1/exec.proto\x12\breins.v1\x1a\x16reins/v1/pairing.proto\x1a\x12reins/v1/run.proto\"\xf3\x01\n" +
 	"\bEnvelope\x12\x1f\n" +
 	"\vsession_key\x18\x01 \x01(\tR\n" +
 	"sessionKey\x12'\n" +
@@ -1068,14 +1160,19 @@ const file_reins_v1_exec_proto_rawDesc = "" +
 	"\x05input\x18\x01 \x01(\tR\x05input\x12.\n" +
 	"\benvelope\x18\x02 \x01(\v2\x12.reins.v1.EnvelopeR\benvelope\"5\n" +
 	"\x12ApplyPatchResponse\x12\x1f\n" +
-	"\x03run\x18\x01 \x01(\v2\r.reins.v1.RunR\x03run2\x97\x02\n" +
+	"\x03run\x18\x01 \x01(\v2\r.reins.v1.RunR\x03run\".\n" +
+	"\x10ListNodesRequest\x12\x1a\n" +
+	"\bselector\x18\x01 \x01(\tR\bselector\"9\n" +
+	"\x11ListNodesResponse\x12$\n" +
+	"\x05nodes\x18\x01 \x03(\v2\x0e.reins.v1.NodeR\x05nodes2\xdd\x02\n" +
 	"\vExecService\x125\n" +
 	"\x04Exec\x12\x15.reins.v1.ExecRequest\x1a\x16.reins.v1.ExecResponse\x12K\n" +
 	"\n" +
 	"ExecStream\x12\x1b.reins.v1.ExecStreamRequest\x1a\x1c.reins.v1.ExecStreamResponse(\x010\x01\x12;\n" +
 	"\x06Cancel\x12\x17.reins.v1.CancelRequest\x1a\x18.reins.v1.CancelResponse\x12G\n" +
 	"\n" +
-	"ApplyPatch\x12\x1b.reins.v1.ApplyPatchRequest\x1a\x1c.reins.v1.ApplyPatchResponseB7Z5github.com/reins/reins/proto/reins/v1;reinsv1b\x06proto3"
+	"ApplyPatch\x12\x1b.reins.v1.ApplyPatchRequest\x1a\x1c.reins.v1.ApplyPatchResponse\x12D\n" +
+	"\tListNodes\x12\x1a.reins.v1.ListNodesRequest\x1a\x1b.reins.v1.ListNodesResponseB7Z5github.com/reins/reins/proto/reins/v1;reinsv1b\x06proto3"
 
 var (
 	file_reins_v1_exec_proto_rawDescOnce sync.Once
@@ -1089,7 +1186,7 @@ func file_reins_v1_exec_proto_rawDescGZIP() []byte {
 	return file_reins_v1_exec_proto_rawDescData
 }
 
-var file_reins_v1_exec_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_reins_v1_exec_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_reins_v1_exec_proto_goTypes = []any{
 	(*Envelope)(nil),                // 0: reins.v1.Envelope
 	(*Launch)(nil),                  // 1: reins.v1.Launch
@@ -1101,38 +1198,44 @@ var file_reins_v1_exec_proto_goTypes = []any{
 	(*CancelResponse)(nil),          // 7: reins.v1.CancelResponse
 	(*ApplyPatchRequest)(nil),       // 8: reins.v1.ApplyPatchRequest
 	(*ApplyPatchResponse)(nil),      // 9: reins.v1.ApplyPatchResponse
-	nil,                             // 10: reins.v1.ExecRequest.EnvEntry
-	(*ExecStreamRequest_Start)(nil), // 11: reins.v1.ExecStreamRequest.Start
-	(*ExecStreamRequest_Stdin)(nil), // 12: reins.v1.ExecStreamRequest.Stdin
-	(*Run)(nil),                     // 13: reins.v1.Run
+	(*ListNodesRequest)(nil),        // 10: reins.v1.ListNodesRequest
+	(*ListNodesResponse)(nil),       // 11: reins.v1.ListNodesResponse
+	nil,                             // 12: reins.v1.ExecRequest.EnvEntry
+	(*ExecStreamRequest_Start)(nil), // 13: reins.v1.ExecStreamRequest.Start
+	(*ExecStreamRequest_Stdin)(nil), // 14: reins.v1.ExecStreamRequest.Stdin
+	(*Run)(nil),                     // 15: reins.v1.Run
+	(*Node)(nil),                    // 16: reins.v1.Node
 }
 var file_reins_v1_exec_proto_depIdxs = []int32{
 	1,  // 0: reins.v1.Envelope.launch:type_name -> reins.v1.Launch
-	10, // 1: reins.v1.ExecRequest.env:type_name -> reins.v1.ExecRequest.EnvEntry
+	12, // 1: reins.v1.ExecRequest.env:type_name -> reins.v1.ExecRequest.EnvEntry
 	0,  // 2: reins.v1.ExecRequest.envelope:type_name -> reins.v1.Envelope
-	13, // 3: reins.v1.ExecResponse.run:type_name -> reins.v1.Run
-	11, // 4: reins.v1.ExecStreamRequest.start:type_name -> reins.v1.ExecStreamRequest.Start
-	12, // 5: reins.v1.ExecStreamRequest.stdin:type_name -> reins.v1.ExecStreamRequest.Stdin
-	13, // 6: reins.v1.ExecStreamResponse.started:type_name -> reins.v1.Run
-	13, // 7: reins.v1.ExecStreamResponse.finished:type_name -> reins.v1.Run
-	13, // 8: reins.v1.ExecStreamResponse.approval_pending:type_name -> reins.v1.Run
+	15, // 3: reins.v1.ExecResponse.run:type_name -> reins.v1.Run
+	13, // 4: reins.v1.ExecStreamRequest.start:type_name -> reins.v1.ExecStreamRequest.Start
+	14, // 5: reins.v1.ExecStreamRequest.stdin:type_name -> reins.v1.ExecStreamRequest.Stdin
+	15, // 6: reins.v1.ExecStreamResponse.started:type_name -> reins.v1.Run
+	15, // 7: reins.v1.ExecStreamResponse.finished:type_name -> reins.v1.Run
+	15, // 8: reins.v1.ExecStreamResponse.approval_pending:type_name -> reins.v1.Run
 	0,  // 9: reins.v1.CancelRequest.envelope:type_name -> reins.v1.Envelope
 	0,  // 10: reins.v1.ApplyPatchRequest.envelope:type_name -> reins.v1.Envelope
-	13, // 11: reins.v1.ApplyPatchResponse.run:type_name -> reins.v1.Run
-	2,  // 12: reins.v1.ExecStreamRequest.Start.exec:type_name -> reins.v1.ExecRequest
-	2,  // 13: reins.v1.ExecService.Exec:input_type -> reins.v1.ExecRequest
-	4,  // 14: reins.v1.ExecService.ExecStream:input_type -> reins.v1.ExecStreamRequest
-	6,  // 15: reins.v1.ExecService.Cancel:input_type -> reins.v1.CancelRequest
-	8,  // 16: reins.v1.ExecService.ApplyPatch:input_type -> reins.v1.ApplyPatchRequest
-	3,  // 17: reins.v1.ExecService.Exec:output_type -> reins.v1.ExecResponse
-	5,  // 18: reins.v1.ExecService.ExecStream:output_type -> reins.v1.ExecStreamResponse
-	7,  // 19: reins.v1.ExecService.Cancel:output_type -> reins.v1.CancelResponse
-	9,  // 20: reins.v1.ExecService.ApplyPatch:output_type -> reins.v1.ApplyPatchResponse
-	17, // [17:21] is the sub-list for method output_type
-	13, // [13:17] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	15, // 11: reins.v1.ApplyPatchResponse.run:type_name -> reins.v1.Run
+	16, // 12: reins.v1.ListNodesResponse.nodes:type_name -> reins.v1.Node
+	2,  // 13: reins.v1.ExecStreamRequest.Start.exec:type_name -> reins.v1.ExecRequest
+	2,  // 14: reins.v1.ExecService.Exec:input_type -> reins.v1.ExecRequest
+	4,  // 15: reins.v1.ExecService.ExecStream:input_type -> reins.v1.ExecStreamRequest
+	6,  // 16: reins.v1.ExecService.Cancel:input_type -> reins.v1.CancelRequest
+	8,  // 17: reins.v1.ExecService.ApplyPatch:input_type -> reins.v1.ApplyPatchRequest
+	10, // 18: reins.v1.ExecService.ListNodes:input_type -> reins.v1.ListNodesRequest
+	3,  // 19: reins.v1.ExecService.Exec:output_type -> reins.v1.ExecResponse
+	5,  // 20: reins.v1.ExecService.ExecStream:output_type -> reins.v1.ExecStreamResponse
+	7,  // 21: reins.v1.ExecService.Cancel:output_type -> reins.v1.CancelResponse
+	9,  // 22: reins.v1.ExecService.ApplyPatch:output_type -> reins.v1.ApplyPatchResponse
+	11, // 23: reins.v1.ExecService.ListNodes:output_type -> reins.v1.ListNodesResponse
+	19, // [19:24] is the sub-list for method output_type
+	14, // [14:19] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_exec_proto_init() }
@@ -1140,6 +1243,7 @@ func file_reins_v1_exec_proto_init() {
 	if File_reins_v1_exec_proto != nil {
 		return
 	}
+	file_reins_v1_pairing_proto_init()
 	file_reins_v1_run_proto_init()
 	file_reins_v1_exec_proto_msgTypes[1].OneofWrappers = []any{}
 	file_reins_v1_exec_proto_msgTypes[2].OneofWrappers = []any{}
@@ -1161,7 +1265,7 @@ func file_reins_v1_exec_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_reins_v1_exec_proto_rawDesc), len(file_reins_v1_exec_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

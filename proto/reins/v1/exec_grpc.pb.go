@@ -23,6 +23,7 @@ const (
 	ExecService_ExecStream_FullMethodName = "/reins.v1.ExecService/ExecStream"
 	ExecService_Cancel_FullMethodName     = "/reins.v1.ExecService/Cancel"
 	ExecService_ApplyPatch_FullMethodName = "/reins.v1.ExecService/ApplyPatch"
+	ExecService_ListNodes_FullMethodName  = "/reins.v1.ExecService/ListNodes"
 )
 
 // ExecServiceClient is the client API for ExecService service.
@@ -41,6 +42,8 @@ type ExecServiceClient interface {
 	Cancel(ctx context.Context, in *CancelRequest, opts ...grpc.CallOption) (*CancelResponse, error)
 	// Changes files on the conversation's host, all or nothing.
 	ApplyPatch(ctx context.Context, in *ApplyPatchRequest, opts ...grpc.CallOption) (*ApplyPatchResponse, error)
+	// Lists the nodes that the agent may use.
+	ListNodes(ctx context.Context, in *ListNodesRequest, opts ...grpc.CallOption) (*ListNodesResponse, error)
 }
 
 type execServiceClient struct {
@@ -94,6 +97,16 @@ func (c *execServiceClient) ApplyPatch(ctx context.Context, in *ApplyPatchReques
 	return out, nil
 }
 
+func (c *execServiceClient) ListNodes(ctx context.Context, in *ListNodesRequest, opts ...grpc.CallOption) (*ListNodesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListNodesResponse)
+	err := c.cc.Invoke(ctx, ExecService_ListNodes_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ExecServiceServer is the server API for ExecService service.
 // All implementations should embed UnimplementedExecServiceServer
 // for forward compatibility.
@@ -110,6 +123,8 @@ type ExecServiceServer interface {
 	Cancel(context.Context, *CancelRequest) (*CancelResponse, error)
 	// Changes files on the conversation's host, all or nothing.
 	ApplyPatch(context.Context, *ApplyPatchRequest) (*ApplyPatchResponse, error)
+	// Lists the nodes that the agent may use.
+	ListNodes(context.Context, *ListNodesRequest) (*ListNodesResponse, error)
 }
 
 // UnimplementedExecServiceServer should be embedded to have
@@ -130,6 +145,9 @@ func (UnimplementedExecServiceServer) Cancel(context.Context, *CancelRequest) (*
 }
 func (UnimplementedExecServiceServer) ApplyPatch(context.Context, *ApplyPatchRequest) (*ApplyPatchResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ApplyPatch not implemented")
+}
+func (UnimplementedExecServiceServer) ListNodes(context.Context, *ListNodesRequest) (*ListNodesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListNodes not implemented")
 }
 func (UnimplementedExecServiceServer) testEmbeddedByValue() {}
 
@@ -212,6 +230,24 @@ func _ExecService_ApplyPatch_Handler(srv interface{}, ctx context.Context, dec f
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ExecService_ListNodes_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListNodesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ExecServiceServer).ListNodes(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ExecService_ListNodes_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ExecServiceServer).ListNodes(ctx, req.(*ListNodesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // ExecService_ServiceDesc is the grpc.ServiceDesc for ExecService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -230,6 +266,10 @@ var ExecService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ApplyPatch",
 			Handler:    _ExecService_ApplyPatch_Handler,
+		},
+		{
+			MethodName: "ListNodes",
+			Handler:    _ExecService_ListNodes_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

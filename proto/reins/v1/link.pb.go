@@ -185,6 +185,7 @@ type LinkResponse struct {
 	//	*LinkResponse_Reader
 	//	*LinkResponse_DiscardOutput
 	//	*LinkResponse_Answer
+	//	*LinkResponse_Drain
 	Message       isLinkResponse_Message `protobuf_oneof:"message"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -326,6 +327,15 @@ func (x *LinkResponse) GetAnswer() *Answer {
 	return nil
 }
 
+func (x *LinkResponse) GetDrain() bool {
+	if x != nil {
+		if x, ok := x.Message.(*LinkResponse_Drain); ok {
+			return x.Drain
+		}
+	}
+	return false
+}
+
 type isLinkResponse_Message interface {
 	isLinkResponse_Message()
 }
@@ -377,6 +387,11 @@ type LinkResponse_Answer struct {
 	Answer *Answer `protobuf:"bytes,11,opt,name=answer,proto3,oneof"`
 }
 
+type LinkResponse_Drain struct {
+	// The gateway is going away: hang up and redial.
+	Drain bool `protobuf:"varint,12,opt,name=drain,proto3,oneof"`
+}
+
 func (*LinkResponse_Welcome) isLinkResponse_Message() {}
 
 func (*LinkResponse_Lease) isLinkResponse_Message() {}
@@ -398,6 +413,8 @@ func (*LinkResponse_Reader) isLinkResponse_Message() {}
 func (*LinkResponse_DiscardOutput) isLinkResponse_Message() {}
 
 func (*LinkResponse_Answer) isLinkResponse_Message() {}
+
+func (*LinkResponse_Drain) isLinkResponse_Message() {}
 
 // From the host: the lane's id, then replies.
 type LaneRequest struct {
@@ -530,17 +547,19 @@ func (x *LaneResponse) GetCall() *Call {
 // Opens a link. After Welcome, the host repeats Asking, Started and Finished for each of its runs.
 type Hello struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The version of this protocol.
+	// The newest version of this protocol that the host speaks.
 	Protocol uint32 `protobuf:"varint,1,opt,name=protocol,proto3" json:"protocol,omitempty"`
 	// Random, and new each time the host's process starts.
 	Incarnation string `protobuf:"bytes,2,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
 	// The last epoch that the host was given.
 	Epoch uint64 `protobuf:"varint,3,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	// The runs whose result the gateway has not committed.
-	RunIds        []string `protobuf:"bytes,4,rep,name=run_ids,json=runIds,proto3" json:"run_ids,omitempty"`
-	Containment   string   `protobuf:"bytes,5,opt,name=containment,proto3" json:"containment,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	RunIds         []string   `protobuf:"bytes,4,rep,name=run_ids,json=runIds,proto3" json:"run_ids,omitempty"`
+	Containment    string     `protobuf:"bytes,5,opt,name=containment,proto3" json:"containment,omitempty"`
+	OldestProtocol uint32     `protobuf:"varint,6,opt,name=oldest_protocol,json=oldestProtocol,proto3" json:"oldest_protocol,omitempty"`
+	Facts          *NodeFacts `protobuf:"bytes,7,opt,name=facts,proto3" json:"facts,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Hello) Reset() {
@@ -608,12 +627,28 @@ func (x *Hello) GetContainment() string {
 	return ""
 }
 
+func (x *Hello) GetOldestProtocol() uint32 {
+	if x != nil {
+		return x.OldestProtocol
+	}
+	return 0
+}
+
+func (x *Hello) GetFacts() *NodeFacts {
+	if x != nil {
+		return x.Facts
+	}
+	return nil
+}
+
 // Accepts a link.
 type Welcome struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Greater than that of every earlier link of this host.
-	Epoch         uint64 `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
-	Lease         *Lease `protobuf:"bytes,2,opt,name=lease,proto3" json:"lease,omitempty"`
+	Epoch uint64 `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Lease *Lease `protobuf:"bytes,2,opt,name=lease,proto3" json:"lease,omitempty"`
+	// The newest version that both speak.
+	Protocol      uint32 `protobuf:"varint,3,opt,name=protocol,proto3" json:"protocol,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -660,6 +695,13 @@ func (x *Welcome) GetLease() *Lease {
 		return x.Lease
 	}
 	return nil
+}
+
+func (x *Welcome) GetProtocol() uint32 {
+	if x != nil {
+		return x.Protocol
+	}
+	return 0
 }
 
 // Asks for a Lease.
@@ -1712,6 +1754,7 @@ type Call struct {
 	//	*Call_Screen
 	//	*Call_Resize
 	//	*Call_Check
+	//	*Call_Policy
 	Operation     isCall_Operation `protobuf_oneof:"operation"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1831,6 +1874,15 @@ func (x *Call) GetCheck() *Start {
 	return nil
 }
 
+func (x *Call) GetPolicy() *PolicyEdit {
+	if x != nil {
+		if x, ok := x.Operation.(*Call_Policy); ok {
+			return x.Policy
+		}
+	}
+	return nil
+}
+
 type isCall_Operation interface {
 	isCall_Operation()
 }
@@ -1868,6 +1920,10 @@ type Call_Check struct {
 	Check *Start `protobuf:"bytes,9,opt,name=check,proto3,oneof"`
 }
 
+type Call_Policy struct {
+	Policy *PolicyEdit `protobuf:"bytes,10,opt,name=policy,proto3,oneof"`
+}
+
 func (*Call_Read) isCall_Operation() {}
 
 func (*Call_Input) isCall_Operation() {}
@@ -1881,6 +1937,8 @@ func (*Call_Screen) isCall_Operation() {}
 func (*Call_Resize) isCall_Operation() {}
 
 func (*Call_Check) isCall_Operation() {}
+
+func (*Call_Policy) isCall_Operation() {}
 
 // A terminal's screen.
 type ScreenState struct {
@@ -2059,6 +2117,7 @@ type Reply struct {
 	//	*Reply_Problem
 	//	*Reply_Screen
 	//	*Reply_Judgement
+	//	*Reply_Policy
 	Result        isReply_Result `protobuf_oneof:"result"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2153,6 +2212,15 @@ func (x *Reply) GetJudgement() *Judgement {
 	return nil
 }
 
+func (x *Reply) GetPolicy() *OwnPolicy {
+	if x != nil {
+		if x, ok := x.Result.(*Reply_Policy); ok {
+			return x.Policy
+		}
+	}
+	return nil
+}
+
 type isReply_Result interface {
 	isReply_Result()
 }
@@ -2177,6 +2245,10 @@ type Reply_Judgement struct {
 	Judgement *Judgement `protobuf:"bytes,6,opt,name=judgement,proto3,oneof"`
 }
 
+type Reply_Policy struct {
+	Policy *OwnPolicy `protobuf:"bytes,7,opt,name=policy,proto3,oneof"`
+}
+
 func (*Reply_Failure) isReply_Result() {}
 
 func (*Reply_Excerpt) isReply_Result() {}
@@ -2187,11 +2259,13 @@ func (*Reply_Screen) isReply_Result() {}
 
 func (*Reply_Judgement) isReply_Result() {}
 
+func (*Reply_Policy) isReply_Result() {}
+
 var File_reins_v1_link_proto protoreflect.FileDescriptor
 
 const file_reins_v1_link_proto_rawDesc = "" +
 	"\n" +
-	"\x13reins/v1/link.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17reins/v1/approval.proto\x1a\x13reins/v1/exec.proto\x1a\x15reins/v1/output.proto\x1a\x15reins/v1/policy.proto\x1a\x12reins/v1/run.proto\"\xac\x02\n" +
+	"\x13reins/v1/link.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17reins/v1/approval.proto\x1a\x13reins/v1/exec.proto\x1a\x15reins/v1/output.proto\x1a\x16reins/v1/pairing.proto\x1a\x15reins/v1/policy.proto\x1a\x12reins/v1/run.proto\"\xac\x02\n" +
 	"\vLinkRequest\x12'\n" +
 	"\x05hello\x18\x01 \x01(\v2\x0f.reins.v1.HelloH\x00R\x05hello\x123\n" +
 	"\theartbeat\x18\x02 \x01(\v2\x13.reins.v1.HeartbeatH\x00R\theartbeat\x12-\n" +
@@ -2199,7 +2273,7 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\bfinished\x18\x04 \x01(\v2\x12.reins.v1.FinishedH\x00R\bfinished\x12'\n" +
 	"\x05reply\x18\x05 \x01(\v2\x0f.reins.v1.ReplyH\x00R\x05reply\x12*\n" +
 	"\x06asking\x18\x06 \x01(\v2\x10.reins.v1.AskingH\x00R\x06askingB\t\n" +
-	"\amessage\"\xde\x03\n" +
+	"\amessage\"\xf6\x03\n" +
 	"\fLinkResponse\x12-\n" +
 	"\awelcome\x18\x01 \x01(\v2\x11.reins.v1.WelcomeH\x00R\awelcome\x12'\n" +
 	"\x05lease\x18\x02 \x01(\v2\x0f.reins.v1.LeaseH\x00R\x05lease\x12'\n" +
@@ -2213,23 +2287,27 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\x06reader\x18\t \x01(\v2\x10.reins.v1.ReaderH\x00R\x06reader\x12'\n" +
 	"\x0ediscard_output\x18\n" +
 	" \x01(\tH\x00R\rdiscardOutput\x12*\n" +
-	"\x06answer\x18\v \x01(\v2\x10.reins.v1.AnswerH\x00R\x06answerB\t\n" +
+	"\x06answer\x18\v \x01(\v2\x10.reins.v1.AnswerH\x00R\x06answer\x12\x16\n" +
+	"\x05drain\x18\f \x01(\bH\x00R\x05drainB\t\n" +
 	"\amessage\"\\\n" +
 	"\vLaneRequest\x12\x19\n" +
 	"\alane_id\x18\x01 \x01(\x04H\x00R\x06laneId\x12'\n" +
 	"\x05reply\x18\x02 \x01(\v2\x0f.reins.v1.ReplyH\x00R\x05replyB\t\n" +
 	"\amessage\"2\n" +
 	"\fLaneResponse\x12\"\n" +
-	"\x04call\x18\x01 \x01(\v2\x0e.reins.v1.CallR\x04call\"\x96\x01\n" +
+	"\x04call\x18\x01 \x01(\v2\x0e.reins.v1.CallR\x04call\"\xea\x01\n" +
 	"\x05Hello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\tR\vincarnation\x12\x14\n" +
 	"\x05epoch\x18\x03 \x01(\x04R\x05epoch\x12\x17\n" +
 	"\arun_ids\x18\x04 \x03(\tR\x06runIds\x12 \n" +
-	"\vcontainment\x18\x05 \x01(\tR\vcontainment\"F\n" +
+	"\vcontainment\x18\x05 \x01(\tR\vcontainment\x12'\n" +
+	"\x0foldest_protocol\x18\x06 \x01(\rR\x0eoldestProtocol\x12)\n" +
+	"\x05facts\x18\a \x01(\v2\x13.reins.v1.NodeFactsR\x05facts\"b\n" +
 	"\aWelcome\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12%\n" +
-	"\x05lease\x18\x02 \x01(\v2\x0f.reins.v1.LeaseR\x05lease\"?\n" +
+	"\x05lease\x18\x02 \x01(\v2\x0f.reins.v1.LeaseR\x05lease\x12\x1a\n" +
+	"\bprotocol\x18\x03 \x01(\rR\bprotocol\"?\n" +
 	"\tHeartbeat\x122\n" +
 	"\asent_at\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x06sentAt\"\xb2\x01\n" +
 	"\x05Lease\x122\n" +
@@ -2316,7 +2394,7 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x1a\n" +
 	"\battached\x18\x02 \x01(\bR\battached\"$\n" +
 	"\tCommitted\x12\x17\n" +
-	"\arun_ids\x18\x01 \x03(\tR\x06runIds\"\xbb\x02\n" +
+	"\arun_ids\x18\x01 \x03(\tR\x06runIds\"\xeb\x02\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12+\n" +
@@ -2326,7 +2404,9 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\aproblem\x18\x06 \x01(\bH\x00R\aproblem\x12\x18\n" +
 	"\x06screen\x18\a \x01(\bH\x00R\x06screen\x120\n" +
 	"\x06resize\x18\b \x01(\v2\x16.reins.v1.TerminalSizeH\x00R\x06resize\x12'\n" +
-	"\x05check\x18\t \x01(\v2\x0f.reins.v1.StartH\x00R\x05checkB\v\n" +
+	"\x05check\x18\t \x01(\v2\x0f.reins.v1.StartH\x00R\x05check\x12.\n" +
+	"\x06policy\x18\n" +
+	" \x01(\v2\x14.reins.v1.PolicyEditH\x00R\x06policyB\v\n" +
 	"\toperation\"\x95\x01\n" +
 	"\vScreenState\x12(\n" +
 	"\x06screen\x18\x01 \x01(\v2\x10.reins.v1.ScreenR\x06screen\x12\x18\n" +
@@ -2340,14 +2420,15 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\x03eof\x18\x04 \x01(\bR\x03eof\x12\x12\n" +
 	"\x04wait\x18\x05 \x01(\bR\x04wait\x12-\n" +
 	"\x12application_cursor\x18\x06 \x01(\fR\x11applicationCursor\x12'\n" +
-	"\x0fbracketed_paste\x18\a \x01(\fR\x0ebracketedPaste\"\x81\x02\n" +
+	"\x0fbracketed_paste\x18\a \x01(\fR\x0ebracketedPaste\"\xb0\x02\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12-\n" +
 	"\afailure\x18\x02 \x01(\v2\x11.reins.v1.FailureH\x00R\afailure\x12-\n" +
 	"\aexcerpt\x18\x03 \x01(\v2\x11.reins.v1.ExcerptH\x00R\aexcerpt\x12\x1a\n" +
 	"\aproblem\x18\x04 \x01(\tH\x00R\aproblem\x12/\n" +
 	"\x06screen\x18\x05 \x01(\v2\x15.reins.v1.ScreenStateH\x00R\x06screen\x123\n" +
-	"\tjudgement\x18\x06 \x01(\v2\x13.reins.v1.JudgementH\x00R\tjudgementB\b\n" +
+	"\tjudgement\x18\x06 \x01(\v2\x13.reins.v1.JudgementH\x00R\tjudgement\x12-\n" +
+	"\x06policy\x18\a \x01(\v2\x13.reins.v1.OwnPolicyH\x00R\x06policyB\b\n" +
 	"\x06result2\x83\x01\n" +
 	"\vLinkService\x129\n" +
 	"\x04Link\x12\x15.reins.v1.LinkRequest\x1a\x16.reins.v1.LinkResponse(\x010\x01\x129\n" +
@@ -2391,18 +2472,21 @@ var file_reins_v1_link_proto_goTypes = []any{
 	(*Input)(nil),               // 21: reins.v1.Input
 	(*Reply)(nil),               // 22: reins.v1.Reply
 	nil,                         // 23: reins.v1.Start.EnvEntry
-	(*durationpb.Duration)(nil), // 24: google.protobuf.Duration
-	(*Launch)(nil),              // 25: reins.v1.Launch
-	(*TerminalSize)(nil),        // 26: reins.v1.TerminalSize
-	(*Policy)(nil),              // 27: reins.v1.Policy
-	(*Ticket)(nil),              // 28: reins.v1.Ticket
-	(*Capture)(nil),             // 29: reins.v1.Capture
-	(ExitReason)(0),             // 30: reins.v1.ExitReason
-	(*PatchSummary)(nil),        // 31: reins.v1.PatchSummary
-	(*OutputQuery)(nil),         // 32: reins.v1.OutputQuery
-	(*Screen)(nil),              // 33: reins.v1.Screen
-	(*Excerpt)(nil),             // 34: reins.v1.Excerpt
-	(*Judgement)(nil),           // 35: reins.v1.Judgement
+	(*NodeFacts)(nil),           // 24: reins.v1.NodeFacts
+	(*durationpb.Duration)(nil), // 25: google.protobuf.Duration
+	(*Launch)(nil),              // 26: reins.v1.Launch
+	(*TerminalSize)(nil),        // 27: reins.v1.TerminalSize
+	(*Policy)(nil),              // 28: reins.v1.Policy
+	(*Ticket)(nil),              // 29: reins.v1.Ticket
+	(*Capture)(nil),             // 30: reins.v1.Capture
+	(ExitReason)(0),             // 31: reins.v1.ExitReason
+	(*PatchSummary)(nil),        // 32: reins.v1.PatchSummary
+	(*OutputQuery)(nil),         // 33: reins.v1.OutputQuery
+	(*PolicyEdit)(nil),          // 34: reins.v1.PolicyEdit
+	(*Screen)(nil),              // 35: reins.v1.Screen
+	(*Excerpt)(nil),             // 36: reins.v1.Excerpt
+	(*Judgement)(nil),           // 37: reins.v1.Judgement
+	(*OwnPolicy)(nil),           // 38: reins.v1.OwnPolicy
 }
 var file_reins_v1_link_proto_depIdxs = []int32{
 	4,  // 0: reins.v1.LinkRequest.hello:type_name -> reins.v1.Hello
@@ -2421,44 +2505,47 @@ var file_reins_v1_link_proto_depIdxs = []int32{
 	11, // 13: reins.v1.LinkResponse.answer:type_name -> reins.v1.Answer
 	22, // 14: reins.v1.LaneRequest.reply:type_name -> reins.v1.Reply
 	19, // 15: reins.v1.LaneResponse.call:type_name -> reins.v1.Call
-	7,  // 16: reins.v1.Welcome.lease:type_name -> reins.v1.Lease
-	24, // 17: reins.v1.Heartbeat.sent_at:type_name -> google.protobuf.Duration
-	24, // 18: reins.v1.Lease.sent_at:type_name -> google.protobuf.Duration
-	24, // 19: reins.v1.Lease.grace:type_name -> google.protobuf.Duration
-	24, // 20: reins.v1.Lease.output_retention:type_name -> google.protobuf.Duration
-	23, // 21: reins.v1.Start.env:type_name -> reins.v1.Start.EnvEntry
-	25, // 22: reins.v1.Start.launch:type_name -> reins.v1.Launch
-	24, // 23: reins.v1.Start.timeout:type_name -> google.protobuf.Duration
-	26, // 24: reins.v1.Start.terminal:type_name -> reins.v1.TerminalSize
-	27, // 25: reins.v1.Start.policy:type_name -> reins.v1.Policy
-	9,  // 26: reins.v1.Start.patch:type_name -> reins.v1.PatchOptions
-	28, // 27: reins.v1.Answer.ticket:type_name -> reins.v1.Ticket
-	15, // 28: reins.v1.Answer.refusal:type_name -> reins.v1.Failure
-	24, // 29: reins.v1.Started.waited:type_name -> google.protobuf.Duration
-	15, // 30: reins.v1.Finished.refusal:type_name -> reins.v1.Failure
-	14, // 31: reins.v1.Finished.outcome:type_name -> reins.v1.Outcome
-	29, // 32: reins.v1.Finished.capture:type_name -> reins.v1.Capture
-	30, // 33: reins.v1.Outcome.reason:type_name -> reins.v1.ExitReason
-	24, // 34: reins.v1.Outcome.duration:type_name -> google.protobuf.Duration
-	31, // 35: reins.v1.Outcome.patch:type_name -> reins.v1.PatchSummary
-	32, // 36: reins.v1.Call.read:type_name -> reins.v1.OutputQuery
-	21, // 37: reins.v1.Call.input:type_name -> reins.v1.Input
-	26, // 38: reins.v1.Call.resize:type_name -> reins.v1.TerminalSize
-	8,  // 39: reins.v1.Call.check:type_name -> reins.v1.Start
-	33, // 40: reins.v1.ScreenState.screen:type_name -> reins.v1.Screen
-	15, // 41: reins.v1.Reply.failure:type_name -> reins.v1.Failure
-	34, // 42: reins.v1.Reply.excerpt:type_name -> reins.v1.Excerpt
-	20, // 43: reins.v1.Reply.screen:type_name -> reins.v1.ScreenState
-	35, // 44: reins.v1.Reply.judgement:type_name -> reins.v1.Judgement
-	0,  // 45: reins.v1.LinkService.Link:input_type -> reins.v1.LinkRequest
-	2,  // 46: reins.v1.LinkService.Lane:input_type -> reins.v1.LaneRequest
-	1,  // 47: reins.v1.LinkService.Link:output_type -> reins.v1.LinkResponse
-	3,  // 48: reins.v1.LinkService.Lane:output_type -> reins.v1.LaneResponse
-	47, // [47:49] is the sub-list for method output_type
-	45, // [45:47] is the sub-list for method input_type
-	45, // [45:45] is the sub-list for extension type_name
-	45, // [45:45] is the sub-list for extension extendee
-	0,  // [0:45] is the sub-list for field type_name
+	24, // 16: reins.v1.Hello.facts:type_name -> reins.v1.NodeFacts
+	7,  // 17: reins.v1.Welcome.lease:type_name -> reins.v1.Lease
+	25, // 18: reins.v1.Heartbeat.sent_at:type_name -> google.protobuf.Duration
+	25, // 19: reins.v1.Lease.sent_at:type_name -> google.protobuf.Duration
+	25, // 20: reins.v1.Lease.grace:type_name -> google.protobuf.Duration
+	25, // 21: reins.v1.Lease.output_retention:type_name -> google.protobuf.Duration
+	23, // 22: reins.v1.Start.env:type_name -> reins.v1.Start.EnvEntry
+	26, // 23: reins.v1.Start.launch:type_name -> reins.v1.Launch
+	25, // 24: reins.v1.Start.timeout:type_name -> google.protobuf.Duration
+	27, // 25: reins.v1.Start.terminal:type_name -> reins.v1.TerminalSize
+	28, // 26: reins.v1.Start.policy:type_name -> reins.v1.Policy
+	9,  // 27: reins.v1.Start.patch:type_name -> reins.v1.PatchOptions
+	29, // 28: reins.v1.Answer.ticket:type_name -> reins.v1.Ticket
+	15, // 29: reins.v1.Answer.refusal:type_name -> reins.v1.Failure
+	25, // 30: reins.v1.Started.waited:type_name -> google.protobuf.Duration
+	15, // 31: reins.v1.Finished.refusal:type_name -> reins.v1.Failure
+	14, // 32: reins.v1.Finished.outcome:type_name -> reins.v1.Outcome
+	30, // 33: reins.v1.Finished.capture:type_name -> reins.v1.Capture
+	31, // 34: reins.v1.Outcome.reason:type_name -> reins.v1.ExitReason
+	25, // 35: reins.v1.Outcome.duration:type_name -> google.protobuf.Duration
+	32, // 36: reins.v1.Outcome.patch:type_name -> reins.v1.PatchSummary
+	33, // 37: reins.v1.Call.read:type_name -> reins.v1.OutputQuery
+	21, // 38: reins.v1.Call.input:type_name -> reins.v1.Input
+	27, // 39: reins.v1.Call.resize:type_name -> reins.v1.TerminalSize
+	8,  // 40: reins.v1.Call.check:type_name -> reins.v1.Start
+	34, // 41: reins.v1.Call.policy:type_name -> reins.v1.PolicyEdit
+	35, // 42: reins.v1.ScreenState.screen:type_name -> reins.v1.Screen
+	15, // 43: reins.v1.Reply.failure:type_name -> reins.v1.Failure
+	36, // 44: reins.v1.Reply.excerpt:type_name -> reins.v1.Excerpt
+	20, // 45: reins.v1.Reply.screen:type_name -> reins.v1.ScreenState
+	37, // 46: reins.v1.Reply.judgement:type_name -> reins.v1.Judgement
+	38, // 47: reins.v1.Reply.policy:type_name -> reins.v1.OwnPolicy
+	0,  // 48: reins.v1.LinkService.Link:input_type -> reins.v1.LinkRequest
+	2,  // 49: reins.v1.LinkService.Lane:input_type -> reins.v1.LaneRequest
+	1,  // 50: reins.v1.LinkService.Link:output_type -> reins.v1.LinkResponse
+	3,  // 51: reins.v1.LinkService.Lane:output_type -> reins.v1.LaneResponse
+	50, // [50:52] is the sub-list for method output_type
+	48, // [48:50] is the sub-list for method input_type
+	48, // [48:48] is the sub-list for extension type_name
+	48, // [48:48] is the sub-list for extension extendee
+	0,  // [0:48] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_link_proto_init() }
@@ -2469,6 +2556,7 @@ func file_reins_v1_link_proto_init() {
 	file_reins_v1_approval_proto_init()
 	file_reins_v1_exec_proto_init()
 	file_reins_v1_output_proto_init()
+	file_reins_v1_pairing_proto_init()
 	file_reins_v1_policy_proto_init()
 	file_reins_v1_run_proto_init()
 	file_reins_v1_link_proto_msgTypes[0].OneofWrappers = []any{
@@ -2491,6 +2579,7 @@ func file_reins_v1_link_proto_init() {
 		(*LinkResponse_Reader)(nil),
 		(*LinkResponse_DiscardOutput)(nil),
 		(*LinkResponse_Answer)(nil),
+		(*LinkResponse_Drain)(nil),
 	}
 	file_reins_v1_link_proto_msgTypes[2].OneofWrappers = []any{
 		(*LaneRequest_LaneId)(nil),
@@ -2509,6 +2598,7 @@ func file_reins_v1_link_proto_init() {
 		(*Call_Screen)(nil),
 		(*Call_Resize)(nil),
 		(*Call_Check)(nil),
+		(*Call_Policy)(nil),
 	}
 	file_reins_v1_link_proto_msgTypes[22].OneofWrappers = []any{
 		(*Reply_Failure)(nil),
@@ -2516,6 +2606,7 @@ func file_reins_v1_link_proto_init() {
 		(*Reply_Problem)(nil),
 		(*Reply_Screen)(nil),
 		(*Reply_Judgement)(nil),
+		(*Reply_Policy)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -9,6 +9,7 @@ package reinsv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -426,6 +427,187 @@ func (x *Offer) GetRules() []string {
 	return nil
 }
 
+// A look at a host's own policy, and perhaps a change of its approvals file.
+type PolicyEdit struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Agent string                 `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
+	// What the gateway would send with a command of that agent.
+	Policy *Policy `protobuf:"bytes,2,opt,name=policy,proto3" json:"policy,omitempty"`
+	// Types that are valid to be assigned to Change:
+	//
+	//	*PolicyEdit_Add
+	//	*PolicyEdit_Preset
+	//	*PolicyEdit_Remove
+	Change        isPolicyEdit_Change `protobuf_oneof:"change"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PolicyEdit) Reset() {
+	*x = PolicyEdit{}
+	mi := &file_reins_v1_policy_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PolicyEdit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PolicyEdit) ProtoMessage() {}
+
+func (x *PolicyEdit) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_policy_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PolicyEdit.ProtoReflect.Descriptor instead.
+func (*PolicyEdit) Descriptor() ([]byte, []int) {
+	return file_reins_v1_policy_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *PolicyEdit) GetAgent() string {
+	if x != nil {
+		return x.Agent
+	}
+	return ""
+}
+
+func (x *PolicyEdit) GetPolicy() *Policy {
+	if x != nil {
+		return x.Policy
+	}
+	return nil
+}
+
+func (x *PolicyEdit) GetChange() isPolicyEdit_Change {
+	if x != nil {
+		return x.Change
+	}
+	return nil
+}
+
+func (x *PolicyEdit) GetAdd() *PolicyEdit_Rule {
+	if x != nil {
+		if x, ok := x.Change.(*PolicyEdit_Add); ok {
+			return x.Add
+		}
+	}
+	return nil
+}
+
+func (x *PolicyEdit) GetPreset() string {
+	if x != nil {
+		if x, ok := x.Change.(*PolicyEdit_Preset); ok {
+			return x.Preset
+		}
+	}
+	return ""
+}
+
+func (x *PolicyEdit) GetRemove() string {
+	if x != nil {
+		if x, ok := x.Change.(*PolicyEdit_Remove); ok {
+			return x.Remove
+		}
+	}
+	return ""
+}
+
+type isPolicyEdit_Change interface {
+	isPolicyEdit_Change()
+}
+
+type PolicyEdit_Add struct {
+	Add *PolicyEdit_Rule `protobuf:"bytes,3,opt,name=add,proto3,oneof"`
+}
+
+type PolicyEdit_Preset struct {
+	Preset string `protobuf:"bytes,4,opt,name=preset,proto3,oneof"`
+}
+
+type PolicyEdit_Remove struct {
+	// An id, a pattern or a preset.
+	Remove string `protobuf:"bytes,5,opt,name=remove,proto3,oneof"`
+}
+
+func (*PolicyEdit_Add) isPolicyEdit_Change() {}
+
+func (*PolicyEdit_Preset) isPolicyEdit_Change() {}
+
+func (*PolicyEdit_Remove) isPolicyEdit_Change() {}
+
+// A host's policy.
+type OwnPolicy struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The gateway's layers with the host's own.
+	Policy *Policy `protobuf:"bytes,1,opt,name=policy,proto3" json:"policy,omitempty"`
+	// Its exec-approvals.json.
+	Document []byte `protobuf:"bytes,2,opt,name=document,proto3" json:"document,omitempty"`
+	// How many rules an edit changed.
+	Changed       int32 `protobuf:"varint,3,opt,name=changed,proto3" json:"changed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OwnPolicy) Reset() {
+	*x = OwnPolicy{}
+	mi := &file_reins_v1_policy_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OwnPolicy) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OwnPolicy) ProtoMessage() {}
+
+func (x *OwnPolicy) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_policy_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OwnPolicy.ProtoReflect.Descriptor instead.
+func (*OwnPolicy) Descriptor() ([]byte, []int) {
+	return file_reins_v1_policy_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *OwnPolicy) GetPolicy() *Policy {
+	if x != nil {
+		return x.Policy
+	}
+	return nil
+}
+
+func (x *OwnPolicy) GetDocument() []byte {
+	if x != nil {
+		return x.Document
+	}
+	return nil
+}
+
+func (x *OwnPolicy) GetChanged() int32 {
+	if x != nil {
+		return x.Changed
+	}
+	return 0
+}
+
 // One source of security and ask.
 type Policy_Level struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -436,14 +618,16 @@ type Policy_Level struct {
 	// "off", "on-miss", "always" or empty.
 	Ask string `protobuf:"bytes,3,opt,name=ask,proto3" json:"ask,omitempty"`
 	// Its ask can't turn what the other layers deny into a question.
-	OnlyTightens  bool `protobuf:"varint,4,opt,name=only_tightens,json=onlyTightens,proto3" json:"only_tightens,omitempty"`
+	OnlyTightens bool `protobuf:"varint,4,opt,name=only_tightens,json=onlyTightens,proto3" json:"only_tightens,omitempty"`
+	// What no rule admits is denied, whichever layer would ask.
+	DeniesMisses  bool `protobuf:"varint,5,opt,name=denies_misses,json=deniesMisses,proto3" json:"denies_misses,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Policy_Level) Reset() {
 	*x = Policy_Level{}
-	mi := &file_reins_v1_policy_proto_msgTypes[4]
+	mi := &file_reins_v1_policy_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -455,7 +639,7 @@ func (x *Policy_Level) String() string {
 func (*Policy_Level) ProtoMessage() {}
 
 func (x *Policy_Level) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_policy_proto_msgTypes[4]
+	mi := &file_reins_v1_policy_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -499,6 +683,13 @@ func (x *Policy_Level) GetOnlyTightens() bool {
 	return false
 }
 
+func (x *Policy_Level) GetDeniesMisses() bool {
+	if x != nil {
+		return x.DeniesMisses
+	}
+	return false
+}
+
 // The arguments with which a program only filters stdin.
 type Policy_SafeBinProfile struct {
 	state             protoimpl.MessageState `protogen:"open.v1"`
@@ -513,7 +704,7 @@ type Policy_SafeBinProfile struct {
 
 func (x *Policy_SafeBinProfile) Reset() {
 	*x = Policy_SafeBinProfile{}
-	mi := &file_reins_v1_policy_proto_msgTypes[5]
+	mi := &file_reins_v1_policy_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -525,7 +716,7 @@ func (x *Policy_SafeBinProfile) String() string {
 func (*Policy_SafeBinProfile) ProtoMessage() {}
 
 func (x *Policy_SafeBinProfile) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_policy_proto_msgTypes[5]
+	mi := &file_reins_v1_policy_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -599,7 +790,7 @@ type Judgement_Segment struct {
 
 func (x *Judgement_Segment) Reset() {
 	*x = Judgement_Segment{}
-	mi := &file_reins_v1_policy_proto_msgTypes[7]
+	mi := &file_reins_v1_policy_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -611,7 +802,7 @@ func (x *Judgement_Segment) String() string {
 func (*Judgement_Segment) ProtoMessage() {}
 
 func (x *Judgement_Segment) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_policy_proto_msgTypes[7]
+	mi := &file_reins_v1_policy_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -690,11 +881,89 @@ func (x *Judgement_Segment) GetReason() string {
 	return ""
 }
 
+// A rule to add.
+type PolicyEdit_Rule struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "allowlist", "asklist" or "denylist".
+	List          string               `protobuf:"bytes,1,opt,name=list,proto3" json:"list,omitempty"`
+	Pattern       string               `protobuf:"bytes,2,opt,name=pattern,proto3" json:"pattern,omitempty"`
+	ArgPattern    string               `protobuf:"bytes,3,opt,name=arg_pattern,json=argPattern,proto3" json:"arg_pattern,omitempty"`
+	Reason        string               `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	Lifetime      *durationpb.Duration `protobuf:"bytes,5,opt,name=lifetime,proto3" json:"lifetime,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PolicyEdit_Rule) Reset() {
+	*x = PolicyEdit_Rule{}
+	mi := &file_reins_v1_policy_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PolicyEdit_Rule) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PolicyEdit_Rule) ProtoMessage() {}
+
+func (x *PolicyEdit_Rule) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_policy_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PolicyEdit_Rule.ProtoReflect.Descriptor instead.
+func (*PolicyEdit_Rule) Descriptor() ([]byte, []int) {
+	return file_reins_v1_policy_proto_rawDescGZIP(), []int{4, 0}
+}
+
+func (x *PolicyEdit_Rule) GetList() string {
+	if x != nil {
+		return x.List
+	}
+	return ""
+}
+
+func (x *PolicyEdit_Rule) GetPattern() string {
+	if x != nil {
+		return x.Pattern
+	}
+	return ""
+}
+
+func (x *PolicyEdit_Rule) GetArgPattern() string {
+	if x != nil {
+		return x.ArgPattern
+	}
+	return ""
+}
+
+func (x *PolicyEdit_Rule) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *PolicyEdit_Rule) GetLifetime() *durationpb.Duration {
+	if x != nil {
+		return x.Lifetime
+	}
+	return nil
+}
+
 var File_reins_v1_policy_proto protoreflect.FileDescriptor
 
 const file_reins_v1_policy_proto_rawDesc = "" +
 	"\n" +
-	"\x15reins/v1/policy.proto\x12\breins.v1\"\x9a\x06\n" +
+	"\x15reins/v1/policy.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\"\xc0\x06\n" +
 	"\x06Policy\x12.\n" +
 	"\x06levels\x18\x01 \x03(\v2\x16.reins.v1.Policy.LevelR\x06levels\x12\x1f\n" +
 	"\vchannel_ask\x18\x02 \x01(\tR\n" +
@@ -706,12 +975,13 @@ const file_reins_v1_policy_proto_rawDesc = "" +
 	"\n" +
 	"skill_dirs\x18\a \x03(\tR\tskillDirs\x12\x1f\n" +
 	"\vmax_nesting\x18\b \x01(\x05R\n" +
-	"maxNesting\x1ap\n" +
+	"maxNesting\x1a\x95\x01\n" +
 	"\x05Level\x12\x14\n" +
 	"\x05layer\x18\x01 \x01(\tR\x05layer\x12\x1a\n" +
 	"\bsecurity\x18\x02 \x01(\tR\bsecurity\x12\x10\n" +
 	"\x03ask\x18\x03 \x01(\tR\x03ask\x12#\n" +
-	"\ronly_tightens\x18\x04 \x01(\bR\fonlyTightens\x1a\xd6\x01\n" +
+	"\ronly_tightens\x18\x04 \x01(\bR\fonlyTightens\x12#\n" +
+	"\rdenies_misses\x18\x05 \x01(\bR\fdeniesMisses\x1a\xd6\x01\n" +
 	"\x0eSafeBinProfile\x12%\n" +
 	"\x0emin_positional\x18\x01 \x01(\x05R\rminPositional\x12%\n" +
 	"\x0emax_positional\x18\x02 \x01(\x05R\rmaxPositional\x12#\n" +
@@ -745,7 +1015,26 @@ const file_reins_v1_policy_proto_rawDesc = "" +
 	"\apreview\x18\x04 \x01(\tR\apreview\"D\n" +
 	"\x05Offer\x12%\n" +
 	"\x05scope\x18\x01 \x01(\x0e2\x0f.reins.v1.ScopeR\x05scope\x12\x14\n" +
-	"\x05rules\x18\x02 \x03(\tR\x05rules*X\n" +
+	"\x05rules\x18\x02 \x03(\tR\x05rules\"\xe0\x02\n" +
+	"\n" +
+	"PolicyEdit\x12\x14\n" +
+	"\x05agent\x18\x01 \x01(\tR\x05agent\x12(\n" +
+	"\x06policy\x18\x02 \x01(\v2\x10.reins.v1.PolicyR\x06policy\x12-\n" +
+	"\x03add\x18\x03 \x01(\v2\x19.reins.v1.PolicyEdit.RuleH\x00R\x03add\x12\x18\n" +
+	"\x06preset\x18\x04 \x01(\tH\x00R\x06preset\x12\x18\n" +
+	"\x06remove\x18\x05 \x01(\tH\x00R\x06remove\x1a\xa4\x01\n" +
+	"\x04Rule\x12\x12\n" +
+	"\x04list\x18\x01 \x01(\tR\x04list\x12\x18\n" +
+	"\apattern\x18\x02 \x01(\tR\apattern\x12\x1f\n" +
+	"\varg_pattern\x18\x03 \x01(\tR\n" +
+	"argPattern\x12\x16\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\x125\n" +
+	"\blifetime\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\blifetimeB\b\n" +
+	"\x06change\"k\n" +
+	"\tOwnPolicy\x12(\n" +
+	"\x06policy\x18\x01 \x01(\v2\x10.reins.v1.PolicyR\x06policy\x12\x1a\n" +
+	"\bdocument\x18\x02 \x01(\fR\bdocument\x12\x18\n" +
+	"\achanged\x18\x03 \x01(\x05R\achanged*X\n" +
 	"\aVerdict\x12\x17\n" +
 	"\x13VERDICT_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rVERDICT_ALLOW\x10\x01\x12\x0f\n" +
@@ -770,7 +1059,7 @@ func file_reins_v1_policy_proto_rawDescGZIP() []byte {
 }
 
 var file_reins_v1_policy_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_reins_v1_policy_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_reins_v1_policy_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_reins_v1_policy_proto_goTypes = []any{
 	(Verdict)(0),                  // 0: reins.v1.Verdict
 	(Scope)(0),                    // 1: reins.v1.Scope
@@ -778,24 +1067,32 @@ var file_reins_v1_policy_proto_goTypes = []any{
 	(*Judgement)(nil),             // 3: reins.v1.Judgement
 	(*Binding)(nil),               // 4: reins.v1.Binding
 	(*Offer)(nil),                 // 5: reins.v1.Offer
-	(*Policy_Level)(nil),          // 6: reins.v1.Policy.Level
-	(*Policy_SafeBinProfile)(nil), // 7: reins.v1.Policy.SafeBinProfile
-	nil,                           // 8: reins.v1.Policy.SafeBinProfilesEntry
-	(*Judgement_Segment)(nil),     // 9: reins.v1.Judgement.Segment
+	(*PolicyEdit)(nil),            // 6: reins.v1.PolicyEdit
+	(*OwnPolicy)(nil),             // 7: reins.v1.OwnPolicy
+	(*Policy_Level)(nil),          // 8: reins.v1.Policy.Level
+	(*Policy_SafeBinProfile)(nil), // 9: reins.v1.Policy.SafeBinProfile
+	nil,                           // 10: reins.v1.Policy.SafeBinProfilesEntry
+	(*Judgement_Segment)(nil),     // 11: reins.v1.Judgement.Segment
+	(*PolicyEdit_Rule)(nil),       // 12: reins.v1.PolicyEdit.Rule
+	(*durationpb.Duration)(nil),   // 13: google.protobuf.Duration
 }
 var file_reins_v1_policy_proto_depIdxs = []int32{
-	6, // 0: reins.v1.Policy.levels:type_name -> reins.v1.Policy.Level
-	8, // 1: reins.v1.Policy.safe_bin_profiles:type_name -> reins.v1.Policy.SafeBinProfilesEntry
-	0, // 2: reins.v1.Judgement.verdict:type_name -> reins.v1.Verdict
-	9, // 3: reins.v1.Judgement.segments:type_name -> reins.v1.Judgement.Segment
-	1, // 4: reins.v1.Offer.scope:type_name -> reins.v1.Scope
-	7, // 5: reins.v1.Policy.SafeBinProfilesEntry.value:type_name -> reins.v1.Policy.SafeBinProfile
-	0, // 6: reins.v1.Judgement.Segment.verdict:type_name -> reins.v1.Verdict
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	8,  // 0: reins.v1.Policy.levels:type_name -> reins.v1.Policy.Level
+	10, // 1: reins.v1.Policy.safe_bin_profiles:type_name -> reins.v1.Policy.SafeBinProfilesEntry
+	0,  // 2: reins.v1.Judgement.verdict:type_name -> reins.v1.Verdict
+	11, // 3: reins.v1.Judgement.segments:type_name -> reins.v1.Judgement.Segment
+	1,  // 4: reins.v1.Offer.scope:type_name -> reins.v1.Scope
+	2,  // 5: reins.v1.PolicyEdit.policy:type_name -> reins.v1.Policy
+	12, // 6: reins.v1.PolicyEdit.add:type_name -> reins.v1.PolicyEdit.Rule
+	2,  // 7: reins.v1.OwnPolicy.policy:type_name -> reins.v1.Policy
+	9,  // 8: reins.v1.Policy.SafeBinProfilesEntry.value:type_name -> reins.v1.Policy.SafeBinProfile
+	0,  // 9: reins.v1.Judgement.Segment.verdict:type_name -> reins.v1.Verdict
+	13, // 10: reins.v1.PolicyEdit.Rule.lifetime:type_name -> google.protobuf.Duration
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_policy_proto_init() }
@@ -803,13 +1100,18 @@ func file_reins_v1_policy_proto_init() {
 	if File_reins_v1_policy_proto != nil {
 		return
 	}
+	file_reins_v1_policy_proto_msgTypes[4].OneofWrappers = []any{
+		(*PolicyEdit_Add)(nil),
+		(*PolicyEdit_Preset)(nil),
+		(*PolicyEdit_Remove)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_reins_v1_policy_proto_rawDesc), len(file_reins_v1_policy_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   8,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -68,7 +68,11 @@ type RunRecord struct {
 	// Set once the host has reported the start.
 	StartedAt *timestamppb.Timestamp `protobuf:"bytes,29,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
 	// Set once the approver has saved its request.
-	Approval      *SavedApproval `protobuf:"bytes,30,opt,name=approval,proto3" json:"approval,omitempty"`
+	Approval *SavedApproval `protobuf:"bytes,30,opt,name=approval,proto3" json:"approval,omitempty"`
+	NodeId   string         `protobuf:"bytes,31,opt,name=node_id,json=nodeId,proto3" json:"node_id,omitempty"`
+	NodeName string         `protobuf:"bytes,32,opt,name=node_name,json=nodeName,proto3" json:"node_name,omitempty"`
+	// It never becomes a session.
+	Synchronous   bool `protobuf:"varint,33,opt,name=synchronous,proto3" json:"synchronous,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -313,6 +317,27 @@ func (x *RunRecord) GetApproval() *SavedApproval {
 	return nil
 }
 
+func (x *RunRecord) GetNodeId() string {
+	if x != nil {
+		return x.NodeId
+	}
+	return ""
+}
+
+func (x *RunRecord) GetNodeName() string {
+	if x != nil {
+		return x.NodeName
+	}
+	return ""
+}
+
+func (x *RunRecord) GetSynchronous() bool {
+	if x != nil {
+		return x.Synchronous
+	}
+	return false
+}
+
 // A run's request for approval.
 type SavedApproval struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -390,7 +415,11 @@ type Conversation struct {
 	Security string                 `protobuf:"bytes,3,opt,name=security,proto3" json:"security,omitempty"`
 	Ask      string                 `protobuf:"bytes,4,opt,name=ask,proto3" json:"ask,omitempty"`
 	// When set, security and ask don't apply to calls of other turns.
-	RequestId     string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	RequestId string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// The node that it is placed on, or "off" against a configured one.
+	Worker string `protobuf:"bytes,6,opt,name=worker,proto3" json:"worker,omitempty"`
+	// The id of the node that each selector has chosen.
+	Pins          map[string]string `protobuf:"bytes,7,rep,name=pins,proto3" json:"pins,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -460,11 +489,25 @@ func (x *Conversation) GetRequestId() string {
 	return ""
 }
 
+func (x *Conversation) GetWorker() string {
+	if x != nil {
+		return x.Worker
+	}
+	return ""
+}
+
+func (x *Conversation) GetPins() map[string]string {
+	if x != nil {
+		return x.Pins
+	}
+	return nil
+}
+
 var File_reins_v1_record_proto protoreflect.FileDescriptor
 
 const file_reins_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x15reins/v1/record.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17reins/v1/approval.proto\x1a\x13reins/v1/link.proto\"\x96\b\n" +
+	"\x15reins/v1/record.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17reins/v1/approval.proto\x1a\x13reins/v1/link.proto\"\xee\b\n" +
 	"\tRunRecord\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
 	"\bagent_id\x18\x02 \x01(\tR\aagentId\x12\x1f\n" +
@@ -504,7 +547,10 @@ const file_reins_v1_record_proto_rawDesc = "" +
 	"\x06remote\x18\x1c \x01(\bR\x06remote\x129\n" +
 	"\n" +
 	"started_at\x18\x1d \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAt\x123\n" +
-	"\bapproval\x18\x1e \x01(\v2\x17.reins.v1.SavedApprovalR\bapproval\"\xa8\x01\n" +
+	"\bapproval\x18\x1e \x01(\v2\x17.reins.v1.SavedApprovalR\bapproval\x12\x17\n" +
+	"\anode_id\x18\x1f \x01(\tR\x06nodeId\x12\x1b\n" +
+	"\tnode_name\x18  \x01(\tR\bnodeName\x12 \n" +
+	"\vsynchronous\x18! \x01(\bR\vsynchronous\"\xa8\x01\n" +
 	"\rSavedApproval\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x129\n" +
@@ -512,14 +558,19 @@ const file_reins_v1_record_proto_rawDesc = "" +
 	"expires_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x124\n" +
 	"\n" +
 	"resolution\x18\x04 \x01(\v2\x14.reins.v1.ResolutionR\n" +
-	"resolution\"\x83\x01\n" +
+	"resolution\"\x8a\x02\n" +
 	"\fConversation\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x1a\n" +
 	"\bsecurity\x18\x03 \x01(\tR\bsecurity\x12\x10\n" +
 	"\x03ask\x18\x04 \x01(\tR\x03ask\x12\x1d\n" +
 	"\n" +
-	"request_id\x18\x05 \x01(\tR\trequestIdB7Z5github.com/reins/reins/proto/reins/v1;reinsv1b\x06proto3"
+	"request_id\x18\x05 \x01(\tR\trequestId\x12\x16\n" +
+	"\x06worker\x18\x06 \x01(\tR\x06worker\x124\n" +
+	"\x04pins\x18\a \x03(\v2 .reins.v1.Conversation.PinsEntryR\x04pins\x1a7\n" +
+	"\tPinsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B7Z5github.com/reins/reins/proto/reins/v1;reinsv1b\x06proto3"
 
 var (
 	file_reins_v1_record_proto_rawDescOnce sync.Once
@@ -533,34 +584,36 @@ func file_reins_v1_record_proto_rawDescGZIP() []byte {
 	return file_reins_v1_record_proto_rawDescData
 }
 
-var file_reins_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_reins_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_reins_v1_record_proto_goTypes = []any{
 	(*RunRecord)(nil),             // 0: reins.v1.RunRecord
 	(*SavedApproval)(nil),         // 1: reins.v1.SavedApproval
 	(*Conversation)(nil),          // 2: reins.v1.Conversation
-	(*timestamppb.Timestamp)(nil), // 3: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 4: google.protobuf.Duration
-	(*Stop)(nil),                  // 5: reins.v1.Stop
-	(*Outcome)(nil),               // 6: reins.v1.Outcome
-	(*Resolution)(nil),            // 7: reins.v1.Resolution
+	nil,                           // 3: reins.v1.Conversation.PinsEntry
+	(*timestamppb.Timestamp)(nil), // 4: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 5: google.protobuf.Duration
+	(*Stop)(nil),                  // 6: reins.v1.Stop
+	(*Outcome)(nil),               // 7: reins.v1.Outcome
+	(*Resolution)(nil),            // 8: reins.v1.Resolution
 }
 var file_reins_v1_record_proto_depIdxs = []int32{
-	3,  // 0: reins.v1.RunRecord.created_at:type_name -> google.protobuf.Timestamp
-	4,  // 1: reins.v1.RunRecord.timeout:type_name -> google.protobuf.Duration
-	4,  // 2: reins.v1.RunRecord.cleanup:type_name -> google.protobuf.Duration
-	5,  // 3: reins.v1.RunRecord.stop:type_name -> reins.v1.Stop
-	6,  // 4: reins.v1.RunRecord.outcome:type_name -> reins.v1.Outcome
-	3,  // 5: reins.v1.RunRecord.ended_at:type_name -> google.protobuf.Timestamp
-	6,  // 6: reins.v1.RunRecord.late_outcome:type_name -> reins.v1.Outcome
-	3,  // 7: reins.v1.RunRecord.started_at:type_name -> google.protobuf.Timestamp
+	4,  // 0: reins.v1.RunRecord.created_at:type_name -> google.protobuf.Timestamp
+	5,  // 1: reins.v1.RunRecord.timeout:type_name -> google.protobuf.Duration
+	5,  // 2: reins.v1.RunRecord.cleanup:type_name -> google.protobuf.Duration
+	6,  // 3: reins.v1.RunRecord.stop:type_name -> reins.v1.Stop
+	7,  // 4: reins.v1.RunRecord.outcome:type_name -> reins.v1.Outcome
+	4,  // 5: reins.v1.RunRecord.ended_at:type_name -> google.protobuf.Timestamp
+	7,  // 6: reins.v1.RunRecord.late_outcome:type_name -> reins.v1.Outcome
+	4,  // 7: reins.v1.RunRecord.started_at:type_name -> google.protobuf.Timestamp
 	1,  // 8: reins.v1.RunRecord.approval:type_name -> reins.v1.SavedApproval
-	3,  // 9: reins.v1.SavedApproval.expires_at:type_name -> google.protobuf.Timestamp
-	7,  // 10: reins.v1.SavedApproval.resolution:type_name -> reins.v1.Resolution
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	4,  // 9: reins.v1.SavedApproval.expires_at:type_name -> google.protobuf.Timestamp
+	8,  // 10: reins.v1.SavedApproval.resolution:type_name -> reins.v1.Resolution
+	3,  // 11: reins.v1.Conversation.pins:type_name -> reins.v1.Conversation.PinsEntry
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_record_proto_init() }
@@ -576,7 +629,7 @@ func file_reins_v1_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_reins_v1_record_proto_rawDesc), len(file_reins_v1_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

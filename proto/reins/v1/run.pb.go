@@ -182,7 +182,10 @@ type Run struct {
 	// With EXIT_REASON_DENIED.
 	DenyReason string `protobuf:"bytes,24,opt,name=deny_reason,json=denyReason,proto3" json:"deny_reason,omitempty"`
 	// For a patch that was applied.
-	Patch         *PatchSummary `protobuf:"bytes,25,opt,name=patch,proto3" json:"patch,omitempty"`
+	Patch *PatchSummary `protobuf:"bytes,25,opt,name=patch,proto3" json:"patch,omitempty"`
+	// Set on a node.
+	NodeId        string `protobuf:"bytes,26,opt,name=node_id,json=nodeId,proto3" json:"node_id,omitempty"`
+	NodeName      string `protobuf:"bytes,27,opt,name=node_name,json=nodeName,proto3" json:"node_name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -390,6 +393,20 @@ func (x *Run) GetPatch() *PatchSummary {
 		return x.Patch
 	}
 	return nil
+}
+
+func (x *Run) GetNodeId() string {
+	if x != nil {
+		return x.NodeId
+	}
+	return ""
+}
+
+func (x *Run) GetNodeName() string {
+	if x != nil {
+		return x.NodeName
+	}
+	return ""
 }
 
 // The size of a terminal.
@@ -651,7 +668,7 @@ var File_reins_v1_run_proto protoreflect.FileDescriptor
 
 const file_reins_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x12reins/v1/run.proto\x12\breins.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xdf\x06\n" +
+	"\x12reins/v1/run.proto\x12\breins.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x95\a\n" +
 	"\x03Run\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x1d\n" +
 	"\n" +
@@ -689,7 +706,9 @@ const file_reins_v1_run_proto_rawDesc = "" +
 	"\x0fapproval_reason\x18\x17 \x01(\tR\x0eapprovalReason\x12\x1f\n" +
 	"\vdeny_reason\x18\x18 \x01(\tR\n" +
 	"denyReason\x12,\n" +
-	"\x05patch\x18\x19 \x01(\v2\x16.reins.v1.PatchSummaryR\x05patchB\f\n" +
+	"\x05patch\x18\x19 \x01(\v2\x16.reins.v1.PatchSummaryR\x05patch\x12\x17\n" +
+	"\anode_id\x18\x1a \x01(\tR\x06nodeId\x12\x1b\n" +
+	"\tnode_name\x18\x1b \x01(\tR\bnodeNameB\f\n" +
 	"\n" +
 	"_exit_code\"6\n" +
 	"\fTerminalSize\x12\x12\n" +

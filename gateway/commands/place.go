@@ -1,0 +1,90 @@
+package commands
+
+import (
+	"context"
+
+	"github.com/reins/reins/gateway/conversations"
+	"github.com/reins/reins/gateway/hosts"
+	"github.com/reins/reins/gateway/routing"
+	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/identity"
+	"github.com/reins/reins/services/rpc"
+	"github.com/reins/reins/services/selector"
+)
+
+// NodesTool is the tool's name in tools.deny.
+const NodesTool = "nodes"
+
+// maxPins bounds the selectors that one conversation keeps a node for.
+const maxPins = 64
+
+// place returns the link of the host that a route leads to, and its member if it is a node.
+func (s *Service) place(ctx context.Context, c call, key conversations.Key, route routing.Route) (*hosts.Link, *pb.Member, error) {
+	host := s.Hosts.Local
+	var member *pb.Member
+	switch route.Host {
+	case config.HostSandbox:
+		return nil, nil, rpc.Unavailable("this command must run in a sandbox, and this version has no sandboxes: nothing was run")
+	case config.HostNode:
+		var err error
+		if member, err = s.selectNode(c, key, route.Node); err != nil {
+			return nil, nil, err
+		}
+		host = s.Hosts.Node(member.Id)
+	}
+	if link := host.Link(); link != nil {
+		return link, member, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, hostPatience)
+	defer cancel()
+	link, err := host.AwaitLink(ctx)
+	return link, member, err
+}
+
+// selectNode keeps a selector's choice for the conversation, whose files are then on that node.
+func (s *Service) selectNode(c call, key conversations.Key, query string) (*pb.Member, error) {
+	pinned := s.Conversations.Get(key).GetPins()[query]
+	node, err := routing.Select(c.agent, s.Hosts.Nodes(query), query, pinned)
+	if err != nil || !selector.Is(query) || node.Member.Id == pinned || !node.Connected {
+		return node.GetMember(), err
+	}
+	err = s.Conversations.Change(key, func(set *pb.Conversation) (err error) {
+		// Another call may have chosen meanwhile.
+		if node, err = routing.Select(c.agent, s.Hosts.Nodes(query), query, set.Pins[query]); err != nil {
+			return err
+		} else if len(set.Pins) >= maxPins {
+			return rpc.Invalid("this conversation has used %d selectors: name a node", maxPins)
+		} else if set.Pins == nil {
+			set.Pins = map[string]string{}
+		}
+		set.Pins[query] = node.Member.Id
+		return nil
+	})
+	return node.GetMember(), err
+}
+
+// ListNodes returns the nodes that the caller's agent may use.
+func (s *Service) ListNodes(ctx context.Context, request *pb.ListNodesRequest) (*pb.ListNodesResponse, error) {
+	c, err := s.newCall(ctx)
+	if err != nil {
+		return nil, err
+	} else if c.ID.Role != identity.Operator {
+		err = c.mayUse(NodesTool)
+	}
+	if selector.Is(request.Selector) && err == nil {
+		if _, err = selector.Parse(request.Selector); err != nil {
+			err = rpc.Invalid("%v", err)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	response := &pb.ListNodesResponse{}
+	for _, node := range s.Hosts.Nodes(request.Selector) {
+		if routing.MayUse(c.agent, node) && (request.Selector == "" || selector.Names(request.Selector, node.Member)) {
+			response.Nodes = append(response.Nodes, node)
+		}
+	}
+	return response, nil
+}

@@ -1,0 +1,124 @@
+package hosts
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/reins/reins/gateway/members"
+	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/identity"
+)
+
+// Server accepts links, and has a Host for the gateway's machine and for each node.
+type Server struct {
+	Local    *Host
+	Members  *members.Members
+	Settings func() *config.Config
+	Log      hclog.Logger
+
+	mu    sync.Mutex
+	nodes map[string]*Host
+	// These are set by Start.
+	ctx      context.Context
+	observer Observer
+	began    time.Time
+}
+
+// Start tracks the hosts' leases, counted afresh from now, until ctx ends. It comes before any link.
+func (s *Server) Start(ctx context.Context, observer Observer) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ctx, s.observer, s.began = ctx, observer, time.Now()
+	for _, host := range s.all() {
+		s.track(host)
+	}
+}
+
+// all returns the hosts that have been needed so far. The caller holds the lock.
+func (s *Server) all() []*Host { return append(slices.Collect(maps.Values(s.nodes)), s.Local) }
+
+func (s *Server) track(host *Host) {
+	host.update(func() { host.leaseEnd = s.began.Add(s.Settings().Gateway.HostGrace) })
+	host.watch(s.ctx, s.observer)
+}
+
+// Find returns the host with an identity, as a run's record has it. A revoked node has one too.
+func (s *Server) Find(id string) *Host {
+	if id == s.Local.ID.String() {
+		return s.Local
+	}
+	return s.Node(strings.TrimPrefix(id, string(identity.Node)+"/"))
+}
+
+// Node returns a member's host.
+func (s *Server) Node(id string) *Host {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.nodes[id] == nil {
+		if s.nodes == nil {
+			s.nodes = map[string]*Host{}
+		}
+		s.nodes[id] = &Host{
+			ID: identity.ID{Role: identity.Node, Name: id}, Name: "node " + cmp.Or(s.Members.Get(id).GetName(), id),
+			Remedy: "start reins-node there, or see its log",
+		}
+		if s.observer != nil {
+			s.track(s.nodes[id])
+		}
+	}
+	return s.nodes[id]
+}
+
+// Nodes returns the paired nodes by name. If one has exactly the given name or id, it returns only that.
+func (s *Server) Nodes(exactly string) []*pb.Node {
+	candidates := []*pb.Member{s.Members.Named(exactly)}
+	if candidates[0].GetRole() != string(identity.Node) {
+		candidates = s.Members.List()
+	}
+	var nodes []*pb.Node
+	for _, member := range candidates {
+		if member.Role == string(identity.Node) {
+			host := s.Node(member.Id)
+			nodes = append(nodes, &pb.Node{Member: member, Connected: host.Link() != nil, Running: host.Running.Load()})
+		}
+	}
+	return nodes
+}
+
+// Revoked gives up a node's runs at once. Its link ends with its membership.
+func (s *Server) Revoked(id string) {
+	host := s.Node(id)
+	host.turn.Lock()
+	defer host.turn.Unlock()
+	host.giveUp(s.observer, host.Name+" was revoked")
+}
+
+// Drain asks every host to hang up and redial, since a long stream never hears that its server is going away.
+func (s *Server) Drain() {
+	s.mu.Lock()
+	hosts := s.all()
+	s.mu.Unlock()
+	var links []*Link
+	for _, host := range hosts {
+		if link := host.Link(); link != nil {
+			link.Send(&pb.LinkResponse{Message: &pb.LinkResponse_Drain{Drain: true}})
+			links = append(links, link)
+		}
+	}
+	limit := time.After(drainTime)
+	for _, link := range links {
+		select {
+		case <-link.ctx.Done():
+		case <-limit:
+			return
+		}
+	}
+}

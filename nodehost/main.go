@@ -1,0 +1,90 @@
+package nodehost
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/reins/reins/services/daemon"
+	"github.com/reins/reins/services/home"
+	"github.com/reins/reins/services/identity"
+	"github.com/reins/reins/services/pairing"
+)
+
+const usage = `runs commands for a Reins gateway.
+
+  reins-node --join CODE    joins with a code from ` + "`reins pair`" + `, and keeps running
+  reins-node                runs again; the other flags are remembered
+`
+
+type flags struct {
+	join, name, gateway, mode string
+	remotePolicy, local       bool
+}
+
+// Main is the reins-node program.
+func Main() {
+	var f flags
+	flag.StringVar(&f.join, "join", "", "the join code; - reads it from stdin, where other users can't see it")
+	flag.StringVar(&f.name, "name", "", "the node's name, if the code gives none (default: the host name)")
+	flag.StringVar(&f.gateway, "gateway", "", "host:port, if not the address in the code")
+	flag.StringVar(&f.mode, "mode", "", "the loosest policy that this node accepts: deny, allowlist, ask or full")
+	flag.BoolVar(&f.remotePolicy, "allow-remote-policy", false, "let the gateway's operators change this node's rules")
+	flag.BoolVar(&f.local, "local", false, "be the host of the gateway in this home, as `reins up` starts it")
+	daemon.Host.Program(usage, func(ctx context.Context, dir home.Dir) error {
+		if flag.NArg() > 0 {
+			return fmt.Errorf("unexpected argument %q: see --help", flag.Arg(0))
+		} else if f.local {
+			return daemon.Host.Run(ctx, dir, ServeLocal)
+		}
+		return daemon.Node.Run(ctx, dir, func(ctx context.Context, instance *daemon.Instance) error {
+			membership, err := f.membership(ctx, dir)
+			if err != nil {
+				return err
+			}
+			return ServePaired(ctx, instance, membership)
+		})
+	})
+}
+
+// membership joins if the flags say so, and stores the settings that they give.
+func (f flags) membership(ctx context.Context, dir home.Dir) (*pairing.Membership, error) {
+	if _, err := Floor(f.mode); err != nil {
+		return nil, fmt.Errorf("--mode: %w", err)
+	}
+	m, err := pairing.Load(dir.Paired())
+	if err != nil {
+		return nil, err
+	} else if m == nil && f.join == "" {
+		return nil, errors.New("this machine has not joined a gateway: run `reins pair` there, and then `reins-node --join CODE` here")
+	}
+	m = cmp.Or(m, &pairing.Membership{Dir: dir.Paired()})
+	before := *m
+	m.Gateway, m.Mode = cmp.Or(f.gateway, m.Gateway), cmp.Or(strings.ToLower(f.mode), m.Mode)
+	flag.Visit(func(given *flag.Flag) {
+		if given.Name == "allow-remote-policy" {
+			m.RemotePolicy = f.remotePolicy
+		}
+	})
+	if f.join != "" {
+		code, err := pairing.Read(f.join, os.Stdin)
+		if err != nil {
+			return nil, err
+		} else if code.Role != string(identity.Node) {
+			return nil, fmt.Errorf("this code is for an %s: use it with `reins login`", code.Role)
+		}
+		// A service that is always started with its code must come up while the gateway is away.
+		if !m.JoinedWith(code) {
+			m.Name, m.Gateway = cmp.Or(f.name, pairing.DefaultName()), f.gateway
+			return m, m.Join(ctx, code)
+		}
+	}
+	if *m != before {
+		err = m.Save()
+	}
+	return m, err
+}

@@ -1,0 +1,41 @@
+package runner
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/approvalsfile"
+	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/rpc"
+)
+
+// ownPolicy returns the host's approvals file and the layers that it adds, after an edit if it takes one.
+func (r *Runner) ownPolicy(edit *pb.PolicyEdit) (*pb.OwnPolicy, error) {
+	own := &pb.OwnPolicy{}
+	if edit.Change != nil {
+		if !r.RemotePolicy {
+			return nil, rpc.Denied("%s takes no changes of policy from the gateway: run `reins policy` there, or start reins-node with --allow-remote-policy", r.Name)
+		}
+		changed, err := approvalsfile.Apply(r.Home, edit)
+		if err != nil {
+			return nil, rpc.Invalid("%v", err)
+		}
+		own.Changed = int32(changed)
+	}
+	start := &pb.Start{AgentId: edit.Agent, Policy: cmp.Or(edit.Policy, &pb.Policy{})}
+	if r.Localize != nil {
+		if err := r.Localize(start); err != nil {
+			return nil, err
+		}
+	}
+	document, err := os.ReadFile(filepath.Join(r.Home, config.ApprovalsFileName))
+	if errors.Is(err, fs.ErrNotExist) {
+		document, err = []byte("{}"), nil
+	}
+	own.Policy, own.Document = start.Policy, document
+	return own, err
+}
