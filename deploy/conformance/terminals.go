@@ -32,12 +32,6 @@ var foregroundTerminals = []check{
 		reply := w.Exec("wc -c >long-line", pty, args{"input": strings.Repeat("x", 20000), "yieldMs": 60000}).Ended("completed", "exit")
 		reply.Check(strings.TrimSpace(w.Read("long-line")) == "20000", "20000 bytes, not "+w.Read("long-line"))
 	}},
-	{"answers a query for the cursor", func(w *world) {
-		w.Exec(`stty raw -echo; printf '\033[5;7H\033[6n'; dd bs=1 count=6 2>/dev/null >cursor`, pty).Exited(0, "")
-		if got := w.Read("cursor"); got != "\x1b[5;7R" {
-			w.T.Errorf("the answer was %q", got)
-		}
-	}},
 	{"ends a terminal's whole tree", func(w *world) {
 		witness := w.NewWitness()
 		w.Exec(witness.Hold+"trap '' HUP; "+escapees+"sleep 600", pty, args{"timeoutSeconds": 2}).Ended("failed", "overall-timeout")
@@ -60,6 +54,12 @@ func record(w *world, setUp, file string) (session string, expect func(string)) 
 }
 
 var sessionTerminals = []check{
+	{"answers a query for the cursor", func(w *world) {
+		w.Exec(`stty raw -echo; printf '\033[5;7H\033[6n'; dd bs=1 count=6 2>/dev/null >cursor`, pty).Exited(0, "")
+		if got := w.Read("cursor"); got != "\x1b[5;7R" {
+			w.T.Errorf("the answer was %q", got)
+		}
+	}},
 	{"sends keys and pastes plainly", func(w *world) {
 		session, expect := record(w, "", "plain-keys")
 		w.Process("send-keys", session, args{"literal": "a", "keys": []string{"C-Bogus"}}).Refused(400, "C-Bogus")

@@ -303,3 +303,17 @@ func TestPatchesThatNeedApproval(t *testing.T) {
 	w.Config(`{tools: {exec: {mode: "allowlist"}}}`)
 	w.Patch(nil, "*** Delete File: bin/tool").Refused(403, "bin/tool")
 }
+
+func TestChangedSettingsReachWaitingRuns(t *testing.T) {
+	w := askingWorld(t)
+	tightened, orphaned := ask(w, "touch marker"), ask(w, "touch marker")
+	w.Config(`{tools: {exec: {mode: "allowlist"}}}`)
+	w.CLI("approve", tightened.ApprovalID, "allow-once")
+	w.Finish(tightened.SessionID).Denied("touch")
+
+	w.Signal(w.State().Host.Pid, os.Kill)
+	w.Await("the host to end", func() bool { return w.State().Host.Pid == 0 })
+	w.Up()
+	w.Finish(orphaned.SessionID).Denied("nothing ran")
+	w.Absent("marker")
+}

@@ -220,8 +220,8 @@ func TestMCP(t *testing.T) {
 			if revision := c.InitializeResult().ProtocolVersion; revision != "2025-11-25" {
 				t.Errorf("the revision is %s", revision)
 			}
-			c.offers("apply_patch", "exec", "process")
-			w.Config(`{tools: {deny: ["process"]}}`)
+			c.offers("apply_patch", "exec", "nodes", "process")
+			w.Config(`{tools: {deny: ["process", "nodes"]}}`)
 			c.offers("apply_patch", "exec")
 			c.refused("tools.deny", "process", args{"action": "list"})
 		},

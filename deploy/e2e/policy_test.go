@@ -41,7 +41,12 @@ func TestLayersOnlyTighten(t *testing.T) {
 	free(args{"requestId": "turn-1"}, nil).Refused(403, "conversation")
 	free(args{"requestId": "turn-2"}, nil).Exited(0, "")
 	free(args{"sessionKey": "another"}, nil).Exited(0, "")
-	if shown := directive("/exec security= host=node"); !strings.HasPrefix(shown, "host=node security=full ask=off") {
+	// A turn's setting neither lifts a lasting one nor becomes lasting.
+	directive("/exec ask=always")
+	directive("--request-id", "turn-3", "/exec ask=off security=deny")
+	free(args{"requestId": "turn-3"}, nil).Refused(403, "conversation")
+	free(args{"requestId": "turn-4"}, args{"yieldMs": 0}).Pending()
+	if shown := directive("/exec ask= host=node"); !strings.HasPrefix(shown, "host=node security=full ask=off") {
 		t.Errorf("/exec said %q", shown)
 	}
 	free(nil, nil).Refused(503, "node")

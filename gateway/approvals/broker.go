@@ -30,15 +30,15 @@ const (
 // Broker implements registry.Broker.
 type Broker struct {
 	approver pb.ApprovalServiceClient
-	// permit says whether a run may still start under the settings as they are now.
-	permit func(*pb.RunRecord) error
+	// permit says whether a run may still start under the settings as they are now, and adds them to its answer.
+	permit func(*pb.RunRecord, *pb.Answer) error
 	log    hclog.Logger
 	// untidy wakes Tidy.
 	untidy chan struct{}
 }
 
 // New returns a broker.
-func New(conn grpc.ClientConnInterface, permit func(*pb.RunRecord) error, log hclog.Logger) *Broker {
+func New(conn grpc.ClientConnInterface, permit func(*pb.RunRecord, *pb.Answer) error, log hclog.Logger) *Broker {
 	return &Broker{approver: pb.NewApprovalServiceClient(conn), permit: permit, log: log, untidy: make(chan struct{}, 1)}
 }
 
@@ -49,7 +49,7 @@ func (b *Broker) Resolve(gateway, ctx context.Context, run *registry.Run, encode
 		return
 	}
 	if ctx.Err() == nil {
-		if err := b.permit(run.Record()); err != nil {
+		if err := b.permit(run.Record(), answer); err != nil {
 			answer = refusal(err)
 		}
 		run.Answer(answer, resolution)

@@ -28,17 +28,16 @@ func (c call) mayRun(tool string) error {
 	return c.mayUse(tool)
 }
 
-// Permit says whether a run that has waited for approval may still start.
-func (s *Service) Permit(record *pb.RunRecord) error {
+// Permit says whether a run that has waited for approval may still start, and adds today's settings to its answer.
+func (s *Service) Permit(record *pb.RunRecord, answer *pb.Answer) error {
 	c, err := s.callOf(identity.Caller{AgentID: record.AgentId})
 	if err != nil {
 		return err
 	}
 	set := s.Conversations.Get(conversations.Key{AgentID: record.AgentId, SessionKey: record.SessionKey})
-	if c.agent.Exec.Security == config.SecurityDeny || set.GetSecurity() == string(config.SecurityDeny) {
-		return rpc.Denied("security was set to deny while the command waited for approval")
-	}
-	return c.mayRun(ExecTool)
+	answer.RunAs = c.agent.Exec.RunAs
+	answer.Policy, _, err = policyFor(c, set, &pb.ExecRequest{})
+	return cmp.Or(err, c.mayRun(ExecTool))
 }
 
 // levels is a security and an ask, either of which may be empty.
@@ -76,16 +75,22 @@ func (l *levels) tighten(by levels) (warnings []string) {
 	return warnings
 }
 
+// levelsOf returns what /exec has set for a turn. A call that names no turn may belong to any.
+func levelsOf(set *pb.Conversation, turn string) levels {
+	lasting := levels{config.Security(set.GetSecurity()), config.Ask(set.GetAsk())}
+	if turn == "" || turn == set.GetRequestId() {
+		lasting.tighten(levels{config.Security(set.GetTurnSecurity()), config.Ask(set.GetTurnAsk())})
+	}
+	return lasting
+}
+
 // policyFor returns the layers that the gateway knows: config, conversation and call.
 func policyFor(c call, set *pb.Conversation, request *pb.ExecRequest) (*pb.Policy, []string, error) {
 	asked, err := parseLevels(request.Security, request.Ask)
 	if err != nil {
 		return nil, nil, err
 	}
-	var conversation levels
-	if turn := request.Envelope.GetRequestId(); set.GetRequestId() == "" || turn == "" || turn == set.RequestId {
-		conversation = levels{config.Security(set.GetSecurity()), config.Ask(set.GetAsk())}
-	}
+	conversation := levelsOf(set, request.Envelope.GetRequestId())
 	if conversation == (levels{}) && asked == (levels{}) {
 		return c.agent.Exec.Policy, nil, nil
 	}
@@ -167,7 +172,7 @@ func (s *Service) SetExec(ctx context.Context, sessionKey, requestID string, wor
 	}
 	set := s.Conversations.Get(key)
 	inForce := levels{c.agent.Exec.Security, c.agent.Exec.Ask}
-	warnings := inForce.tighten(levels{config.Security(set.GetSecurity()), config.Ask(set.GetAsk())})
+	warnings := inForce.tighten(levelsOf(set, requestID))
 	text := fmt.Sprintf("host=%s security=%s ask=%s", cmp.Or(set.GetHost(), string(c.agent.Exec.Host)), inForce.security, inForce.ask)
 	if node := cmp.Or(set.GetNode(), c.agent.Exec.Node); node != "" {
 		text += " node=" + node
@@ -175,8 +180,8 @@ func (s *Service) SetExec(ctx context.Context, sessionKey, requestID string, wor
 	if worker := cmp.Or(set.GetWorker(), c.agent.Exec.Worker); worker != "" && !strings.EqualFold(worker, routing.NoWorker) {
 		text += " worker=" + worker
 	}
-	if set.GetRequestId() != "" {
-		text += fmt.Sprintf(" (security and ask for the turn %q)", set.RequestId)
+	if set.GetTurnSecurity()+set.GetTurnAsk() != "" && (requestID == "" || requestID == set.RequestId) {
+		text += fmt.Sprintf(" (with what was set for the turn %q)", set.RequestId)
 	}
 	return strings.Join(append([]string{text, "The host's exec-approvals.json may be stricter."}, warnings...), "\n"), nil
 }
@@ -184,14 +189,13 @@ func (s *Service) SetExec(ctx context.Context, sessionKey, requestID string, wor
 func applyWord(set *pb.Conversation, word, requestID string) error {
 	name, value, given := strings.Cut(word, "=")
 	name = strings.ToLower(name)
+	security, ask := &set.Security, &set.Ask
 	if (name == "security" || name == "ask") && set.RequestId != requestID {
-		// What was set for another turn has had its time, but a lasting setting must not become one turn's.
-		if set.RequestId != "" {
-			set.Security, set.Ask = "", ""
-		}
-		if set.Security == "" && set.Ask == "" {
-			set.RequestId = requestID
-		}
+		// What was set for another turn has had its time.
+		set.RequestId, set.TurnSecurity, set.TurnAsk = requestID, "", ""
+	}
+	if requestID != "" {
+		security, ask = &set.TurnSecurity, &set.TurnAsk
 	}
 	switch {
 	case given && name == "host":
@@ -208,11 +212,11 @@ func applyWord(set *pb.Conversation, word, requestID string) error {
 		return checkName("worker", value)
 	case given && name == "security":
 		parsed, err := parseLevels(value, "")
-		set.Security = string(parsed.security)
+		*security = string(parsed.security)
 		return err
 	case given && name == "ask":
 		parsed, err := parseLevels("", value)
-		set.Ask = string(parsed.ask)
+		*ask = string(parsed.ask)
 		return err
 	}
 	return rpc.Invalid("/exec takes host=, node=, worker=, security= and ask=, not %.60q", word)

@@ -210,7 +210,13 @@ func (r *Run) hostGone(why string) {
 	}
 }
 
-func (r *Run) lose(why string) { r.finish(r.lostOutcome(why), nil, nil) }
+func (r *Run) lose(why string) {
+	if r.state == starting && r.question != nil && r.question.answer == nil {
+		r.refuse(rpc.Unavailable("its host went away while it waited for approval, so nothing ran: send it again"), nil)
+		return
+	}
+	r.finish(r.lostOutcome(why), nil, nil)
+}
 
 func (r *Run) lostOutcome(why string) *pb.Outcome {
 	age := time.Since(r.record.CreatedAt.AsTime())

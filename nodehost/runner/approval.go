@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"slices"
@@ -78,7 +79,7 @@ func (r *run) ask(asked *job) (*job, error) {
 			return nil, rpc.Denied("the request %s", approvalview.Outcome(resolution))
 		}
 	}
-	j, err := r.runner.judgeAgain(asked, subject.Bindings)
+	j, err := r.runner.judgeAgain(asked, subject, answer)
 	switch {
 	case err != nil:
 		return nil, err
@@ -150,11 +151,22 @@ func (r *Runner) verify(signed *pb.Ticket, question ticket.Question) (*pb.Resolu
 }
 
 // judgeAgain returns the job as it resolves now, unless that is no longer what was asked about.
-func (r *Runner) judgeAgain(asked *job, bound []*pb.Binding) (*job, error) {
-	j, err := r.judge(asked.start, false)
+func (r *Runner) judgeAgain(asked *job, subject *pb.Subject, answer *pb.Answer) (*job, error) {
+	start, bound, policy := asked.start, subject.Bindings, cmp.Or(answer.Policy, &pb.Policy{})
+	// What the call and its conversation tightened stays so.
+	for _, level := range start.Policy.GetLevels() {
+		if level.OnlyTightens {
+			policy.Levels = append(policy.Levels, level)
+		}
+	}
+	policy.ChannelAsk = start.Policy.GetChannelAsk()
+	start.Policy, start.RunAs = policy, answer.RunAs
+	j, err := r.judge(start, false)
 	switch {
 	case err != nil:
 		return nil, err
+	case start.RunAs != subject.RunAs:
+		return nil, rpc.Denied("tools.exec.runAs changed after approval was asked: run it again to ask anew")
 	case j.verdict() == pb.Verdict_VERDICT_ALLOW:
 		// Policy has changed, and it needs nobody's approval.
 		return j, nil

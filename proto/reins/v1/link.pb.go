@@ -1185,7 +1185,10 @@ type Answer struct {
 	//	*Answer_Ticket
 	//	*Answer_Unanswered
 	//	*Answer_Refusal
-	Answer        isAnswer_Answer `protobuf_oneof:"answer"`
+	Answer isAnswer_Answer `protobuf_oneof:"answer"`
+	// The gateway's settings as they are now, for the host to judge by again.
+	Policy        *Policy `protobuf:"bytes,5,opt,name=policy,proto3" json:"policy,omitempty"`
+	RunAs         string  `protobuf:"bytes,6,opt,name=run_as,json=runAs,proto3" json:"run_as,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1259,6 +1262,20 @@ func (x *Answer) GetRefusal() *Failure {
 		}
 	}
 	return nil
+}
+
+func (x *Answer) GetPolicy() *Policy {
+	if x != nil {
+		return x.Policy
+	}
+	return nil
+}
+
+func (x *Answer) GetRunAs() string {
+	if x != nil {
+		return x.RunAs
+	}
+	return ""
 }
 
 type isAnswer_Answer interface {
@@ -2353,14 +2370,16 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\x0eworkspace_only\x18\x01 \x01(\bR\rworkspaceOnly\"9\n" +
 	"\x06Asking\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x18\n" +
-	"\asubject\x18\x02 \x01(\fR\asubject\"\xa6\x01\n" +
+	"\asubject\x18\x02 \x01(\fR\asubject\"\xe7\x01\n" +
 	"\x06Answer\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12*\n" +
 	"\x06ticket\x18\x02 \x01(\v2\x10.reins.v1.TicketH\x00R\x06ticket\x12 \n" +
 	"\n" +
 	"unanswered\x18\x03 \x01(\tH\x00R\n" +
 	"unanswered\x12-\n" +
-	"\arefusal\x18\x04 \x01(\v2\x11.reins.v1.FailureH\x00R\arefusalB\b\n" +
+	"\arefusal\x18\x04 \x01(\v2\x11.reins.v1.FailureH\x00R\arefusal\x12(\n" +
+	"\x06policy\x18\x05 \x01(\v2\x10.reins.v1.PolicyR\x06policy\x12\x15\n" +
+	"\x06run_as\x18\x06 \x01(\tR\x05runAsB\b\n" +
 	"\x06answer\"w\n" +
 	"\aStarted\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x10\n" +
@@ -2519,33 +2538,34 @@ var file_reins_v1_link_proto_depIdxs = []int32{
 	9,  // 27: reins.v1.Start.patch:type_name -> reins.v1.PatchOptions
 	29, // 28: reins.v1.Answer.ticket:type_name -> reins.v1.Ticket
 	15, // 29: reins.v1.Answer.refusal:type_name -> reins.v1.Failure
-	25, // 30: reins.v1.Started.waited:type_name -> google.protobuf.Duration
-	15, // 31: reins.v1.Finished.refusal:type_name -> reins.v1.Failure
-	14, // 32: reins.v1.Finished.outcome:type_name -> reins.v1.Outcome
-	30, // 33: reins.v1.Finished.capture:type_name -> reins.v1.Capture
-	31, // 34: reins.v1.Outcome.reason:type_name -> reins.v1.ExitReason
-	25, // 35: reins.v1.Outcome.duration:type_name -> google.protobuf.Duration
-	32, // 36: reins.v1.Outcome.patch:type_name -> reins.v1.PatchSummary
-	33, // 37: reins.v1.Call.read:type_name -> reins.v1.OutputQuery
-	21, // 38: reins.v1.Call.input:type_name -> reins.v1.Input
-	27, // 39: reins.v1.Call.resize:type_name -> reins.v1.TerminalSize
-	8,  // 40: reins.v1.Call.check:type_name -> reins.v1.Start
-	34, // 41: reins.v1.Call.policy:type_name -> reins.v1.PolicyEdit
-	35, // 42: reins.v1.ScreenState.screen:type_name -> reins.v1.Screen
-	15, // 43: reins.v1.Reply.failure:type_name -> reins.v1.Failure
-	36, // 44: reins.v1.Reply.excerpt:type_name -> reins.v1.Excerpt
-	20, // 45: reins.v1.Reply.screen:type_name -> reins.v1.ScreenState
-	37, // 46: reins.v1.Reply.judgement:type_name -> reins.v1.Judgement
-	38, // 47: reins.v1.Reply.policy:type_name -> reins.v1.OwnPolicy
-	0,  // 48: reins.v1.LinkService.Link:input_type -> reins.v1.LinkRequest
-	2,  // 49: reins.v1.LinkService.Lane:input_type -> reins.v1.LaneRequest
-	1,  // 50: reins.v1.LinkService.Link:output_type -> reins.v1.LinkResponse
-	3,  // 51: reins.v1.LinkService.Lane:output_type -> reins.v1.LaneResponse
-	50, // [50:52] is the sub-list for method output_type
-	48, // [48:50] is the sub-list for method input_type
-	48, // [48:48] is the sub-list for extension type_name
-	48, // [48:48] is the sub-list for extension extendee
-	0,  // [0:48] is the sub-list for field type_name
+	28, // 30: reins.v1.Answer.policy:type_name -> reins.v1.Policy
+	25, // 31: reins.v1.Started.waited:type_name -> google.protobuf.Duration
+	15, // 32: reins.v1.Finished.refusal:type_name -> reins.v1.Failure
+	14, // 33: reins.v1.Finished.outcome:type_name -> reins.v1.Outcome
+	30, // 34: reins.v1.Finished.capture:type_name -> reins.v1.Capture
+	31, // 35: reins.v1.Outcome.reason:type_name -> reins.v1.ExitReason
+	25, // 36: reins.v1.Outcome.duration:type_name -> google.protobuf.Duration
+	32, // 37: reins.v1.Outcome.patch:type_name -> reins.v1.PatchSummary
+	33, // 38: reins.v1.Call.read:type_name -> reins.v1.OutputQuery
+	21, // 39: reins.v1.Call.input:type_name -> reins.v1.Input
+	27, // 40: reins.v1.Call.resize:type_name -> reins.v1.TerminalSize
+	8,  // 41: reins.v1.Call.check:type_name -> reins.v1.Start
+	34, // 42: reins.v1.Call.policy:type_name -> reins.v1.PolicyEdit
+	35, // 43: reins.v1.ScreenState.screen:type_name -> reins.v1.Screen
+	15, // 44: reins.v1.Reply.failure:type_name -> reins.v1.Failure
+	36, // 45: reins.v1.Reply.excerpt:type_name -> reins.v1.Excerpt
+	20, // 46: reins.v1.Reply.screen:type_name -> reins.v1.ScreenState
+	37, // 47: reins.v1.Reply.judgement:type_name -> reins.v1.Judgement
+	38, // 48: reins.v1.Reply.policy:type_name -> reins.v1.OwnPolicy
+	0,  // 49: reins.v1.LinkService.Link:input_type -> reins.v1.LinkRequest
+	2,  // 50: reins.v1.LinkService.Lane:input_type -> reins.v1.LaneRequest
+	1,  // 51: reins.v1.LinkService.Link:output_type -> reins.v1.LinkResponse
+	3,  // 52: reins.v1.LinkService.Lane:output_type -> reins.v1.LaneResponse
+	51, // [51:53] is the sub-list for method output_type
+	49, // [49:51] is the sub-list for method input_type
+	49, // [49:49] is the sub-list for extension type_name
+	49, // [49:49] is the sub-list for extension extendee
+	0,  // [0:49] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_link_proto_init() }

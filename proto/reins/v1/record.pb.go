@@ -414,12 +414,14 @@ type Conversation struct {
 	Node     string                 `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
 	Security string                 `protobuf:"bytes,3,opt,name=security,proto3" json:"security,omitempty"`
 	Ask      string                 `protobuf:"bytes,4,opt,name=ask,proto3" json:"ask,omitempty"`
-	// When set, security and ask don't apply to calls of other turns.
+	// The turn that turn_security and turn_ask are for.
 	RequestId string `protobuf:"bytes,5,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// The node that it is placed on, or "off" against a configured one.
 	Worker string `protobuf:"bytes,6,opt,name=worker,proto3" json:"worker,omitempty"`
 	// The id of the node that each selector has chosen.
 	Pins          map[string]string `protobuf:"bytes,7,rep,name=pins,proto3" json:"pins,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	TurnSecurity  string            `protobuf:"bytes,8,opt,name=turn_security,json=turnSecurity,proto3" json:"turn_security,omitempty"`
+	TurnAsk       string            `protobuf:"bytes,9,opt,name=turn_ask,json=turnAsk,proto3" json:"turn_ask,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -503,6 +505,20 @@ func (x *Conversation) GetPins() map[string]string {
 	return nil
 }
 
+func (x *Conversation) GetTurnSecurity() string {
+	if x != nil {
+		return x.TurnSecurity
+	}
+	return ""
+}
+
+func (x *Conversation) GetTurnAsk() string {
+	if x != nil {
+		return x.TurnAsk
+	}
+	return ""
+}
+
 var File_reins_v1_record_proto protoreflect.FileDescriptor
 
 const file_reins_v1_record_proto_rawDesc = "" +
@@ -558,7 +574,7 @@ const file_reins_v1_record_proto_rawDesc = "" +
 	"expires_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x124\n" +
 	"\n" +
 	"resolution\x18\x04 \x01(\v2\x14.reins.v1.ResolutionR\n" +
-	"resolution\"\x8a\x02\n" +
+	"resolution\"\xca\x02\n" +
 	"\fConversation\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x1a\n" +
@@ -567,7 +583,9 @@ const file_reins_v1_record_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x05 \x01(\tR\trequestId\x12\x16\n" +
 	"\x06worker\x18\x06 \x01(\tR\x06worker\x124\n" +
-	"\x04pins\x18\a \x03(\v2 .reins.v1.Conversation.PinsEntryR\x04pins\x1a7\n" +
+	"\x04pins\x18\a \x03(\v2 .reins.v1.Conversation.PinsEntryR\x04pins\x12#\n" +
+	"\rturn_security\x18\b \x01(\tR\fturnSecurity\x12\x19\n" +
+	"\bturn_ask\x18\t \x01(\tR\aturnAsk\x1a7\n" +
 	"\tPinsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B7Z5github.com/reins/reins/proto/reins/v1;reinsv1b\x06proto3"

@@ -37,7 +37,7 @@ async function until(what, holds) {
 const checks = {
   async tools() {
     const { tools } = await client.listTools();
-    assert.deepEqual(tools.map((tool) => tool.name).sort(), ["apply_patch", "exec", "process"]);
+    assert.deepEqual(tools.map((tool) => tool.name).sort(), ["apply_patch", "exec", "nodes", "process"]);
   },
 
   async output() {
