@@ -113,7 +113,7 @@ func (w *World) Post(ctx context.Context, token string, body []byte, headers ...
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
 	}
-	response, err := http.DefaultClient.Do(request)
+	response, err := w.HTTP.Do(request)
 	if err != nil {
 		return Reply{}, err
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -25,6 +26,8 @@ type World struct {
 	T *testing.T
 	// Placement is added to the arguments of each exec, to choose a host.
 	Placement Args
+	// HTTP reaches the HTTP door.
+	HTTP *http.Client
 
 	door *door
 }
@@ -61,7 +64,7 @@ func New(t *testing.T) *World {
 			t.Error(err)
 		}
 	})
-	return &World{Stack: s, T: t, door: &door{tokens: map[string]string{}}}
+	return &World{Stack: s, T: t, HTTP: http.DefaultClient, door: &door{tokens: map[string]string{}}}
 }
 
 // For returns a view of the same stack for a subtest.
