@@ -21,6 +21,7 @@ type Traits struct {
 	Launches []int
 	// Subcommand is how many leading arguments make a sensible prefix grant.
 	Subcommand int
+	Sources    Sources
 }
 
 // Inspect describes a command line. The program is a base name, perhaps versioned, such as python3.12.
@@ -34,6 +35,7 @@ func Inspect(program string, args []Arg) Traits {
 		inspectSed(&t, args)
 	}
 	inspectLauncher(&t, name, args)
+	t.Sources = sourcesOf(name, args, t)
 	if t.InlineEval {
 		// A prefix such as `deno eval` would grant any code.
 		t.Subcommand = 0
