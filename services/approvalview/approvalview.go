@@ -167,13 +167,32 @@ func manner(subject *pb.Subject) string {
 
 func (f *form) addSegments(judgement *pb.Judgement) {
 	for _, segment := range judgement.GetSegments() {
-		words := segment.Text
-		if len(segment.Argv) > 0 {
-			words = shellquote.Join(append([]string{cmp.Or(segment.Executable, segment.Argv[0])}, segment.Argv[1:]...))
-		}
 		source := slices.DeleteFunc([]string{segment.Reason, segment.Rule, segment.Layer}, func(part string) bool { return part == "" })
-		f.add(Verdict(segment.Verdict), words+"   ("+strings.Join(source, "; ")+")")
+		f.add(Verdict(segment.Verdict), commandLine(segment)+"   ("+strings.Join(source, "; ")+")")
+		for _, e := range expansionsOf(segment) {
+			if e.Now != "" {
+				f.add("  now", e.Word+" → "+e.Now)
+			}
+		}
 	}
+	for _, warning := range judgement.GetWarnings() {
+		f.add("warning", warning)
+	}
+}
+
+// commandLine quotes the literal words, and leaves those that the shell expands as they were written.
+func commandLine(segment *pb.Judgement_Segment) string {
+	if len(segment.Argv) == 0 {
+		return segment.Text
+	}
+	words := append([]string{cmp.Or(segment.Executable, segment.Argv[0])}, segment.Argv[1:]...)
+	for i := range words {
+		words[i] = shellquote.Join(words[i : i+1])
+	}
+	for _, e := range expansionsOf(segment) {
+		words[e.Index] = e.Word
+	}
+	return strings.Join(words, " ")
 }
 
 // Explain shows a dry run's verdict.
@@ -181,8 +200,5 @@ func Explain(judgement *pb.Judgement) string {
 	var f form
 	f.WriteString(strings.TrimSuffix(Verdict(judgement.Verdict)+": "+runview.OneLine(judgement.Reason, 2000), ": ") + "\n")
 	f.addSegments(judgement)
-	for _, warning := range judgement.Warnings {
-		f.add("warning", warning)
-	}
 	return f.String()
 }

@@ -8,13 +8,30 @@ import (
 
 // Segment is a part of a command in JSON.
 type Segment struct {
-	Text       string   `json:"text"`
-	Argv       []string `json:"argv"`
-	Executable string   `json:"executable,omitempty"`
-	Verdict    string   `json:"verdict"`
-	Rule       string   `json:"rule"`
-	Layer      string   `json:"layer"`
-	Reason     string   `json:"reason,omitempty"`
+	Text       string      `json:"text"`
+	Argv       []string    `json:"argv"`
+	Executable string      `json:"executable,omitempty"`
+	Verdict    string      `json:"verdict"`
+	Rule       string      `json:"rule"`
+	Layer      string      `json:"layer"`
+	Reason     string      `json:"reason,omitempty"`
+	Expansions []Expansion `json:"expansions,omitempty"`
+}
+
+// Expansion is a word of a segment's argv that the shell expands.
+type Expansion struct {
+	Index int    `json:"index"`
+	Word  string `json:"word"`
+	Now   string `json:"now,omitempty"`
+}
+
+func expansionsOf(segment *pb.Judgement_Segment) (all []Expansion) {
+	for _, e := range segment.Expansions {
+		if i := int(e.Index); i > 0 && i < len(segment.Argv) {
+			all = append(all, Expansion{i, segment.Argv[i], e.Now})
+		}
+	}
+	return all
 }
 
 // Judgement is a verdict in JSON.
@@ -29,7 +46,7 @@ type Judgement struct {
 func JudgementOf(judgement *pb.Judgement) Judgement {
 	shown := Judgement{Verdict(judgement.GetVerdict()), judgement.GetReason(), []Segment{}, judgement.GetWarnings()}
 	for _, s := range judgement.GetSegments() {
-		shown.Segments = append(shown.Segments, Segment{s.Text, append([]string{}, s.Argv...), s.Executable, Verdict(s.Verdict), s.Rule, s.Layer, s.Reason})
+		shown.Segments = append(shown.Segments, Segment{s.Text, append([]string{}, s.Argv...), s.Executable, Verdict(s.Verdict), s.Rule, s.Layer, s.Reason, expansionsOf(s)})
 	}
 	return shown
 }

@@ -168,7 +168,10 @@ func (d *Decision) record(s *Segment, f finding) {
 	for i, word := range shown.Argv {
 		shown.Argv[i] = valid(word)
 	}
-	if !s.Program.Builtin {
+	for _, e := range s.Expansions {
+		shown.Expansions = append(shown.Expansions, &pb.Judgement_Expansion{Index: int32(e.Index), Now: valid(e.Now)})
+	}
+	if !s.Program.Builtin && len(s.Argv) > 0 {
 		shown.Executable = valid(s.Program.Path)
 	}
 	j := d.Judgement

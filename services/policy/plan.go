@@ -67,7 +67,9 @@ type Segment struct {
 	Program Program
 	Args    []programs.Arg
 	Argv    []string // for people: the name, and unknown words as written
-	Traits  programs.Traits
+	// Expansions are the unknown words of Argv.
+	Expansions []Expansion
+	Traits     programs.Traits
 	// Guesses are what the arguments may expand to. If Sure, there is no other possibility.
 	Guesses [][]string
 	Sure    bool
@@ -77,6 +79,12 @@ type Segment struct {
 	Miss    string // why no rule can admit it
 	Private string // an argument or directory inside Reins's own state
 	Blind   Blindness
+}
+
+// Expansion is a word that the shell expands as the command runs.
+type Expansion struct {
+	Index int    // in Argv
+	Now   string // for people: what it would become
 }
 
 // known returns the arguments, if all are known before the run.

@@ -438,7 +438,9 @@ type PolicyEdit struct {
 	//	*PolicyEdit_Add
 	//	*PolicyEdit_Preset
 	//	*PolicyEdit_Remove
-	Change        isPolicyEdit_Change `protobuf_oneof:"change"`
+	Change isPolicyEdit_Change `protobuf_oneof:"change"`
+	// The only list to remove from. Presets count as part of the allowlist.
+	RemoveFrom    string `protobuf:"bytes,6,opt,name=remove_from,json=removeFrom,proto3" json:"remove_from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -521,6 +523,13 @@ func (x *PolicyEdit) GetRemove() string {
 	return ""
 }
 
+func (x *PolicyEdit) GetRemoveFrom() string {
+	if x != nil {
+		return x.RemoveFrom
+	}
+	return ""
+}
+
 type isPolicyEdit_Change interface {
 	isPolicyEdit_Change()
 }
@@ -552,7 +561,9 @@ type OwnPolicy struct {
 	// Its exec-approvals.json.
 	Document []byte `protobuf:"bytes,2,opt,name=document,proto3" json:"document,omitempty"`
 	// How many rules an edit changed.
-	Changed       int32 `protobuf:"varint,3,opt,name=changed,proto3" json:"changed,omitempty"`
+	Changed int32 `protobuf:"varint,3,opt,name=changed,proto3" json:"changed,omitempty"`
+	// What an edit removed, as a person reads it.
+	Removed       []string `protobuf:"bytes,4,rep,name=removed,proto3" json:"removed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -606,6 +617,13 @@ func (x *OwnPolicy) GetChanged() int32 {
 		return x.Changed
 	}
 	return 0
+}
+
+func (x *OwnPolicy) GetRemoved() []string {
+	if x != nil {
+		return x.Removed
+	}
+	return nil
 }
 
 // One source of security and ask.
@@ -781,9 +799,10 @@ type Judgement_Segment struct {
 	Executable string  `protobuf:"bytes,5,opt,name=executable,proto3" json:"executable,omitempty"`
 	Verdict    Verdict `protobuf:"varint,6,opt,name=verdict,proto3,enum=reins.v1.Verdict" json:"verdict,omitempty"`
 	// The rule or setting that decided, and where that is.
-	Rule          string `protobuf:"bytes,7,opt,name=rule,proto3" json:"rule,omitempty"`
-	Layer         string `protobuf:"bytes,8,opt,name=layer,proto3" json:"layer,omitempty"`
-	Reason        string `protobuf:"bytes,9,opt,name=reason,proto3" json:"reason,omitempty"`
+	Rule          string                 `protobuf:"bytes,7,opt,name=rule,proto3" json:"rule,omitempty"`
+	Layer         string                 `protobuf:"bytes,8,opt,name=layer,proto3" json:"layer,omitempty"`
+	Reason        string                 `protobuf:"bytes,9,opt,name=reason,proto3" json:"reason,omitempty"`
+	Expansions    []*Judgement_Expansion `protobuf:"bytes,10,rep,name=expansions,proto3" json:"expansions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -881,6 +900,68 @@ func (x *Judgement_Segment) GetReason() string {
 	return ""
 }
 
+func (x *Judgement_Segment) GetExpansions() []*Judgement_Expansion {
+	if x != nil {
+		return x.Expansions
+	}
+	return nil
+}
+
+// A word that the shell expands as the command runs.
+type Judgement_Expansion struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its place in argv.
+	Index int32 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	// For people: what it would become now. Never a secret's value, and empty after many such words.
+	Now           string `protobuf:"bytes,2,opt,name=now,proto3" json:"now,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Judgement_Expansion) Reset() {
+	*x = Judgement_Expansion{}
+	mi := &file_reins_v1_policy_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Judgement_Expansion) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Judgement_Expansion) ProtoMessage() {}
+
+func (x *Judgement_Expansion) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_policy_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Judgement_Expansion.ProtoReflect.Descriptor instead.
+func (*Judgement_Expansion) Descriptor() ([]byte, []int) {
+	return file_reins_v1_policy_proto_rawDescGZIP(), []int{1, 1}
+}
+
+func (x *Judgement_Expansion) GetIndex() int32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *Judgement_Expansion) GetNow() string {
+	if x != nil {
+		return x.Now
+	}
+	return ""
+}
+
 // A rule to add.
 type PolicyEdit_Rule struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -896,7 +977,7 @@ type PolicyEdit_Rule struct {
 
 func (x *PolicyEdit_Rule) Reset() {
 	*x = PolicyEdit_Rule{}
-	mi := &file_reins_v1_policy_proto_msgTypes[10]
+	mi := &file_reins_v1_policy_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -908,7 +989,7 @@ func (x *PolicyEdit_Rule) String() string {
 func (*PolicyEdit_Rule) ProtoMessage() {}
 
 func (x *PolicyEdit_Rule) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_policy_proto_msgTypes[10]
+	mi := &file_reins_v1_policy_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -990,12 +1071,12 @@ const file_reins_v1_policy_proto_rawDesc = "" +
 	"\fdenied_flags\x18\x05 \x03(\tR\vdeniedFlags\x1ac\n" +
 	"\x14SafeBinProfilesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x125\n" +
-	"\x05value\x18\x02 \x01(\v2\x1f.reins.v1.Policy.SafeBinProfileR\x05value:\x028\x01\"\x90\x03\n" +
+	"\x05value\x18\x02 \x01(\v2\x1f.reins.v1.Policy.SafeBinProfileR\x05value:\x028\x01\"\x84\x04\n" +
 	"\tJudgement\x12+\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x11.reins.v1.VerdictR\averdict\x127\n" +
 	"\bsegments\x18\x02 \x03(\v2\x1b.reins.v1.Judgement.SegmentR\bsegments\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x1a\n" +
-	"\bwarnings\x18\x04 \x03(\tR\bwarnings\x1a\xe8\x01\n" +
+	"\bwarnings\x18\x04 \x03(\tR\bwarnings\x1a\xa7\x02\n" +
 	"\aSegment\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x14\n" +
 	"\x05start\x18\x02 \x01(\x05R\x05start\x12\x10\n" +
@@ -1007,7 +1088,14 @@ const file_reins_v1_policy_proto_rawDesc = "" +
 	"\averdict\x18\x06 \x01(\x0e2\x11.reins.v1.VerdictR\averdict\x12\x12\n" +
 	"\x04rule\x18\a \x01(\tR\x04rule\x12\x14\n" +
 	"\x05layer\x18\b \x01(\tR\x05layer\x12\x16\n" +
-	"\x06reason\x18\t \x01(\tR\x06reason\"m\n" +
+	"\x06reason\x18\t \x01(\tR\x06reason\x12=\n" +
+	"\n" +
+	"expansions\x18\n" +
+	" \x03(\v2\x1d.reins.v1.Judgement.ExpansionR\n" +
+	"expansions\x1a3\n" +
+	"\tExpansion\x12\x14\n" +
+	"\x05index\x18\x01 \x01(\x05R\x05index\x12\x10\n" +
+	"\x03now\x18\x02 \x01(\tR\x03now\"m\n" +
 	"\aBinding\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12 \n" +
@@ -1015,14 +1103,16 @@ const file_reins_v1_policy_proto_rawDesc = "" +
 	"\apreview\x18\x04 \x01(\tR\apreview\"D\n" +
 	"\x05Offer\x12%\n" +
 	"\x05scope\x18\x01 \x01(\x0e2\x0f.reins.v1.ScopeR\x05scope\x12\x14\n" +
-	"\x05rules\x18\x02 \x03(\tR\x05rules\"\xe0\x02\n" +
+	"\x05rules\x18\x02 \x03(\tR\x05rules\"\x81\x03\n" +
 	"\n" +
 	"PolicyEdit\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12(\n" +
 	"\x06policy\x18\x02 \x01(\v2\x10.reins.v1.PolicyR\x06policy\x12-\n" +
 	"\x03add\x18\x03 \x01(\v2\x19.reins.v1.PolicyEdit.RuleH\x00R\x03add\x12\x18\n" +
 	"\x06preset\x18\x04 \x01(\tH\x00R\x06preset\x12\x18\n" +
-	"\x06remove\x18\x05 \x01(\tH\x00R\x06remove\x1a\xa4\x01\n" +
+	"\x06remove\x18\x05 \x01(\tH\x00R\x06remove\x12\x1f\n" +
+	"\vremove_from\x18\x06 \x01(\tR\n" +
+	"removeFrom\x1a\xa4\x01\n" +
 	"\x04Rule\x12\x12\n" +
 	"\x04list\x18\x01 \x01(\tR\x04list\x12\x18\n" +
 	"\apattern\x18\x02 \x01(\tR\apattern\x12\x1f\n" +
@@ -1030,11 +1120,12 @@ const file_reins_v1_policy_proto_rawDesc = "" +
 	"argPattern\x12\x16\n" +
 	"\x06reason\x18\x04 \x01(\tR\x06reason\x125\n" +
 	"\blifetime\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\blifetimeB\b\n" +
-	"\x06change\"k\n" +
+	"\x06change\"\x85\x01\n" +
 	"\tOwnPolicy\x12(\n" +
 	"\x06policy\x18\x01 \x01(\v2\x10.reins.v1.PolicyR\x06policy\x12\x1a\n" +
 	"\bdocument\x18\x02 \x01(\fR\bdocument\x12\x18\n" +
-	"\achanged\x18\x03 \x01(\x05R\achanged*X\n" +
+	"\achanged\x18\x03 \x01(\x05R\achanged\x12\x18\n" +
+	"\aremoved\x18\x04 \x03(\tR\aremoved*X\n" +
 	"\aVerdict\x12\x17\n" +
 	"\x13VERDICT_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rVERDICT_ALLOW\x10\x01\x12\x0f\n" +
@@ -1059,7 +1150,7 @@ func file_reins_v1_policy_proto_rawDescGZIP() []byte {
 }
 
 var file_reins_v1_policy_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_reins_v1_policy_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_reins_v1_policy_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_reins_v1_policy_proto_goTypes = []any{
 	(Verdict)(0),                  // 0: reins.v1.Verdict
 	(Scope)(0),                    // 1: reins.v1.Scope
@@ -1073,8 +1164,9 @@ var file_reins_v1_policy_proto_goTypes = []any{
 	(*Policy_SafeBinProfile)(nil), // 9: reins.v1.Policy.SafeBinProfile
 	nil,                           // 10: reins.v1.Policy.SafeBinProfilesEntry
 	(*Judgement_Segment)(nil),     // 11: reins.v1.Judgement.Segment
-	(*PolicyEdit_Rule)(nil),       // 12: reins.v1.PolicyEdit.Rule
-	(*durationpb.Duration)(nil),   // 13: google.protobuf.Duration
+	(*Judgement_Expansion)(nil),   // 12: reins.v1.Judgement.Expansion
+	(*PolicyEdit_Rule)(nil),       // 13: reins.v1.PolicyEdit.Rule
+	(*durationpb.Duration)(nil),   // 14: google.protobuf.Duration
 }
 var file_reins_v1_policy_proto_depIdxs = []int32{
 	8,  // 0: reins.v1.Policy.levels:type_name -> reins.v1.Policy.Level
@@ -1083,16 +1175,17 @@ var file_reins_v1_policy_proto_depIdxs = []int32{
 	11, // 3: reins.v1.Judgement.segments:type_name -> reins.v1.Judgement.Segment
 	1,  // 4: reins.v1.Offer.scope:type_name -> reins.v1.Scope
 	2,  // 5: reins.v1.PolicyEdit.policy:type_name -> reins.v1.Policy
-	12, // 6: reins.v1.PolicyEdit.add:type_name -> reins.v1.PolicyEdit.Rule
+	13, // 6: reins.v1.PolicyEdit.add:type_name -> reins.v1.PolicyEdit.Rule
 	2,  // 7: reins.v1.OwnPolicy.policy:type_name -> reins.v1.Policy
 	9,  // 8: reins.v1.Policy.SafeBinProfilesEntry.value:type_name -> reins.v1.Policy.SafeBinProfile
 	0,  // 9: reins.v1.Judgement.Segment.verdict:type_name -> reins.v1.Verdict
-	13, // 10: reins.v1.PolicyEdit.Rule.lifetime:type_name -> google.protobuf.Duration
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	12, // 10: reins.v1.Judgement.Segment.expansions:type_name -> reins.v1.Judgement.Expansion
+	14, // 11: reins.v1.PolicyEdit.Rule.lifetime:type_name -> google.protobuf.Duration
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_policy_proto_init() }
@@ -1111,7 +1204,7 @@ func file_reins_v1_policy_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_reins_v1_policy_proto_rawDesc), len(file_reins_v1_policy_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
