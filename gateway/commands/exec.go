@@ -248,7 +248,10 @@ func (s *Service) draft(ctx context.Context, c call, request *pb.ExecRequest, co
 		// A caller's surroundings mean nothing there, and are none of a node's business.
 		draft.Start.Launch, draft.Start.Workspace, draft.Start.PathPrepend = nil, "", nil
 	}
-	return draft, nil
+	if request.Transfer != nil {
+		err = draftTransfer(&draft, request.Transfer, door)
+	}
+	return draft, err
 }
 
 // synchronous says why a call can't yield, if it can't.

@@ -81,6 +81,9 @@ func (c call) isLocalOperator() bool {
 }
 
 func commandText(request *pb.ExecRequest) ([]byte, error) {
+	if request.Transfer != nil {
+		return nil, checkTransfer(request)
+	}
 	var given [][]byte
 	for _, text := range [][]byte{[]byte(request.Command), request.CommandBytes, []byte(shellquote.Join(request.Argv))} {
 		if len(bytes.TrimSpace(text)) > 0 {
@@ -142,7 +145,7 @@ func (s *Service) hashRequest(request *pb.ExecRequest, command []byte, door door
 	same := &pb.ExecRequest{
 		CommandBytes: command, Workdir: request.Workdir, Env: request.Env, Input: request.Input,
 		Background: request.Background, TimeoutSeconds: request.TimeoutSeconds, Host: strings.ToLower(request.Host),
-		Node: request.Node, Security: request.Security, Ask: request.Ask, Elevated: request.Elevated, Pty: request.Pty,
+		Node: request.Node, Security: request.Security, Ask: request.Ask, Elevated: request.Elevated, Pty: request.Pty, Transfer: request.Transfer,
 		Envelope: &pb.Envelope{Launch: &pb.Launch{Dir: request.Envelope.GetLaunch().GetDir()}},
 	}
 	// The strings came through protobuf or JSON, so they are valid and this can't fail.

@@ -17,6 +17,7 @@ import (
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/ticket"
+	"github.com/reins/reins/services/transfer"
 )
 
 // errStopped says that a run was stopped on request before it started.
@@ -37,7 +38,7 @@ func (r *run) admit(start *pb.Start) (*job, error) {
 	if start.RunId == "" || strings.Trim(start.RunId, "abcdefghijklmnopqrstuvwxyz0123456789") != "" {
 		return nil, rpc.Invalid("bad run id %.40q", start.RunId)
 	}
-	j, err := r.runner.judge(start, false)
+	j, err := r.runner.judgeStart(start)
 	switch {
 	case err != nil:
 		return nil, err
@@ -125,6 +126,9 @@ func (r *Runner) subject(j *job) (subject *pb.Subject, offers []gate.Offer, err 
 	}
 	if start.Patch != nil {
 		subject.Tool = "apply_patch"
+	} else if start.Transfer != nil {
+		// Stdin can carry only the content that the description names.
+		subject.Command, subject.OpenStdin = []byte(transfer.Describe(start.Transfer, j.paths[0], start.Host)), false
 	}
 	err = j.user.Do(func() error {
 		subject.Bindings = j.result.Bindings()
@@ -161,12 +165,14 @@ func (r *Runner) judgeAgain(asked *job, subject *pb.Subject, answer *pb.Answer) 
 	}
 	policy.ChannelAsk = start.Policy.GetChannelAsk()
 	start.Policy, start.RunAs = policy, answer.RunAs
-	j, err := r.judge(start, false)
+	j, err := r.judgeStart(start)
 	switch {
 	case err != nil:
 		return nil, err
 	case start.RunAs != subject.RunAs:
 		return nil, rpc.Denied("tools.exec.runAs changed after approval was asked: run it again to ask anew")
+	case start.Transfer != nil && j.paths[0] != asked.paths[0]:
+		return nil, rpc.Denied("the copy would now go to another file than when approval was asked: run it again to ask anew")
 	case j.verdict() == pb.Verdict_VERDICT_ALLOW:
 		// Policy has changed, and it needs nobody's approval.
 		return j, nil

@@ -161,7 +161,11 @@ func (r *run) perform(start *pb.Start) (outcome *pb.Outcome, last *pb.Screen, er
 	}
 	warnings := j.warnings
 	began := time.Now()
-	process, err := r.runner.launch(j, r.log)
+	launch := r.runner.launch
+	if start.Transfer != nil {
+		launch = r.runner.launchTransfer
+	}
+	process, err := launch(j, r.log)
 	if err != nil {
 		return nil, nil, err
 	}

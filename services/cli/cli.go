@@ -45,7 +45,7 @@ func Main(args []string) int {
 		return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
 	})
 	exec := execCommand()
-	root.AddCommand(upCommand(), downCommand(), statusCommand(), exec, callCommand(), mcpCommand(), processCommand(),
+	root.AddCommand(upCommand(), downCommand(), statusCommand(), exec, copyCommand(), callCommand(), mcpCommand(), processCommand(),
 		tokenCommand(), certCommand(), directiveCommand(), approvalsCommand(), approveCommand(), policyCommand(), importCommand(),
 		pairCommand(), nodesCommand(), loginCommand(), contextCommand())
 	root.SetArgs(args)

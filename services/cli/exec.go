@@ -1,12 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"strconv"
 	"strings"
 	"syscall"
@@ -49,6 +49,7 @@ type execOptions struct {
 	timeout        string
 	idempotencyKey string
 	noStdin        bool
+	fleet          fleetOptions
 }
 
 func execCommand() *cobra.Command {
@@ -57,14 +58,24 @@ func execCommand() *cobra.Command {
 		Use:   "exec [flags] -- COMMAND",
 		Short: "Run a command as a pipe would",
 		Long: "Runs a command in this directory and streams its output. One argument is a shell command; several are an argv.\n" +
-			"Exits with the command's code, or 128+N for a signal, 124 for a timeout, 125 for a failure of Reins and 126 when denied.",
+			"Exits with the command's code, or 128+N for a signal, 124 for a timeout, 125 for a failure of Reins and 126 when denied.\n" +
+			"With --nodes it runs on every matching node, groups equal results, and exits with 1 unless all succeeded.",
 		Example: `  reins exec -- 'make test 2>&1 | tail'
   reins exec --timeout 5m -e CGO_ENABLED=0 -- go build ./...
-  tar c src | reins exec -- sha256sum`,
-		Args: options.parse,
-		RunE: options.connected(func(ctx context.Context, gateway *client.Client, _ []string) error { return options.run(ctx, gateway) }),
+  tar c src | reins exec -- sha256sum
+  reins exec --nodes 'role=web,zone!=a' -- uptime`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			return cmp.Or(options.fleet.check(cmd, &options.request), options.parse(cmd, args))
+		},
+		RunE: options.connected(func(ctx context.Context, gateway *client.Client, _ []string) error {
+			if options.fleet.selector != "" {
+				return options.runOnFleet(ctx, gateway)
+			}
+			return options.run(ctx, gateway)
+		}),
 	}
 	options.placeFlags(cmd)
+	options.fleet.flags(cmd)
 	flags, request := cmd.Flags(), &options.request
 	flags.StringVar(&options.timeout, "timeout", "", "seconds, or a duration such as 5m; 0 is no limit (default tools.exec.timeoutSeconds)")
 	flags.StringVar(&request.Title, "title", "", "a label for the run")
@@ -158,16 +169,11 @@ func (o *execOptions) run(ctx context.Context, gateway *client.Client) error {
 	defer cancel(nil)
 	started, interrupted := make(chan *pb.Run, 2), make(chan exitCode, 1)
 	received := make(chan os.Signal, 2)
-	for _, stopping := range []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP} {
-		// Under nohup, or in a script's background, the signal is not meant for us.
-		if !signal.Ignored(stopping) {
-			signal.Notify(received, stopping)
-		}
-	}
+	notifyOfStops(received)
 	go stopOnSignal(ctx, cancel, gateway, received, started, interrupted)
 	stdio := client.Stdio{Stdin: o.stdin(), Stdout: os.Stdout, Stderr: os.Stderr, Started: func(run *pb.Run) { started <- run }}
 	stdio.Pending = func(run *pb.Run) {
-		notify(runview.Summary(run) + " Decide with `reins approve " + run.ApprovalId + " allow-once` or `reins approvals watch`.")
+		notify(pendingNotice(run))
 		started <- run
 	}
 	stream := gateway.Stream
@@ -184,6 +190,10 @@ func (o *execOptions) run(ctx context.Context, gateway *client.Client) error {
 		return err
 	}
 	return conclude(run)
+}
+
+func pendingNotice(run *pb.Run) string {
+	return runview.Summary(run) + " Decide with `reins approve " + run.ApprovalId + " allow-once` or `reins approvals watch`."
 }
 
 // stopOnSignal stops the command at the first signal, and stops waiting for it at the second.

@@ -183,7 +183,7 @@ func (x *Launch) GetUmask() uint32 {
 	return 0
 }
 
-// A command and how to run it. Give one of command, command_bytes and argv.
+// A command and how to run it. Give one of command, command_bytes, argv and transfer.
 type ExecRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A shell command.
@@ -217,9 +217,11 @@ type ExecRequest struct {
 	Title          string    `protobuf:"bytes,16,opt,name=title,proto3" json:"title,omitempty"`
 	Envelope       *Envelope `protobuf:"bytes,17,opt,name=envelope,proto3" json:"envelope,omitempty"`
 	// Run in a terminal, of 120 by 30 unless cols and rows say otherwise.
-	Pty           bool   `protobuf:"varint,18,opt,name=pty,proto3" json:"pty,omitempty"`
-	Cols          *int32 `protobuf:"varint,19,opt,name=cols,proto3,oneof" json:"cols,omitempty"`
-	Rows          *int32 `protobuf:"varint,20,opt,name=rows,proto3,oneof" json:"rows,omitempty"`
+	Pty  bool   `protobuf:"varint,18,opt,name=pty,proto3" json:"pty,omitempty"`
+	Cols *int32 `protobuf:"varint,19,opt,name=cols,proto3,oneof" json:"cols,omitempty"`
+	Rows *int32 `protobuf:"varint,20,opt,name=rows,proto3,oneof" json:"rows,omitempty"`
+	// Copies a file in place of a command. Only ExecStream takes it.
+	Transfer      *Transfer `protobuf:"bytes,21,opt,name=transfer,proto3" json:"transfer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -394,6 +396,69 @@ func (x *ExecRequest) GetRows() int32 {
 	return 0
 }
 
+func (x *ExecRequest) GetTransfer() *Transfer {
+	if x != nil {
+		return x.Transfer
+	}
+	return nil
+}
+
+// A file to copy from a host to stdout, or with upload from stdin to the host. Policy judges it as
+// `cat -- PATH` or `cat > PATH`. After exit code 0, stderr is a JSON object with the file's path,
+// size, mode and sha256; after any other it says what went wrong.
+type Transfer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// On the host. A relative path starts at the workspace, and ~/ at the user's home.
+	Path          []byte           `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	Upload        *Transfer_Upload `protobuf:"bytes,2,opt,name=upload,proto3" json:"upload,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Transfer) Reset() {
+	*x = Transfer{}
+	mi := &file_reins_v1_exec_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Transfer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Transfer) ProtoMessage() {}
+
+func (x *Transfer) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_exec_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Transfer.ProtoReflect.Descriptor instead.
+func (*Transfer) Descriptor() ([]byte, []int) {
+	return file_reins_v1_exec_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Transfer) GetPath() []byte {
+	if x != nil {
+		return x.Path
+	}
+	return nil
+}
+
+func (x *Transfer) GetUpload() *Transfer_Upload {
+	if x != nil {
+		return x.Upload
+	}
+	return nil
+}
+
 // The run, finished or yielded.
 type ExecResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -404,7 +469,7 @@ type ExecResponse struct {
 
 func (x *ExecResponse) Reset() {
 	*x = ExecResponse{}
-	mi := &file_reins_v1_exec_proto_msgTypes[3]
+	mi := &file_reins_v1_exec_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -416,7 +481,7 @@ func (x *ExecResponse) String() string {
 func (*ExecResponse) ProtoMessage() {}
 
 func (x *ExecResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_exec_proto_msgTypes[3]
+	mi := &file_reins_v1_exec_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -429,7 +494,7 @@ func (x *ExecResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecResponse.ProtoReflect.Descriptor instead.
 func (*ExecResponse) Descriptor() ([]byte, []int) {
-	return file_reins_v1_exec_proto_rawDescGZIP(), []int{3}
+	return file_reins_v1_exec_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ExecResponse) GetRun() *Run {
@@ -453,7 +518,7 @@ type ExecStreamRequest struct {
 
 func (x *ExecStreamRequest) Reset() {
 	*x = ExecStreamRequest{}
-	mi := &file_reins_v1_exec_proto_msgTypes[4]
+	mi := &file_reins_v1_exec_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -465,7 +530,7 @@ func (x *ExecStreamRequest) String() string {
 func (*ExecStreamRequest) ProtoMessage() {}
 
 func (x *ExecStreamRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_exec_proto_msgTypes[4]
+	mi := &file_reins_v1_exec_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -478,7 +543,7 @@ func (x *ExecStreamRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecStreamRequest.ProtoReflect.Descriptor instead.
 func (*ExecStreamRequest) Descriptor() ([]byte, []int) {
-	return file_reins_v1_exec_proto_rawDescGZIP(), []int{4}
+	return file_reins_v1_exec_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ExecStreamRequest) GetMessage() isExecStreamRequest_Message {
@@ -540,7 +605,7 @@ type ExecStreamResponse struct {
 
 func (x *ExecStreamResponse) Reset() {
 	*x = ExecStreamResponse{}
-	mi := &file_reins_v1_exec_proto_msgTypes[5]
+	mi := &file_reins_v1_exec_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -552,7 +617,7 @@ func (x *ExecStreamResponse) String() string {
 func (*ExecStreamResponse) ProtoMessage() {}
 
 func (x *ExecStreamResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_exec_proto_msgTypes[5]
+	mi := &file_reins_v1_exec_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -565,7 +630,7 @@ func (x *ExecStreamResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecStreamResponse.ProtoReflect.Descriptor instead.
 func (*ExecStreamResponse) Descriptor() ([]byte, []int) {
-	return file_reins_v1_exec_proto_rawDescGZIP(), []int{5}
+	return file_reins_v1_exec_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ExecStreamResponse) GetMessage() isExecStreamResponse_Message {
@@ -682,7 +747,7 @@ type CancelRequest struct {
 
 func (x *CancelRequest) Reset() {
 	*x = CancelRequest{}
-	mi := &file_reins_v1_exec_proto_msgTypes[6]
+	mi := &file_reins_v1_exec_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -694,7 +759,7 @@ func (x *CancelRequest) String() string {
 func (*CancelRequest) ProtoMessage() {}
 
 func (x *CancelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_exec_proto_msgTypes[6]
+	mi := &file_reins_v1_exec_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -707,7 +772,7 @@ func (x *CancelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
 func (*CancelRequest) Descriptor() ([]byte, []int) {
-	return file_reins_v1_exec_proto_rawDescGZIP(), []int{6}
+	return file_reins_v1_exec_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *CancelRequest) GetEnvelope() *Envelope {
@@ -726,7 +791,7 @@ type CancelResponse struct {
 
 func (x *CancelResponse) Reset() {
 	*x = CancelResponse{}
-	mi := &file_reins_v1_exec_proto_msgTypes[7]
+	mi := &file_reins_v1_exec_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -738,7 +803,7 @@ func (x *CancelResponse) String() string {
 func (*CancelResponse) ProtoMessage() {}
 
 func (x *CancelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_exec_proto_msgTypes[7]
+	mi := &file_reins_v1_exec_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -751,7 +816,7 @@ func (x *CancelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelResponse.ProtoReflect.Descriptor instead.
 func (*CancelResponse) Descriptor() ([]byte, []int) {
-	return file_reins_v1_exec_proto_rawDescGZIP(), []int{7}
+	return file_reins_v1_exec_proto_rawDescGZIP(), []int{8}
 }
 
 // A patch in the "*** Begin Patch" format.
@@ -765,7 +830,7 @@ type ApplyPatchRequest struct {
 
 func (x *ApplyPatchRequest) Reset() {
 	*x = ApplyPatchRequest{}
-	mi := &file_reins_v1_exec_proto_msgTypes[8]
+	mi := &file_reins_v1_exec_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -777,7 +842,7 @@ func (x *ApplyPatchRequest) String() string {
 func (*ApplyPatchRequest) ProtoMessage() {}
 
 func (x *ApplyPatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_exec_proto_msgTypes[8]
+	mi := &file_reins_v1_exec_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -790,7 +855,7 @@ func (x *ApplyPatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyPatchRequest.ProtoReflect.Descriptor instead.
 func (*ApplyPatchRequest) Descriptor() ([]byte, []int) {
-	return file_reins_v1_exec_proto_rawDescGZIP(), []int{8}
+	return file_reins_v1_exec_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ApplyPatchRequest) GetInput() string {
@@ -817,7 +882,7 @@ type ApplyPatchResponse struct {
 
 func (x *ApplyPatchResponse) Reset() {
 	*x = ApplyPatchResponse{}
-	mi := &file_reins_v1_exec_proto_msgTypes[9]
+	mi := &file_reins_v1_exec_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -829,7 +894,7 @@ func (x *ApplyPatchResponse) String() string {
 func (*ApplyPatchResponse) ProtoMessage() {}
 
 func (x *ApplyPatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_exec_proto_msgTypes[9]
+	mi := &file_reins_v1_exec_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -842,7 +907,7 @@ func (x *ApplyPatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyPatchResponse.ProtoReflect.Descriptor instead.
 func (*ApplyPatchResponse) Descriptor() ([]byte, []int) {
-	return file_reins_v1_exec_proto_rawDescGZIP(), []int{9}
+	return file_reins_v1_exec_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ApplyPatchResponse) GetRun() *Run {
@@ -863,7 +928,7 @@ type ListNodesRequest struct {
 
 func (x *ListNodesRequest) Reset() {
 	*x = ListNodesRequest{}
-	mi := &file_reins_v1_exec_proto_msgTypes[10]
+	mi := &file_reins_v1_exec_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -875,7 +940,7 @@ func (x *ListNodesRequest) String() string {
 func (*ListNodesRequest) ProtoMessage() {}
 
 func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_exec_proto_msgTypes[10]
+	mi := &file_reins_v1_exec_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -888,7 +953,7 @@ func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesRequest.ProtoReflect.Descriptor instead.
 func (*ListNodesRequest) Descriptor() ([]byte, []int) {
-	return file_reins_v1_exec_proto_rawDescGZIP(), []int{10}
+	return file_reins_v1_exec_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListNodesRequest) GetSelector() string {
@@ -908,7 +973,7 @@ type ListNodesResponse struct {
 
 func (x *ListNodesResponse) Reset() {
 	*x = ListNodesResponse{}
-	mi := &file_reins_v1_exec_proto_msgTypes[11]
+	mi := &file_reins_v1_exec_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -920,7 +985,7 @@ func (x *ListNodesResponse) String() string {
 func (*ListNodesResponse) ProtoMessage() {}
 
 func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_exec_proto_msgTypes[11]
+	mi := &file_reins_v1_exec_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -933,7 +998,7 @@ func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesResponse.ProtoReflect.Descriptor instead.
 func (*ListNodesResponse) Descriptor() ([]byte, []int) {
-	return file_reins_v1_exec_proto_rawDescGZIP(), []int{11}
+	return file_reins_v1_exec_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListNodesResponse) GetNodes() []*Node {
@@ -941,6 +1006,78 @@ func (x *ListNodesResponse) GetNodes() []*Node {
 		return x.Nodes
 	}
 	return nil
+}
+
+// The file that stdin carries. Anything else is refused.
+type Transfer_Upload struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its name, should path be a directory.
+	Name []byte `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Size int64  `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	// Permission bits.
+	Mode uint32 `protobuf:"varint,3,opt,name=mode,proto3" json:"mode,omitempty"`
+	// In hex.
+	Sha256        string `protobuf:"bytes,4,opt,name=sha256,proto3" json:"sha256,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Transfer_Upload) Reset() {
+	*x = Transfer_Upload{}
+	mi := &file_reins_v1_exec_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Transfer_Upload) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Transfer_Upload) ProtoMessage() {}
+
+func (x *Transfer_Upload) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_exec_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Transfer_Upload.ProtoReflect.Descriptor instead.
+func (*Transfer_Upload) Descriptor() ([]byte, []int) {
+	return file_reins_v1_exec_proto_rawDescGZIP(), []int{3, 0}
+}
+
+func (x *Transfer_Upload) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+func (x *Transfer_Upload) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *Transfer_Upload) GetMode() uint32 {
+	if x != nil {
+		return x.Mode
+	}
+	return 0
+}
+
+func (x *Transfer_Upload) GetSha256() string {
+	if x != nil {
+		return x.Sha256
+	}
+	return ""
 }
 
 // Starts the command, or rejoins it by the envelope's key.
@@ -961,7 +1098,7 @@ type ExecStreamRequest_Start struct {
 
 func (x *ExecStreamRequest_Start) Reset() {
 	*x = ExecStreamRequest_Start{}
-	mi := &file_reins_v1_exec_proto_msgTypes[13]
+	mi := &file_reins_v1_exec_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -973,7 +1110,7 @@ func (x *ExecStreamRequest_Start) String() string {
 func (*ExecStreamRequest_Start) ProtoMessage() {}
 
 func (x *ExecStreamRequest_Start) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_exec_proto_msgTypes[13]
+	mi := &file_reins_v1_exec_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -986,7 +1123,7 @@ func (x *ExecStreamRequest_Start) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecStreamRequest_Start.ProtoReflect.Descriptor instead.
 func (*ExecStreamRequest_Start) Descriptor() ([]byte, []int) {
-	return file_reins_v1_exec_proto_rawDescGZIP(), []int{4, 0}
+	return file_reins_v1_exec_proto_rawDescGZIP(), []int{5, 0}
 }
 
 func (x *ExecStreamRequest_Start) GetExec() *ExecRequest {
@@ -1035,7 +1172,7 @@ type ExecStreamRequest_Stdin struct {
 
 func (x *ExecStreamRequest_Stdin) Reset() {
 	*x = ExecStreamRequest_Stdin{}
-	mi := &file_reins_v1_exec_proto_msgTypes[14]
+	mi := &file_reins_v1_exec_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1047,7 +1184,7 @@ func (x *ExecStreamRequest_Stdin) String() string {
 func (*ExecStreamRequest_Stdin) ProtoMessage() {}
 
 func (x *ExecStreamRequest_Stdin) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_exec_proto_msgTypes[14]
+	mi := &file_reins_v1_exec_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1060,7 +1197,7 @@ func (x *ExecStreamRequest_Stdin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecStreamRequest_Stdin.ProtoReflect.Descriptor instead.
 func (*ExecStreamRequest_Stdin) Descriptor() ([]byte, []int) {
-	return file_reins_v1_exec_proto_rawDescGZIP(), []int{4, 1}
+	return file_reins_v1_exec_proto_rawDescGZIP(), []int{5, 1}
 }
 
 func (x *ExecStreamRequest_Stdin) GetData() []byte {
@@ -1097,7 +1234,7 @@ const file_reins_v1_exec_proto_rawDesc = "" +
 	"\x03dir\x18\x01 \x01(\fR\x03dir\x12\x10\n" +
 	"\x03env\x18\x02 \x03(\fR\x03env\x12\x19\n" +
 	"\x05umask\x18\x03 \x01(\rH\x00R\x05umask\x88\x01\x01B\b\n" +
-	"\x06_umask\"\xd0\x05\n" +
+	"\x06_umask\"\x80\x06\n" +
 	"\vExecRequest\x12\x18\n" +
 	"\acommand\x18\x01 \x01(\tR\acommand\x12#\n" +
 	"\rcommand_bytes\x18\x02 \x01(\fR\fcommandBytes\x12\x12\n" +
@@ -1121,7 +1258,8 @@ const file_reins_v1_exec_proto_rawDesc = "" +
 	"\benvelope\x18\x11 \x01(\v2\x12.reins.v1.EnvelopeR\benvelope\x12\x10\n" +
 	"\x03pty\x18\x12 \x01(\bR\x03pty\x12\x17\n" +
 	"\x04cols\x18\x13 \x01(\x05H\x03R\x04cols\x88\x01\x01\x12\x17\n" +
-	"\x04rows\x18\x14 \x01(\x05H\x04R\x04rows\x88\x01\x01\x1a6\n" +
+	"\x04rows\x18\x14 \x01(\x05H\x04R\x04rows\x88\x01\x01\x12.\n" +
+	"\btransfer\x18\x15 \x01(\v2\x12.reins.v1.TransferR\btransfer\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\b\n" +
@@ -1129,7 +1267,15 @@ const file_reins_v1_exec_proto_rawDesc = "" +
 	"\t_yield_msB\x12\n" +
 	"\x10_timeout_secondsB\a\n" +
 	"\x05_colsB\a\n" +
-	"\x05_rows\"/\n" +
+	"\x05_rows\"\xaf\x01\n" +
+	"\bTransfer\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\fR\x04path\x121\n" +
+	"\x06upload\x18\x02 \x01(\v2\x19.reins.v1.Transfer.UploadR\x06upload\x1a\\\n" +
+	"\x06Upload\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\fR\x04name\x12\x12\n" +
+	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x12\n" +
+	"\x04mode\x18\x03 \x01(\rR\x04mode\x12\x16\n" +
+	"\x06sha256\x18\x04 \x01(\tR\x06sha256\"/\n" +
 	"\fExecResponse\x12\x1f\n" +
 	"\x03run\x18\x01 \x01(\v2\r.reins.v1.RunR\x03run\"\xea\x02\n" +
 	"\x11ExecStreamRequest\x129\n" +
@@ -1186,56 +1332,60 @@ func file_reins_v1_exec_proto_rawDescGZIP() []byte {
 	return file_reins_v1_exec_proto_rawDescData
 }
 
-var file_reins_v1_exec_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_reins_v1_exec_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_reins_v1_exec_proto_goTypes = []any{
 	(*Envelope)(nil),                // 0: reins.v1.Envelope
 	(*Launch)(nil),                  // 1: reins.v1.Launch
 	(*ExecRequest)(nil),             // 2: reins.v1.ExecRequest
-	(*ExecResponse)(nil),            // 3: reins.v1.ExecResponse
-	(*ExecStreamRequest)(nil),       // 4: reins.v1.ExecStreamRequest
-	(*ExecStreamResponse)(nil),      // 5: reins.v1.ExecStreamResponse
-	(*CancelRequest)(nil),           // 6: reins.v1.CancelRequest
-	(*CancelResponse)(nil),          // 7: reins.v1.CancelResponse
-	(*ApplyPatchRequest)(nil),       // 8: reins.v1.ApplyPatchRequest
-	(*ApplyPatchResponse)(nil),      // 9: reins.v1.ApplyPatchResponse
-	(*ListNodesRequest)(nil),        // 10: reins.v1.ListNodesRequest
-	(*ListNodesResponse)(nil),       // 11: reins.v1.ListNodesResponse
-	nil,                             // 12: reins.v1.ExecRequest.EnvEntry
-	(*ExecStreamRequest_Start)(nil), // 13: reins.v1.ExecStreamRequest.Start
-	(*ExecStreamRequest_Stdin)(nil), // 14: reins.v1.ExecStreamRequest.Stdin
-	(*Run)(nil),                     // 15: reins.v1.Run
-	(*Node)(nil),                    // 16: reins.v1.Node
+	(*Transfer)(nil),                // 3: reins.v1.Transfer
+	(*ExecResponse)(nil),            // 4: reins.v1.ExecResponse
+	(*ExecStreamRequest)(nil),       // 5: reins.v1.ExecStreamRequest
+	(*ExecStreamResponse)(nil),      // 6: reins.v1.ExecStreamResponse
+	(*CancelRequest)(nil),           // 7: reins.v1.CancelRequest
+	(*CancelResponse)(nil),          // 8: reins.v1.CancelResponse
+	(*ApplyPatchRequest)(nil),       // 9: reins.v1.ApplyPatchRequest
+	(*ApplyPatchResponse)(nil),      // 10: reins.v1.ApplyPatchResponse
+	(*ListNodesRequest)(nil),        // 11: reins.v1.ListNodesRequest
+	(*ListNodesResponse)(nil),       // 12: reins.v1.ListNodesResponse
+	nil,                             // 13: reins.v1.ExecRequest.EnvEntry
+	(*Transfer_Upload)(nil),         // 14: reins.v1.Transfer.Upload
+	(*ExecStreamRequest_Start)(nil), // 15: reins.v1.ExecStreamRequest.Start
+	(*ExecStreamRequest_Stdin)(nil), // 16: reins.v1.ExecStreamRequest.Stdin
+	(*Run)(nil),                     // 17: reins.v1.Run
+	(*Node)(nil),                    // 18: reins.v1.Node
 }
 var file_reins_v1_exec_proto_depIdxs = []int32{
 	1,  // 0: reins.v1.Envelope.launch:type_name -> reins.v1.Launch
-	12, // 1: reins.v1.ExecRequest.env:type_name -> reins.v1.ExecRequest.EnvEntry
+	13, // 1: reins.v1.ExecRequest.env:type_name -> reins.v1.ExecRequest.EnvEntry
 	0,  // 2: reins.v1.ExecRequest.envelope:type_name -> reins.v1.Envelope
-	15, // 3: reins.v1.ExecResponse.run:type_name -> reins.v1.Run
-	13, // 4: reins.v1.ExecStreamRequest.start:type_name -> reins.v1.ExecStreamRequest.Start
-	14, // 5: reins.v1.ExecStreamRequest.stdin:type_name -> reins.v1.ExecStreamRequest.Stdin
-	15, // 6: reins.v1.ExecStreamResponse.started:type_name -> reins.v1.Run
-	15, // 7: reins.v1.ExecStreamResponse.finished:type_name -> reins.v1.Run
-	15, // 8: reins.v1.ExecStreamResponse.approval_pending:type_name -> reins.v1.Run
-	0,  // 9: reins.v1.CancelRequest.envelope:type_name -> reins.v1.Envelope
-	0,  // 10: reins.v1.ApplyPatchRequest.envelope:type_name -> reins.v1.Envelope
-	15, // 11: reins.v1.ApplyPatchResponse.run:type_name -> reins.v1.Run
-	16, // 12: reins.v1.ListNodesResponse.nodes:type_name -> reins.v1.Node
-	2,  // 13: reins.v1.ExecStreamRequest.Start.exec:type_name -> reins.v1.ExecRequest
-	2,  // 14: reins.v1.ExecService.Exec:input_type -> reins.v1.ExecRequest
-	4,  // 15: reins.v1.ExecService.ExecStream:input_type -> reins.v1.ExecStreamRequest
-	6,  // 16: reins.v1.ExecService.Cancel:input_type -> reins.v1.CancelRequest
-	8,  // 17: reins.v1.ExecService.ApplyPatch:input_type -> reins.v1.ApplyPatchRequest
-	10, // 18: reins.v1.ExecService.ListNodes:input_type -> reins.v1.ListNodesRequest
-	3,  // 19: reins.v1.ExecService.Exec:output_type -> reins.v1.ExecResponse
-	5,  // 20: reins.v1.ExecService.ExecStream:output_type -> reins.v1.ExecStreamResponse
-	7,  // 21: reins.v1.ExecService.Cancel:output_type -> reins.v1.CancelResponse
-	9,  // 22: reins.v1.ExecService.ApplyPatch:output_type -> reins.v1.ApplyPatchResponse
-	11, // 23: reins.v1.ExecService.ListNodes:output_type -> reins.v1.ListNodesResponse
-	19, // [19:24] is the sub-list for method output_type
-	14, // [14:19] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	3,  // 3: reins.v1.ExecRequest.transfer:type_name -> reins.v1.Transfer
+	14, // 4: reins.v1.Transfer.upload:type_name -> reins.v1.Transfer.Upload
+	17, // 5: reins.v1.ExecResponse.run:type_name -> reins.v1.Run
+	15, // 6: reins.v1.ExecStreamRequest.start:type_name -> reins.v1.ExecStreamRequest.Start
+	16, // 7: reins.v1.ExecStreamRequest.stdin:type_name -> reins.v1.ExecStreamRequest.Stdin
+	17, // 8: reins.v1.ExecStreamResponse.started:type_name -> reins.v1.Run
+	17, // 9: reins.v1.ExecStreamResponse.finished:type_name -> reins.v1.Run
+	17, // 10: reins.v1.ExecStreamResponse.approval_pending:type_name -> reins.v1.Run
+	0,  // 11: reins.v1.CancelRequest.envelope:type_name -> reins.v1.Envelope
+	0,  // 12: reins.v1.ApplyPatchRequest.envelope:type_name -> reins.v1.Envelope
+	17, // 13: reins.v1.ApplyPatchResponse.run:type_name -> reins.v1.Run
+	18, // 14: reins.v1.ListNodesResponse.nodes:type_name -> reins.v1.Node
+	2,  // 15: reins.v1.ExecStreamRequest.Start.exec:type_name -> reins.v1.ExecRequest
+	2,  // 16: reins.v1.ExecService.Exec:input_type -> reins.v1.ExecRequest
+	5,  // 17: reins.v1.ExecService.ExecStream:input_type -> reins.v1.ExecStreamRequest
+	7,  // 18: reins.v1.ExecService.Cancel:input_type -> reins.v1.CancelRequest
+	9,  // 19: reins.v1.ExecService.ApplyPatch:input_type -> reins.v1.ApplyPatchRequest
+	11, // 20: reins.v1.ExecService.ListNodes:input_type -> reins.v1.ListNodesRequest
+	4,  // 21: reins.v1.ExecService.Exec:output_type -> reins.v1.ExecResponse
+	6,  // 22: reins.v1.ExecService.ExecStream:output_type -> reins.v1.ExecStreamResponse
+	8,  // 23: reins.v1.ExecService.Cancel:output_type -> reins.v1.CancelResponse
+	10, // 24: reins.v1.ExecService.ApplyPatch:output_type -> reins.v1.ApplyPatchResponse
+	12, // 25: reins.v1.ExecService.ListNodes:output_type -> reins.v1.ListNodesResponse
+	21, // [21:26] is the sub-list for method output_type
+	16, // [16:21] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_exec_proto_init() }
@@ -1247,11 +1397,11 @@ func file_reins_v1_exec_proto_init() {
 	file_reins_v1_run_proto_init()
 	file_reins_v1_exec_proto_msgTypes[1].OneofWrappers = []any{}
 	file_reins_v1_exec_proto_msgTypes[2].OneofWrappers = []any{}
-	file_reins_v1_exec_proto_msgTypes[4].OneofWrappers = []any{
+	file_reins_v1_exec_proto_msgTypes[5].OneofWrappers = []any{
 		(*ExecStreamRequest_Start_)(nil),
 		(*ExecStreamRequest_Stdin_)(nil),
 	}
-	file_reins_v1_exec_proto_msgTypes[5].OneofWrappers = []any{
+	file_reins_v1_exec_proto_msgTypes[6].OneofWrappers = []any{
 		(*ExecStreamResponse_Started)(nil),
 		(*ExecStreamResponse_Stdout)(nil),
 		(*ExecStreamResponse_Stderr)(nil),
@@ -1265,7 +1415,7 @@ func file_reins_v1_exec_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_reins_v1_exec_proto_rawDesc), len(file_reins_v1_exec_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -853,7 +853,9 @@ type Start struct {
 	// Set when the command is a patch to apply.
 	Patch *PatchOptions `protobuf:"bytes,26,opt,name=patch,proto3" json:"patch,omitempty"`
 	// How people know the host.
-	Host          string `protobuf:"bytes,27,opt,name=host,proto3" json:"host,omitempty"`
+	Host string `protobuf:"bytes,27,opt,name=host,proto3" json:"host,omitempty"`
+	// Set, with no command, to copy a file.
+	Transfer      *Transfer `protobuf:"bytes,28,opt,name=transfer,proto3" json:"transfer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1075,6 +1077,13 @@ func (x *Start) GetHost() string {
 		return x.Host
 	}
 	return ""
+}
+
+func (x *Start) GetTransfer() *Transfer {
+	if x != nil {
+		return x.Transfer
+	}
+	return nil
 }
 
 // How to apply a patch.
@@ -2330,7 +2339,7 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\x05Lease\x122\n" +
 	"\asent_at\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x06sentAt\x12/\n" +
 	"\x05grace\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05grace\x12D\n" +
-	"\x10output_retention\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x0foutputRetention\"\xaf\a\n" +
+	"\x10output_retention\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x0foutputRetention\"\xdf\a\n" +
 	"\x05Start\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\tR\vincarnation\x12\x14\n" +
@@ -2362,7 +2371,8 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\x06policy\x18\x18 \x01(\v2\x10.reins.v1.PolicyR\x06policy\x12\x15\n" +
 	"\x06run_as\x18\x19 \x01(\tR\x05runAs\x12,\n" +
 	"\x05patch\x18\x1a \x01(\v2\x16.reins.v1.PatchOptionsR\x05patch\x12\x12\n" +
-	"\x04host\x18\x1b \x01(\tR\x04host\x1a6\n" +
+	"\x04host\x18\x1b \x01(\tR\x04host\x12.\n" +
+	"\btransfer\x18\x1c \x01(\v2\x12.reins.v1.TransferR\btransfer\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"5\n" +
@@ -2496,16 +2506,17 @@ var file_reins_v1_link_proto_goTypes = []any{
 	(*Launch)(nil),              // 26: reins.v1.Launch
 	(*TerminalSize)(nil),        // 27: reins.v1.TerminalSize
 	(*Policy)(nil),              // 28: reins.v1.Policy
-	(*Ticket)(nil),              // 29: reins.v1.Ticket
-	(*Capture)(nil),             // 30: reins.v1.Capture
-	(ExitReason)(0),             // 31: reins.v1.ExitReason
-	(*PatchSummary)(nil),        // 32: reins.v1.PatchSummary
-	(*OutputQuery)(nil),         // 33: reins.v1.OutputQuery
-	(*PolicyEdit)(nil),          // 34: reins.v1.PolicyEdit
-	(*Screen)(nil),              // 35: reins.v1.Screen
-	(*Excerpt)(nil),             // 36: reins.v1.Excerpt
-	(*Judgement)(nil),           // 37: reins.v1.Judgement
-	(*OwnPolicy)(nil),           // 38: reins.v1.OwnPolicy
+	(*Transfer)(nil),            // 29: reins.v1.Transfer
+	(*Ticket)(nil),              // 30: reins.v1.Ticket
+	(*Capture)(nil),             // 31: reins.v1.Capture
+	(ExitReason)(0),             // 32: reins.v1.ExitReason
+	(*PatchSummary)(nil),        // 33: reins.v1.PatchSummary
+	(*OutputQuery)(nil),         // 34: reins.v1.OutputQuery
+	(*PolicyEdit)(nil),          // 35: reins.v1.PolicyEdit
+	(*Screen)(nil),              // 36: reins.v1.Screen
+	(*Excerpt)(nil),             // 37: reins.v1.Excerpt
+	(*Judgement)(nil),           // 38: reins.v1.Judgement
+	(*OwnPolicy)(nil),           // 39: reins.v1.OwnPolicy
 }
 var file_reins_v1_link_proto_depIdxs = []int32{
 	4,  // 0: reins.v1.LinkRequest.hello:type_name -> reins.v1.Hello
@@ -2536,36 +2547,37 @@ var file_reins_v1_link_proto_depIdxs = []int32{
 	27, // 25: reins.v1.Start.terminal:type_name -> reins.v1.TerminalSize
 	28, // 26: reins.v1.Start.policy:type_name -> reins.v1.Policy
 	9,  // 27: reins.v1.Start.patch:type_name -> reins.v1.PatchOptions
-	29, // 28: reins.v1.Answer.ticket:type_name -> reins.v1.Ticket
-	15, // 29: reins.v1.Answer.refusal:type_name -> reins.v1.Failure
-	28, // 30: reins.v1.Answer.policy:type_name -> reins.v1.Policy
-	25, // 31: reins.v1.Started.waited:type_name -> google.protobuf.Duration
-	15, // 32: reins.v1.Finished.refusal:type_name -> reins.v1.Failure
-	14, // 33: reins.v1.Finished.outcome:type_name -> reins.v1.Outcome
-	30, // 34: reins.v1.Finished.capture:type_name -> reins.v1.Capture
-	31, // 35: reins.v1.Outcome.reason:type_name -> reins.v1.ExitReason
-	25, // 36: reins.v1.Outcome.duration:type_name -> google.protobuf.Duration
-	32, // 37: reins.v1.Outcome.patch:type_name -> reins.v1.PatchSummary
-	33, // 38: reins.v1.Call.read:type_name -> reins.v1.OutputQuery
-	21, // 39: reins.v1.Call.input:type_name -> reins.v1.Input
-	27, // 40: reins.v1.Call.resize:type_name -> reins.v1.TerminalSize
-	8,  // 41: reins.v1.Call.check:type_name -> reins.v1.Start
-	34, // 42: reins.v1.Call.policy:type_name -> reins.v1.PolicyEdit
-	35, // 43: reins.v1.ScreenState.screen:type_name -> reins.v1.Screen
-	15, // 44: reins.v1.Reply.failure:type_name -> reins.v1.Failure
-	36, // 45: reins.v1.Reply.excerpt:type_name -> reins.v1.Excerpt
-	20, // 46: reins.v1.Reply.screen:type_name -> reins.v1.ScreenState
-	37, // 47: reins.v1.Reply.judgement:type_name -> reins.v1.Judgement
-	38, // 48: reins.v1.Reply.policy:type_name -> reins.v1.OwnPolicy
-	0,  // 49: reins.v1.LinkService.Link:input_type -> reins.v1.LinkRequest
-	2,  // 50: reins.v1.LinkService.Lane:input_type -> reins.v1.LaneRequest
-	1,  // 51: reins.v1.LinkService.Link:output_type -> reins.v1.LinkResponse
-	3,  // 52: reins.v1.LinkService.Lane:output_type -> reins.v1.LaneResponse
-	51, // [51:53] is the sub-list for method output_type
-	49, // [49:51] is the sub-list for method input_type
-	49, // [49:49] is the sub-list for extension type_name
-	49, // [49:49] is the sub-list for extension extendee
-	0,  // [0:49] is the sub-list for field type_name
+	29, // 28: reins.v1.Start.transfer:type_name -> reins.v1.Transfer
+	30, // 29: reins.v1.Answer.ticket:type_name -> reins.v1.Ticket
+	15, // 30: reins.v1.Answer.refusal:type_name -> reins.v1.Failure
+	28, // 31: reins.v1.Answer.policy:type_name -> reins.v1.Policy
+	25, // 32: reins.v1.Started.waited:type_name -> google.protobuf.Duration
+	15, // 33: reins.v1.Finished.refusal:type_name -> reins.v1.Failure
+	14, // 34: reins.v1.Finished.outcome:type_name -> reins.v1.Outcome
+	31, // 35: reins.v1.Finished.capture:type_name -> reins.v1.Capture
+	32, // 36: reins.v1.Outcome.reason:type_name -> reins.v1.ExitReason
+	25, // 37: reins.v1.Outcome.duration:type_name -> google.protobuf.Duration
+	33, // 38: reins.v1.Outcome.patch:type_name -> reins.v1.PatchSummary
+	34, // 39: reins.v1.Call.read:type_name -> reins.v1.OutputQuery
+	21, // 40: reins.v1.Call.input:type_name -> reins.v1.Input
+	27, // 41: reins.v1.Call.resize:type_name -> reins.v1.TerminalSize
+	8,  // 42: reins.v1.Call.check:type_name -> reins.v1.Start
+	35, // 43: reins.v1.Call.policy:type_name -> reins.v1.PolicyEdit
+	36, // 44: reins.v1.ScreenState.screen:type_name -> reins.v1.Screen
+	15, // 45: reins.v1.Reply.failure:type_name -> reins.v1.Failure
+	37, // 46: reins.v1.Reply.excerpt:type_name -> reins.v1.Excerpt
+	20, // 47: reins.v1.Reply.screen:type_name -> reins.v1.ScreenState
+	38, // 48: reins.v1.Reply.judgement:type_name -> reins.v1.Judgement
+	39, // 49: reins.v1.Reply.policy:type_name -> reins.v1.OwnPolicy
+	0,  // 50: reins.v1.LinkService.Link:input_type -> reins.v1.LinkRequest
+	2,  // 51: reins.v1.LinkService.Lane:input_type -> reins.v1.LaneRequest
+	1,  // 52: reins.v1.LinkService.Link:output_type -> reins.v1.LinkResponse
+	3,  // 53: reins.v1.LinkService.Lane:output_type -> reins.v1.LaneResponse
+	52, // [52:54] is the sub-list for method output_type
+	50, // [50:52] is the sub-list for method input_type
+	50, // [50:50] is the sub-list for extension type_name
+	50, // [50:50] is the sub-list for extension extendee
+	0,  // [0:50] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_link_proto_init() }
