@@ -41,6 +41,8 @@ var workloads = []workload{
 	{"patch: 500 files", patchFiles(500, 200)},
 	{"policy: 1,000 rules", manyRules(1000, "uname", "git --version 2>&1 | head -n 1")},
 	{"policy: decision to start", decisionToStart},
+	{"node: on loopback", pairedNode},
+	{"node: 2,000 connected", manyNodes(2000)},
 	{"first start", firstStart},
 	{"idle stack", idleStack},
 	{"1,000 idle sessions", idleSessions(1000)},
