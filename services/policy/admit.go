@@ -114,6 +114,9 @@ func (m *matcher) preset(s *Segment) (a admission) {
 	for _, agent := range m.agents {
 		for _, preset := range agent.presets {
 			known, err := programs.PresetAdmits(preset, name, s.Args)
+			if known && err == nil && preset == codingPreset {
+				err = programs.CheckDirectory(name, s.Args, s.Project)
+			}
 			switch {
 			case !known:
 			case err != nil:

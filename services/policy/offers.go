@@ -62,6 +62,12 @@ func (d *Decision) Offers() (offers []Offer, whyNone string) {
 func unstorable(s *Segment) string {
 	args, known := s.known()
 	switch {
+	case s.Traits.Shell && known && s.Traits.Script >= 0 && !s.Traits.InlineEval:
+		script := args[s.Traits.Script]
+		if !strings.Contains(script, "/") {
+			script = "./" + script
+		}
+		return "it is a shell, which can run anything; an executable script can be stored if it is run as " + quote(script)
 	case s.Traits.Shell:
 		return "it is a shell, which can run anything"
 	case s.Traits.Launcher:

@@ -73,8 +73,9 @@ type Segment struct {
 	// Guesses are what the arguments may expand to. If Sure, there is no other possibility.
 	Guesses [][]string
 	Sure    bool
-	Dirs    []string // each real directory that it may run in
-	Fed     bool     // its stdin has something to read
+	Dirs    []string         // each real directory that it may run in
+	Project programs.Project // nil if paths can be judged only as written
+	Fed     bool             // its stdin has something to read
 
 	Miss    string // why no rule can admit it
 	Private string // an argument or directory inside Reins's own state

@@ -2,6 +2,7 @@ package programs
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -167,7 +168,7 @@ func checkConfigQuery(l line) error {
 func gitWriter(name string) check {
 	switch name {
 	case "add":
-		return rule{options: "-ANnuv --all --update --intent-to-add --dry-run --verbose --renormalize"}.check
+		return checkAdd
 	case "commit":
 		// Without a message it would start an editor.
 		return rule{options: `-aqsv -m=* -F= --all --quiet --signoff --allow-empty --dry-run --only --no-gpg-sign --no-edit
@@ -208,6 +209,12 @@ func gitWriter(name string) check {
 		return rule{options: "-q -b= --quiet --initial-branch=", operands: literalLocal}.check
 	}
 	return nil
+}
+
+// checkAdd also admits *.txt. A word with a dot that git add takes for an option is an error, or names a list of paths.
+func checkAdd(args []Arg) error {
+	args = slices.DeleteFunc(slices.Clone(args), func(arg Arg) bool { return arg.Text == "" && strings.Contains(arg.Tail, ".") })
+	return rule{options: "-ANnuv --all --update --intent-to-add --dry-run --verbose --renormalize"}.check(args)
 }
 
 func checkCheckout(l line) error {

@@ -104,7 +104,7 @@ func scriptOrTool(name string) check {
 }
 
 func script(name string) check {
-	if err := checkTask(Arg{name, true}); err != nil {
+	if err := checkTask(Arg{Text: name, Known: true}); err != nil {
 		return func([]Arg) error { return err }
 	}
 	return scriptArguments

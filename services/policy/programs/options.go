@@ -140,7 +140,7 @@ func (p *parser) word(arg Arg) error {
 		return nil
 	}
 	if long {
-		return p.option(p.complete(name), Arg{value, arg.Known}, attached)
+		return p.option(p.complete(name), arg.part(value), attached)
 	}
 	for i := 1; i < len(arg.Text); i++ {
 		name, rest := "-"+arg.Text[i:i+1], arg.Text[i+1:]
@@ -148,7 +148,7 @@ func (p *parser) word(arg Arg) error {
 			return fmt.Errorf("option %v is not on the list", arg)
 		}
 		if p.kinds[name] != "" {
-			return p.option(name, Arg{rest, true}, rest != "")
+			return p.option(name, arg.part(rest), rest != "")
 		}
 		if err := p.option(name, Arg{Known: true}, false); err != nil {
 			if p.style&lenient == 0 {

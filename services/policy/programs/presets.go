@@ -1,7 +1,10 @@
 package programs
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -17,7 +20,7 @@ func PresetAdmits(preset, program string, args []Arg) (known bool, err error) {
 	case "read-only":
 		admit = readOnly(program)
 	case "coding":
-		admit = coding(program)
+		admit = inProject(program, coding(program))
 	}
 	if admit == nil {
 		return false, nil
@@ -26,6 +29,48 @@ func PresetAdmits(preset, program string, args []Arg) (known bool, err error) {
 		return true, fmt.Errorf("%s: %w", program, err)
 	}
 	return true, nil
+}
+
+// inProject keeps what writes or runs a project's code in the run's directory.
+func inProject(program string, admit check) check {
+	if admit == nil {
+		return nil
+	}
+	return func(args []Arg) error {
+		// Other programs, and these after -C, may read a path from another folder than the shell's.
+		if !among(program, "mkdir touch go gofmt cmake pytest ruff black mypy") || slices.ContainsFunc(args, changesDirectory) {
+			args = slices.Clone(args)
+			for i, arg := range args {
+				if arg.Project != nil {
+					args[i].Project = noClimbing{arg.Project}
+				}
+			}
+		}
+		return admit(args)
+	}
+}
+
+func changesDirectory(arg Arg) bool {
+	return strings.HasPrefix(arg.Text, "-C") || strings.HasPrefix(arg.Text, "--C")
+}
+
+// noClimbing is a project in which no path may start with `..`.
+type noClimbing struct{ Project }
+
+func (p noClimbing) Holds(path string) bool {
+	return path != ".." && !strings.HasPrefix(path, "../") && p.Project.Holds(path)
+}
+
+// CheckDirectory says why a command that a preset admits may not run where it would.
+func CheckDirectory(program string, args []Arg, project Project) error {
+	// The first two affect only their operands, and the rest only read.
+	if project == nil || among(program, "mkdir touch xargs find bash sh dash") || project.Holds(".") {
+		return nil
+	}
+	if reads := readOnly(program); reads != nil && reads(args) == nil {
+		return nil
+	}
+	return errors.New("it would run outside the run's directory, or in .git; to work in another project, set workdir")
 }
 
 func coding(program string) check {
@@ -101,6 +146,43 @@ func workspaceTool(program string) check {
 	case "xargs":
 		// Its input becomes arguments, so it may start only what is harmless with any.
 		return commands("-0rt -nLP= -d=* -I={} --null --no-run-if-empty --max-args=", only(harmless, anything))
+	case "find":
+		return checkFindExec
+	case "bash", "sh", "dash":
+		return checkSyntaxOnly
+	}
+	return nil
+}
+
+// checkFindExec admits a find that reads, and that may hand its files to harmless programs.
+func checkFindExec(args []Arg) error {
+	for {
+		start := slices.IndexFunc(args, func(arg Arg) bool { return arg.is("-exec") })
+		if start < 0 {
+			return reader("find")(args)
+		}
+		// This fails if -exec is the value of an option.
+		if err := reader("find")(args[:start]); err != nil {
+			return err
+		}
+		args = args[start+1:]
+		end := slices.IndexFunc(args, func(arg Arg) bool { return arg.is(";") || arg.is("+") })
+		// Finds differ on whether any other + ends the command.
+		if end < 1 || args[end].is("+") && !args[end-1].is("{}") {
+			return errors.New(`-exec must end with ";" or "{} +"`)
+		}
+		if err := cmp.Or(literal(args[:end]), subcommand(args[:end], only(harmless, anything))); err != nil {
+			return fmt.Errorf("-exec: %w", err)
+		}
+		args = args[end+1:]
+	}
+}
+
+// checkSyntaxOnly admits `bash -n FILE`. A further option could undo the -n.
+func checkSyntaxOnly(args []Arg) error {
+	if len(args) < 2 || !args[0].is("-n") ||
+		slices.ContainsFunc(args[1:], func(arg Arg) bool { return arg.Text == "" || arg.Text[0] == '-' || arg.Text[0] == '+' }) {
+		return errors.New("only -n FILE is on the list")
 	}
 	return nil
 }

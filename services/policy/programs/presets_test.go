@@ -88,6 +88,8 @@ const working = `
 	mkdir -p a/b..c
 	touch .gitignore
 	xargs -0 -n1 grep -l x
+	find . -name x -exec ls ;
+	bash -n s.sh
 	go test ./... --run TestX -count=1 -coverprofile=c.out
 	go build -o /dev/null -ldflags '-s -w -X main.v=1' ./cmd/x
 	cargo +nightly clippy --all-targets -- -D warnings
@@ -128,7 +130,7 @@ const neither = `
 	find . -delete
 	find -- . -delete
 	find . -fprint x
-	find . -name x -exec ls ;
+	find . -name x -exec rm ;
 	find …
 	find . -name …
 	rg --pre sh x

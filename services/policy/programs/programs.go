@@ -1,7 +1,8 @@
 // Package programs knows the command lines of particular programs: which only filter their input,
 // which a preset admits, and which run other programs or code.
 //
-// It must not know the shell, the file system or any policy: every answer follows from the arguments.
+// It must not know the shell, the file system or any policy: every answer follows from the arguments,
+// and from what the caller says about their paths.
 package programs
 
 import "strconv"
@@ -13,6 +14,22 @@ import "strconv"
 type Arg struct {
 	Text  string
 	Known bool
+	// Tail is what each of those words ends with. Only a glob has one.
+	Tail string
+	// Project is nil where paths can be judged only as written.
+	Project Project
+}
+
+// Project is the directory in which a run starts.
+type Project interface {
+	// Holds reports whether a path, as the command would resolve it, is in the project and not in .git.
+	Holds(path string) bool
+}
+
+// part returns the end of an argument, such as an option's value.
+func (a Arg) part(text string) Arg {
+	a.Text = text
+	return a
 }
 
 // String quotes the argument for a message.

@@ -13,7 +13,7 @@ func words(command string) (program string, args []Arg) {
 		return r == ' ' && !quoted
 	}) {
 		text, unknown := strings.CutSuffix(strings.ReplaceAll(word, "'", ""), "…")
-		args = append(args, Arg{text, !unknown})
+		args = append(args, Arg{Text: text, Known: !unknown})
 	}
 	if len(args) == 0 {
 		return "", nil
@@ -67,7 +67,7 @@ func FuzzCommandLine(f *testing.F) {
 				concrete, changed := make([]Arg, len(args)), false
 				for i, arg := range args {
 					if concrete[i] = arg; !arg.Known && arg.Text == "" && rest != "" {
-						concrete[i], changed = Arg{rest, true}, true
+						concrete[i], changed = Arg{Text: rest, Known: true}, true
 					}
 				}
 				if _, err := PresetAdmits(preset, program, concrete); changed && err != nil && admits(preset, command) {

@@ -43,7 +43,7 @@ func contents(t *testing.T, dir string) map[string]string {
 		return err
 	})
 	if err == nil {
-		files["index"], err = run(dir, "git", []Arg{{"ls-files", true}, {"--stage", true}})
+		files["index"], err = run(dir, "git", []Arg{{Text: "ls-files", Known: true}, {Text: "--stage", Known: true}})
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -62,7 +62,7 @@ func TestReadOnlyChangesNothing(t *testing.T) {
 	dir := t.TempDir()
 	const setup = `git init -q; git config user.name a; git config user.email a@example.com
 		printf 'one\ntwo\n' >a.txt; git add .; git commit -qm one; echo 3 >>a.txt; git stash -q; echo 4 >>a.txt`
-	if out, err := run(dir, "sh", []Arg{{"-ec", true}, {setup, true}}); err != nil {
+	if out, err := run(dir, "sh", []Arg{{Text: "-ec", Known: true}, {Text: setup, Known: true}}); err != nil {
 		t.Fatal(err, out)
 	}
 	before := contents(t, dir)
@@ -103,7 +103,7 @@ func TestAdmittedScriptsWriteNothing(t *testing.T) {
 						continue
 					}
 					admitted++
-					_, _ = run(dir, tc.program, []Arg{{script, true}}) // A syntax error is as good as success.
+					_, _ = run(dir, tc.program, []Arg{{Text: script, Known: true}}) // A syntax error is as good as success.
 					if written, _ := os.ReadDir(dir); len(written) > 0 {
 						t.Fatalf("%q wrote %s", script, written[0].Name())
 					}

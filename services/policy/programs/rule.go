@@ -92,18 +92,31 @@ func literalLocal(args []Arg) error {
 	return local(args)
 }
 
-// checkLocal admits a path that, as written, stays below the working directory and out of .git.
+// checkLocal admits a path that stays in the project and out of .git.
 func checkLocal(path Arg) error {
 	text := path.Text
 	// Programs give these a meaning: "-" is stdin, "@" a file of options, "=" may be dropped.
-	outside := text == "" || strings.ContainsAny(text[:1], "/~-@=") || strings.Contains(text, `\`) ||
+	outside := text == "" || strings.ContainsAny(text[:1], "~-@=") || strings.Contains(text, `\`) ||
 		strings.Contains(text, ":/") || strings.HasPrefix(text, "data:")
+	rest := text
+	if path.Project == nil {
+		outside = outside || strings.HasPrefix(text, "/")
+	} else {
+		// Only a leading `..` can be followed: mkdir -p makes what comes before a later one.
+		for rest == ".." || strings.HasPrefix(rest, "../") {
+			rest = strings.TrimPrefix(rest[2:], "/")
+		}
+		if !path.Known {
+			text = text[:strings.LastIndexByte(text, '/')+1]
+		}
+		outside = outside || !path.Project.Holds(text) || !path.Known && strings.HasSuffix(path.Text, "..")
+	}
 	// Some tools expand braces and lists themselves.
-	for part := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune("/{},:", r) }) {
+	for part := range strings.FieldsFuncSeq(rest, func(r rune) bool { return strings.ContainsRune("/{},:", r) }) {
 		outside = outside || part == ".." || strings.EqualFold(part, ".git")
 	}
-	if outside || strings.Contains(text, "{/") || strings.Contains(text, ",/") {
-		return fmt.Errorf("%v is not a relative path below the working directory", path)
+	if outside || strings.Contains(rest, "{/") || strings.Contains(rest, ",/") {
+		return fmt.Errorf("%v is not a plain path inside the run's directory and outside .git", path)
 	}
 	return nil
 }
