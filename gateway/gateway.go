@@ -48,6 +48,7 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	if err != nil {
 		return err
 	}
+	defer file.Follow()()
 	authority, err := identity.OpenAuthority(dir.Identity(), identity.Gateway, identity.Approver, identity.Node, identity.Operator)
 	if err != nil {
 		return err

@@ -33,6 +33,7 @@ func ServePaired(ctx context.Context, instance *daemon.Instance, membership *pai
 	if err != nil {
 		return err
 	}
+	defer file.Follow()()
 	floor, err := Floor(membership.Mode)
 	if err != nil {
 		return err

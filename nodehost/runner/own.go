@@ -24,6 +24,7 @@ func (r *Runner) ownPolicy(edit *pb.PolicyEdit) (*pb.OwnPolicy, error) {
 		if err != nil {
 			return nil, rpc.Invalid("%v", err)
 		}
+		r.Approvals.Refresh()
 		own.Changed = int32(changed)
 	}
 	start := &pb.Start{AgentId: edit.Agent, Policy: cmp.Or(edit.Policy, &pb.Policy{})}

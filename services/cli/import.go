@@ -53,6 +53,8 @@ func importCommand() *cobra.Command {
 			written := "Wrote"
 			if options.DryRun {
 				written = "Would write"
+			} else {
+				reload(ctx, dir)
 			}
 			printSection("Took", report.Took)
 			printSection("Did not take", report.Skipped)

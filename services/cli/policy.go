@@ -17,6 +17,7 @@ import (
 	"github.com/reins/reins/services/approvalview"
 	"github.com/reins/reins/services/client"
 	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/daemon"
 	"github.com/reins/reins/services/home"
 	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/runview"
@@ -183,9 +184,12 @@ func (e *editor) apply(cmd *cobra.Command, edit *pb.PolicyEdit) (changed int, er
 			return 0, fmt.Errorf("agent: %w", err)
 		}
 	}
-	run := inHome(func(_ context.Context, dir home.Dir) (err error) {
+	run := inHome(func(ctx context.Context, dir home.Dir) (err error) {
 		if err = cmp.Or(onlyLocal("its own host's rules are changed"), dir.Create()); err == nil {
 			changed, err = approvalsfile.Apply(string(dir), edit)
+		}
+		if err == nil {
+			reload(ctx, dir)
 		}
 		return err
 	})
@@ -198,6 +202,16 @@ func (e *editor) apply(cmd *cobra.Command, edit *pb.PolicyEdit) (changed int, er
 	}
 	err = run(cmd, nil)
 	return changed, err
+}
+
+// reload has the services that are running read their files, which asking for their status does.
+// One that does not answer reads them by itself a moment later.
+func reload(ctx context.Context, dir home.Dir) {
+	if daemon.Gateway.Ready(dir) {
+		ctx, cancel := context.WithTimeout(ctx, statusPatience)
+		defer cancel()
+		_ = new(stackStatus).askGateway(ctx, dir)
+	}
 }
 
 func addRule(verb, short string, list approvalsfile.List) *cobra.Command {

@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -17,6 +18,8 @@ const (
 	// Some editors save by renaming the file away and writing a new one.
 	rewriteGrace = 500 * time.Millisecond
 	rewritePoll  = 10 * time.Millisecond
+
+	followEvery = 500 * time.Millisecond
 )
 
 var errTooLarge = fmt.Errorf("larger than %d MiB", maxFileBytes>>20)
@@ -66,6 +69,34 @@ func (f *File[T]) Problem() error {
 	defer f.mu.Unlock()
 	f.refresh()
 	return f.problem
+}
+
+// Follow reads the file at intervals until stop is called. Without it, the last good version is
+// the last that was used, and a broken edit would undo the good ones made since.
+func (f *File[T]) Follow() (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var following sync.WaitGroup
+	following.Go(func() {
+		for {
+			select {
+			case <-time.After(followEvery):
+				f.Refresh()
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	return func() {
+		cancel()
+		following.Wait()
+	}
+}
+
+// Refresh reads the file now, so that a version just written counts as the last good one.
+func (f *File[T]) Refresh() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.refresh()
 }
 
 func (f *File[T]) refresh() {

@@ -123,3 +123,16 @@ func TestFileParsesOnceForManyReaders(t *testing.T) {
 		t.Errorf("parsed %d times", f.parses)
 	}
 }
+
+func TestFollowSeesAVersionThatNobodyUsed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newNumberFile(t)
+		f.write("1")
+		f.holds(1, false)
+		defer f.Follow()()
+		f.write("2")
+		time.Sleep(2 * followEvery)
+		f.write("broken")
+		f.holds(2, true)
+	})
+}
