@@ -12,9 +12,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/approvalview"
 	"github.com/reins/reins/services/client"
@@ -85,7 +82,7 @@ func listApprovals(ctx context.Context, approver *client.Approver, asJSON bool) 
 		// One at a time, since together they can be larger than a message.
 		if whole, err := approver.Get(ctx, approval.Id); err == nil {
 			requests = append(requests, approvalview.RequestOf(whole))
-		} else if status.Code(err) != codes.FailedPrecondition {
+		} else if !client.IsSettled(err) {
 			return err
 		}
 	}

@@ -1,13 +1,13 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,9 +18,37 @@ import (
 	"github.com/reins/reins/services/client"
 )
 
-// readingTime is how long a request must have been on the screen for an answer to
-// count. One that comes sooner was meant for the request before it.
-const readingTime = 500 * time.Millisecond
+const (
+	// readingTime is how long a request must have been on the screen for an answer to
+	// count. One that comes sooner was meant for the request before it.
+	readingTime = 500 * time.Millisecond
+	refetchWait = time.Second
+	maxLine     = 4096
+)
+
+// typedLine is an answer, and when it was entered.
+type typedLine struct {
+	text string
+	at   time.Time
+}
+
+// readLines passes on a terminal's lines until its input ends. It holds back no part of a line,
+// since that would be out of discardTyped's reach.
+func readLines(ctx context.Context, lines chan<- typedLine) {
+	for buffer := make([]byte, maxLine); ; {
+		size, err := os.Stdin.Read(buffer)
+		if err != nil {
+			return
+		}
+		if text, entered := strings.CutSuffix(string(buffer[:size]), "\n"); entered {
+			select {
+			case lines <- typedLine{strings.TrimSpace(text), time.Now()}:
+			case <-ctx.Done():
+				return
+			}
+		}
+	}
+}
 
 func watchApprovals(ctx context.Context, approver *client.Approver, asJSON bool) error {
 	ctx, end := context.WithCancelCause(ctx)
@@ -36,11 +64,9 @@ func watchApprovals(ctx context.Context, approver *client.Approver, asJSON bool)
 	}()
 	w := &watcher{approver: approver}
 	if !asJSON && stdinIsTerminal() {
-		w.lines = make(chan string)
+		w.lines = make(chan typedLine)
 		go func() {
-			for input := bufio.NewScanner(os.Stdin); input.Scan(); {
-				w.lines <- strings.TrimSpace(input.Text())
-			}
+			readLines(ctx, w.lines)
 			end(io.EOF)
 		}()
 		fmt.Println("Waiting for requests. Ctrl-C ends this.")
@@ -55,6 +81,7 @@ func watchApprovals(ctx context.Context, approver *client.Approver, asJSON bool)
 			}
 		case line := <-w.lines:
 			w.answer(ctx, line)
+		case <-w.refetch:
 		case <-ctx.Done():
 			if errors.Is(context.Cause(ctx), io.EOF) {
 				return nil
@@ -82,12 +109,16 @@ func printApprovalEvent(ctx context.Context, approver *client.Approver, approval
 type watcher struct {
 	approver *client.Approver
 	// lines is nil when there is nobody to ask.
-	lines   chan string
+	lines   chan typedLine
 	waiting []string
 	current *pb.Approval
 	shownAt time.Time
 	// decided is the last request that this person has answered.
 	decided string
+	// refetch fires while a waiting request could not be fetched.
+	refetch <-chan time.Time
+	// leftover is set while the terminal may hold the start of an answer to an earlier request.
+	leftover bool
 }
 
 func (w *watcher) hear(approval *pb.Approval) {
@@ -97,23 +128,37 @@ func (w *watcher) hear(approval *pb.Approval) {
 	case approval.Id == w.current.GetId():
 		fmt.Println()
 		printOutcome(approval)
-		w.current = nil
+		w.current, w.leftover = nil, !discardTyped()
 	case w.current == nil && approval.Id != w.decided:
 		printOutcome(approval)
 	}
 }
 
-// advance shows the next request that is still pending.
+// advance shows the next request that is still pending. One that can't be fetched keeps its place.
 func (w *watcher) advance(ctx context.Context) {
-	for w.current == nil && len(w.waiting) > 0 {
-		approval, err := w.approver.Get(ctx, w.waiting[0])
-		if w.waiting = w.waiting[1:]; err != nil {
+	failing := w.refetch != nil
+	w.refetch = nil
+	for i := 0; w.current == nil && i < len(w.waiting); {
+		approval, err := w.approver.Get(ctx, w.waiting[i])
+		if err != nil && !client.IsSettled(err) {
+			if !failing && ctx.Err() == nil {
+				notify(fmt.Sprintf("request %s can't be shown yet: %s", w.waiting[i], status.Convert(err).Message()))
+			}
+			failing, w.refetch = true, time.After(refetchWait)
+			i++
 			continue
 		}
-		if fmt.Print("\n" + approvalview.Describe(approval)); w.lines != nil {
-			w.current, w.shownAt = approval, time.Now()
-			w.prompt()
+		if w.waiting = slices.Delete(w.waiting, i, i+1); err == nil {
+			w.show(approval)
 		}
+	}
+}
+
+func (w *watcher) show(approval *pb.Approval) {
+	if fmt.Print("\n" + approvalview.Describe(approval)); w.lines != nil {
+		discardTyped()
+		w.current, w.shownAt = approval, time.Now()
+		w.prompt()
 	}
 }
 
@@ -124,24 +169,27 @@ func (w *watcher) prompt() {
 			pb.Scope_SCOPE_EXACT: "[a] always, ", pb.Scope_SCOPE_PREFIX: "[prefix] always, ", pb.Scope_SCOPE_PROGRAM: "[program] always, ",
 		}[offer.Scope]
 	}
-	fmt.Print(choices + "[n REASON] deny, [s] skip: ")
+	fmt.Print(w.current.Id + ": " + choices + "[n REASON] deny, [s] skip: ")
 }
 
-func (w *watcher) answer(ctx context.Context, line string) {
-	if w.current == nil {
+func (w *watcher) answer(ctx context.Context, line typedLine) {
+	leftover := w.leftover
+	if w.leftover = false; w.current == nil {
 		return
 	}
-	word, rest, _ := strings.Cut(line, " ")
+	word, rest, _ := strings.Cut(line.text, " ")
 	var d decision
 	var err error
 	choice := "allow-always"
 	switch word = strings.ToLower(word); {
-	case time.Since(w.shownAt) < readingTime:
+	case leftover:
+		err = errors.New("that may have been begun for the request before, so it did not count")
+	case line.at.Sub(w.shownAt) < readingTime:
 		err = errors.New("that came before this request could be read, so it did not count")
 	case word == "s":
 		w.current = nil
 		return
-	case isYes(line):
+	case isYes(line.text):
 		choice = "allow-once"
 	case word == "n" || word == "no":
 		choice, d.reason = "deny", rest
@@ -160,7 +208,7 @@ func (w *watcher) answer(ctx context.Context, line string) {
 	}
 	if err != nil {
 		notify(status.Convert(err).Message())
-		if _, err := w.approver.Get(ctx, w.current.Id); err == nil {
+		if _, err := w.approver.Get(ctx, w.current.Id); !client.IsSettled(err) {
 			w.prompt()
 			return
 		}
@@ -172,7 +220,7 @@ func (w *watcher) confirm(ctx context.Context) bool {
 	fmt.Print(confirmRule)
 	select {
 	case line := <-w.lines:
-		return isYes(line)
+		return isYes(line.text)
 	case <-ctx.Done():
 		return false
 	}

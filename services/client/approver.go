@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/daemon"
 	"github.com/reins/reins/services/identity"
@@ -40,6 +43,13 @@ func (a *Approver) Get(ctx context.Context, prefix string) (*pb.Approval, error)
 		return nil, err
 	}
 	return response.Approvals[0], nil
+}
+
+// IsSettled reports whether an error of Get means that the request is resolved or unknown. After
+// any other, it may still be pending.
+func IsSettled(err error) bool {
+	code := status.Code(err)
+	return code == codes.FailedPrecondition || code == codes.NotFound
 }
 
 // Watch passes on each pending request once, in brief, and each resolution. It rides out a restart of the approver.
