@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -55,4 +57,57 @@ func TestWatchDiscardsAnAnswerToAnotherRequest(t *testing.T) {
 	watcher.press("n no\r")
 	w.Finish(second.SessionID).Denied("no")
 	w.Absent("marker")
+}
+
+func TestRevokeTakesFromOneList(t *testing.T) {
+	w := askingWorld(t)
+	w.Pair("box", "--allow-remote-policy")
+	for _, where := range [][]string{nil, {"--node", "box"}} {
+		policy := func(words ...string) []string { return slices.Concat([]string{"policy"}, words, where) }
+		w.CLI(policy("allow", "git")...)
+		w.CLI(policy("deny", "git", "--args", `\bpush\b`)...)
+		wantAll(t, w.Try(nil, policy("revoke", "git")...).Stderr, "nothing was removed", "the allowlist of main: git", "the denylist of main: git", "(id ")
+		wantAll(t, w.CLI(policy("revoke", "git", "--list", "allow")...), "Removed from the allowlist of main: git with any arguments")
+		wantAll(t, w.CLI(policy("revoke", "git")...), `Removed from the denylist of main: git with arguments that match /\bpush\b/`)
+	}
+}
+
+func TestAddingRulesThatWouldDoNothing(t *testing.T) {
+	w := newWorld(t)
+	refusedCLI(w, `write "git"`, "policy", "deny", "git push")
+	refusedCLI(w, `write "/bin/sh"`, "policy", "ask", "/bin/sh -c")
+	refusedCLI(w, "relative path", "policy", "allow", "bin/x")
+	refusedCLI(w, "--args is empty", "policy", "allow", "git", "--args", "")
+	w.Write("my e.sh", "#!/bin/sh\ntouch marker\n")
+	w.Must(os.Chmod(w.Path("my e.sh"), 0o755))
+	w.CLI("policy", "deny", "./my e.sh")
+	w.Exec("'./my e.sh'").Refused(403, "denylist")
+	wantAll(t, w.CLI("policy", "revoke", "./my e.sh"), "Removed from the denylist")
+	w.Absent("marker")
+
+	exit := w.Try(nil, "policy", "allow", "--preset", "coding")
+	wantAll(t, exit.Stdout, "the preset coding", "the project's own code")
+	wantAll(t, exit.Stderr, "no effect in mode full")
+	w.Config(askMode)
+	if exit := w.Try(nil, "policy", "allow", "uname"); exit.Code != 0 || exit.Stderr != "" {
+		t.Errorf("in mode ask: %+v", exit)
+	}
+}
+
+func TestTheHelpsDenyExampleSeesPastOptions(t *testing.T) {
+	w := newWorld(t)
+	_, example, _ := strings.Cut(w.CLI("policy", "deny", "--help"), "git --args '")
+	example, _, _ = strings.Cut(example, "'")
+	w.CLI("policy", "deny", "git", "--args", example)
+	wantAll(t, w.Try(nil, "policy", "check", "--", "git -C . push").Stdout, "is denied")
+}
+
+func TestShowForAllAgents(t *testing.T) {
+	w := newWorld(t)
+	w.Config(`{tools: {exec: {mode: "ask"}}, agents: {entries: {main: {tools: {exec: {mode: "deny"}}}}}}`)
+	w.Rules(`{agents: {"*": {denylist: ["touch"]}, main: {denylist: ["mkdir"]}}}`)
+	shown := w.CLI("policy", "show", "--agent", "*")
+	if !strings.HasPrefix(shown, "Agent *: security allowlist, ask on-miss") || strings.Count(shown, "touch") != 1 || strings.Contains(shown, "mkdir") {
+		t.Errorf("got:\n%s", shown)
+	}
 }

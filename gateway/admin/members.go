@@ -123,9 +123,11 @@ func (s *Service) HostPolicy(ctx context.Context, request *pb.HostPolicyRequest)
 	}
 	ctx, cancel := context.WithTimeout(ctx, 5*hostPatience)
 	defer cancel()
-	edit := cmp.Or(request.Edit, &pb.PolicyEdit{Agent: identity.CallerFrom(ctx).AgentID})
+	caller := identity.CallerFrom(ctx)
+	edit := cmp.Or(request.Edit, &pb.PolicyEdit{Agent: caller.AgentID})
+	caller.AgentID = edit.Agent // whose layers are wanted
 	var err error
-	if edit.Policy, err = s.Commands.PolicyOf(ctx, request.SessionKey); err != nil {
+	if edit.Policy, err = s.Commands.PolicyOf(identity.WithCaller(ctx, caller), request.SessionKey); err != nil {
 		return nil, err
 	}
 	reply, err := host.Call(ctx, &pb.Call{Operation: &pb.Call_Policy{Policy: edit}})

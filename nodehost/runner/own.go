@@ -20,12 +20,11 @@ func (r *Runner) ownPolicy(edit *pb.PolicyEdit) (*pb.OwnPolicy, error) {
 		if !r.RemotePolicy {
 			return nil, rpc.Denied("%s takes no changes of policy from the gateway: run `reins policy` there, or start reins-node with --allow-remote-policy", r.Name)
 		}
-		changed, err := approvalsfile.Apply(r.Home, edit)
-		if err != nil {
+		var err error
+		if own, err = approvalsfile.Apply(r.Home, edit); err != nil {
 			return nil, rpc.Invalid("%v", err)
 		}
 		r.Approvals.Refresh()
-		own.Changed = int32(changed)
 	}
 	start := &pb.Start{AgentId: edit.Agent, Policy: cmp.Or(edit.Policy, &pb.Policy{})}
 	if r.Localize != nil {

@@ -2,6 +2,7 @@ package approvalsfile
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	pb "github.com/reins/reins/proto/reins/v1"
@@ -17,18 +18,22 @@ func RuleOf(add *pb.PolicyEdit_Rule) config.Rule {
 	return rule
 }
 
-// Apply makes an operator's edit, from this machine or from the gateway, and returns how many rules it changed.
-func Apply(home string, edit *pb.PolicyEdit) (int, error) {
+// Apply makes an operator's edit, from this machine or from the gateway, and says what it changed.
+func Apply(home string, edit *pb.PolicyEdit) (*pb.OwnPolicy, error) {
 	switch change := edit.Change.(type) {
 	case *pb.PolicyEdit_Preset:
-		return 1, AddPreset(home, edit.Agent, change.Preset)
+		return &pb.OwnPolicy{Changed: 1}, AddPreset(home, edit.Agent, change.Preset)
 	case *pb.PolicyEdit_Remove:
-		return Remove(home, edit.Agent, change.Remove)
+		removed, err := Remove(home, edit.Agent, List(edit.RemoveFrom), change.Remove)
+		return &pb.OwnPolicy{Changed: int32(len(removed)), Removed: removed}, err
 	case *pb.PolicyEdit_Add:
 		if list := List(change.Add.List); list == Allowlist || list == Asklist || list == Denylist {
+			if problem := config.Unmatchable(change.Add.Pattern); problem != "" {
+				return nil, fmt.Errorf("the pattern %s", problem)
+			}
 			added, err := Add(home, edit.Agent, list, RuleOf(change.Add))
-			return len(added), err
+			return &pb.OwnPolicy{Changed: int32(len(added))}, err
 		}
 	}
-	return 0, errors.New("the edit names no change that this version knows")
+	return nil, errors.New("the edit names no change that this version knows")
 }

@@ -65,31 +65,6 @@ func Add(home, agent string, list List, rules ...config.Rule) (added []config.Ru
 	return added, nil
 }
 
-// Remove takes out the rules with an id or a pattern, from every list, and the preset of that name.
-// An empty agent means all agents.
-func Remove(home, agent, idOrPattern string) (removed int, err error) {
-	err = edit(home, ifPresent, func(d document) {
-		removed = 0
-		wanted := func(key string) bool { return agent == "" || sameAgent(key, agent) }
-		for e := range d.entries() {
-			if wanted(e.agent) && idOrPattern != "" && (e.ID == idOrPattern || e.Pattern == idOrPattern) {
-				e.node.Remove()
-				removed++
-			}
-		}
-		for p := range d.presets() {
-			if wanted(p.agent) && strings.EqualFold(p.name, idOrPattern) {
-				p.node.Remove()
-				removed++
-			}
-		}
-	})
-	if err != nil {
-		return 0, err
-	}
-	return removed, nil
-}
-
 // AddPreset gives an agent a preset, unless it has it.
 func AddPreset(home, agent, name string) error {
 	name, err := config.ParsePreset(name)

@@ -66,14 +66,14 @@ func TestAddThenRemoveRestoresEveryByte(t *testing.T) {
 	if got, want := textOf(t, home), strings.Replace(handwritten, "\t\t\t],", line+"\t\t\t],", 1); got != want {
 		t.Errorf("got %q\nwant %q", got, want)
 	}
-	if removed, err := Remove(home, "", added[0].ID); removed != 1 || err != nil || textOf(t, home) != handwritten {
-		t.Errorf("removed %d, %v, leaving %q", removed, err, textOf(t, home))
+	if removed, err := Remove(home, "", "", added[0].ID); len(removed) != 1 || err != nil || textOf(t, home) != handwritten {
+		t.Errorf("removed %q, %v, leaving %q", removed, err, textOf(t, home))
 	}
 }
 
 func TestPresets(t *testing.T) {
 	home := filepath.Join(t.TempDir(), "new")
-	if removed, err := Remove(home, "", "coding"); removed != 0 || err != nil {
+	if removed, err := Remove(home, "", "", "coding"); len(removed) != 0 || err != nil {
 		t.Fatal(removed, err)
 	}
 	for _, agent := range []string{"main", "MAIN", "*"} {
@@ -82,7 +82,7 @@ func TestPresets(t *testing.T) {
 	if err := AddPreset(home, "main", "codin"); err == nil {
 		t.Error("an unknown preset was added")
 	}
-	if removed, err := Remove(home, "main", "coding"); removed != 1 || err != nil {
+	if removed, err := Remove(home, "main", "", "coding"); len(removed) != 1 || err != nil {
 		t.Error(removed, err)
 	}
 	if agents := load(t, home); len(agents["main"].Presets) != 0 || !slices.Equal(agents["*"].Presets, []string{"coding"}) {
@@ -142,7 +142,7 @@ func TestEditsAgreeWithAModel(t *testing.T) {
 		}
 	})
 	starts := []string{`{}`, "{\n}", `{agents: null}`, `{agents: {Main: null, '*': {denylist: null}}}`,
-		"{agents: {main: {allowlist: [ // none\n]}}}", "{agents: {ops: {asklist: [{pattern: 'a', expiresAt: 1}]}}}"}
+		"{agents: {main: {allowlist: [ // none\n]}}}", "{agents: {ops: {asklist: [{pattern: 'a', expiresAt: 1e12}]}}}"}
 	seeded.Check(t, func(t *rapid.T) {
 		must(t, os.WriteFile(fileIn(home), []byte(rapid.SampledFrom(starts).Draw(t, "start")), 0o600))
 		model := map[place][]config.Rule{}
@@ -153,16 +153,12 @@ func TestEditsAgreeWithAModel(t *testing.T) {
 			}
 			batch := rapid.SliceOfN(rules, 1, 3).Draw(t, "rules")
 			if step%3 == 2 {
-				removed, err := Remove(home, at.agent, batch[0].Pattern)
+				removed, err := Remove(home, at.agent, at.list, batch[0].Pattern)
 				must(t, err)
-				for _, list := range []List{Allowlist, Denylist} {
-					at.list = list
-					removed -= len(model[at])
-					model[at] = slices.DeleteFunc(model[at], func(r config.Rule) bool { return r.Pattern == batch[0].Pattern })
-					removed += len(model[at])
-				}
-				if removed != 0 {
-					t.Fatalf("the count is off by %d", removed)
+				before := len(model[at])
+				model[at] = slices.DeleteFunc(model[at], func(r config.Rule) bool { return r.Pattern == batch[0].Pattern })
+				if len(removed) != before-len(model[at]) {
+					t.Fatalf("removed %q of %d, leaving %d", removed, before, len(model[at]))
 				}
 				continue
 			}

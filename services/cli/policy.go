@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -20,8 +23,12 @@ import (
 	"github.com/reins/reins/services/daemon"
 	"github.com/reins/reins/services/home"
 	"github.com/reins/reins/services/identity"
+	"github.com/reins/reins/services/rulepattern"
 	"github.com/reins/reins/services/runview"
 )
+
+// allAgents is the key of the entry that applies to every agent.
+const allAgents = "*"
 
 func policyCommand() *cobra.Command {
 	return group("policy", "See, try and change what may run",
@@ -92,10 +99,18 @@ func showPolicy() *cobra.Command {
 	var asJSON bool
 	var who caller
 	var node string
+	var about *pb.PolicyEdit
 	cmd := &cobra.Command{
 		Use: "show", Short: "Show an agent's layers and rules", Args: cobra.NoArgs, Annotations: harmless(),
+		Long: "Shows an agent's layers and rules. With --agent '*', those of an agent that has no entry of its own.",
+		PreRun: func(*cobra.Command, []string) {
+			// Nobody can act as every agent.
+			if who.agent == allAgents {
+				who.agent, about = "", &pb.PolicyEdit{Agent: allAgents}
+			}
+		},
 		RunE: who.connected(func(ctx context.Context, gateway *client.Client, _ []string) error {
-			response, err := gateway.Admin.HostPolicy(ctx, &pb.HostPolicyRequest{Node: node, SessionKey: who.session})
+			response, err := gateway.Admin.HostPolicy(ctx, &pb.HostPolicyRequest{Node: node, SessionKey: who.session, Edit: about})
 			if err != nil {
 				return err
 			}
@@ -103,7 +118,7 @@ func showPolicy() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("%s: %w", config.ApprovalsFileName, err)
 			}
-			view := viewPolicy(strings.ToLower(cmp.Or(who.agent, identity.DefaultName)), response.Policy.GetPolicy(), file)
+			view := viewPolicy(strings.ToLower(cmp.Or(about.GetAgent(), who.agent, identity.DefaultName)), response.Policy.GetPolicy(), file)
 			if asJSON {
 				return printJSON(view)
 			}
@@ -134,7 +149,7 @@ func viewPolicy(agent string, policy *pb.Policy, file *config.Approvals) policyV
 		security, ask = max(security, slices.Index(securities, layer.Security)), max(ask, slices.Index(asks, layer.Ask))
 	}
 	view.Security, view.Ask = securities[security], asks[ask]
-	for _, key := range keys {
+	for _, key := range slices.Compact(keys) {
 		entry := file.Agents[key]
 		for _, preset := range entry.Presets {
 			view.Rules = append(view.Rules, ruleRow{Agent: key, List: "preset", Pattern: preset, Rule: preset})
@@ -178,30 +193,49 @@ func (e *editor) flags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&e.node, "node", "", "on this node, which must run with --allow-remote-policy")
 }
 
-func (e *editor) apply(cmd *cobra.Command, edit *pb.PolicyEdit) (changed int, err error) {
-	if edit.Agent = e.agent; e.agent != "*" {
+// apply returns what was changed and, where they can be read, the host's layers and file.
+func (e *editor) apply(cmd *cobra.Command, edit *pb.PolicyEdit) (result *pb.OwnPolicy, err error) {
+	if edit.Agent = e.agent; e.agent != allAgents {
 		if edit.Agent, err = identity.ParseName(e.agent); err != nil {
-			return 0, fmt.Errorf("agent: %w", err)
+			return nil, fmt.Errorf("agent: %w", err)
 		}
 	}
 	run := inHome(func(ctx context.Context, dir home.Dir) (err error) {
-		if err = cmp.Or(onlyLocal("its own host's rules are changed"), dir.Create()); err == nil {
-			changed, err = approvalsfile.Apply(string(dir), edit)
+		if err = cmp.Or(onlyLocal("its own host's rules are changed"), dir.Create()); err != nil {
+			return err
 		}
-		if err == nil {
-			reload(ctx, dir)
+		if result, err = approvalsfile.Apply(string(dir), edit); err != nil {
+			return err
 		}
-		return err
+		reload(ctx, dir)
+		if settings, err := config.Open(string(dir)).Load(); err == nil {
+			result.Policy = settings.Agent(edit.Agent).Exec.Policy
+			result.Document, _ = config.ReadFile(filepath.Join(string(dir), config.ApprovalsFileName))
+		}
+		return nil
 	})
 	if e.node != "" {
 		run = new(caller).connected(func(ctx context.Context, gateway *client.Client, _ []string) error {
 			response, err := gateway.Admin.HostPolicy(ctx, &pb.HostPolicyRequest{Node: e.node, Edit: edit})
-			changed = int(response.GetPolicy().GetChanged())
+			result = response.GetPolicy()
 			return err
 		})
 	}
 	err = run(cmd, nil)
-	return changed, err
+	return result, err
+}
+
+// absolute turns a pattern such as ./x into the path that it means here. A node has no "here".
+func (e *editor) absolute(pattern string) (string, error) {
+	rest := filepath.ToSlash(pattern)
+	if e.node != "" || !strings.HasPrefix(rest, "./") && !strings.HasPrefix(rest, "../") {
+		return pattern, nil
+	}
+	dir, err := os.Getwd()
+	if strings.HasSuffix(rest, "/") {
+		return path.Join(rulepattern.QuoteGlob(dir), rest) + "/", err
+	}
+	return path.Join(rulepattern.QuoteGlob(dir), rest), err
 }
 
 // reload has the services that are running read their files, which asking for their status does.
@@ -214,6 +248,23 @@ func reload(ctx context.Context, dir home.Dir) {
 	}
 }
 
+// presetSummaries has what a person should know on turning a preset on.
+var presetSummaries = map[string]string{
+	"read-only": "It admits programs that only read, such as ls, grep and git log. They can read whatever you can, keys included.",
+	"coding": "It admits reading, builds, tests, linters and local git commands. These run the project's own code, " +
+		"so it is no boundary against an agent that can edit the project.",
+}
+
+func ruleExample(verb string) string {
+	if verb == "allow" {
+		return `  reins policy allow git --args '^(status|log)( |$)'
+  reins policy allow uname --agent '*' --for 8h
+  reins policy allow --preset read-only`
+	}
+	return fmt.Sprintf(`  reins policy %s git --args '\bpush\b'
+  reins policy %[1]s '~/bin/*' --agent '*' --for 8h`, verb)
+}
+
 func addRule(verb, short string, list approvalsfile.List) *cobra.Command {
 	var e editor
 	var preset string
@@ -222,23 +273,33 @@ func addRule(verb, short string, list approvalsfile.List) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: verb + " PATTERN", Short: short, Args: cobra.MaximumNArgs(1),
 		Long:    short + ". PATTERN is a program's name, or a glob over its absolute path.",
-		Example: fmt.Sprintf("  reins policy %s git --args '^push\\b'\n  reins policy %[1]s '~/bin/*' --agent '*' --for 8h", verb),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			rule.Pattern, rule.Lifetime = strings.Join(args, ""), lasts.Duration
+		Example: ruleExample(verb),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if rule.Pattern, err = e.absolute(strings.Join(args, "")); err != nil {
+				return err
+			}
+			rule.Lifetime = lasts.Duration
 			edit, added := &pb.PolicyEdit{Change: &pb.PolicyEdit_Add{Add: rule}}, approvalsfile.Describe(approvalsfile.RuleOf(rule))
 			switch {
 			case preset != "" && (len(args) > 0 || rule.ArgPattern != "" || lasts.Duration != nil):
 				return errors.New("give a preset or a rule, not both")
 			case preset != "":
-				edit.Change, added = &pb.PolicyEdit_Preset{Preset: preset}, "the preset "+preset
+				if preset, err = config.ParsePreset(preset); err != nil {
+					return err
+				}
+				edit.Change, added = &pb.PolicyEdit_Preset{Preset: preset}, "the preset "+preset+". "+presetSummaries[preset]
 			case len(args) == 0:
 				return errors.New("give a program's name or a glob over its path")
-			case strings.Contains(rule.Pattern, " ") && !strings.ContainsAny(rule.Pattern, `/\`):
-				return errors.New("a pattern names only the program: match its arguments with --args")
+			case rule.ArgPattern == "" && cmd.Flags().Changed("args"):
+				return errors.New("--args is empty: leave it out for any arguments, or give '^$' for none")
 			}
-			_, err := e.apply(cmd, edit)
-			if err == nil {
-				_, err = fmt.Printf("In the %s of %s: %s\n", list, edit.Agent, runview.OneLine(added, 1000))
+			result, err := e.apply(cmd, edit)
+			if err != nil {
+				return err
+			}
+			_, err = fmt.Printf("In the %s of %s: %s\n", list, edit.Agent, runview.OneLine(added, 1000))
+			if list == approvalsfile.Allowlist {
+				noteIfIdle(edit.Agent, result)
 			}
 			return err
 		},
@@ -254,20 +315,48 @@ func addRule(verb, short string, list approvalsfile.List) *cobra.Command {
 	return cmd
 }
 
+// noteIfIdle says so if the host does not consult an agent's allowlist.
+func noteIfIdle(agent string, host *pb.OwnPolicy) {
+	file, err := config.ParseApprovals(host.GetDocument())
+	if err != nil {
+		return
+	}
+	switch view := viewPolicy(agent, host.Policy, file); {
+	case view.Security == string(config.SecurityDeny):
+		notify("this has no effect while security is deny, since nothing runs: see `reins policy show`")
+	case view.Security == string(config.SecurityFull) && view.Ask != string(config.AskAlways):
+		notify(`this has no effect in mode full, where commands need no allow rule: set tools.exec.mode to "ask" or "allowlist" in ` + config.FileName)
+	}
+}
+
 func revokeRule() *cobra.Command {
 	var e editor
+	var list string
 	cmd := &cobra.Command{
 		Use: "revoke ID|PATTERN|PRESET", Short: "Remove a rule or a preset", Args: cobra.ExactArgs(1),
+		Long: "Removes a rule or a preset, and prints it. A pattern that is in several lists needs --list.",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			removed, err := e.apply(cmd, &pb.PolicyEdit{Change: &pb.PolicyEdit_Remove{Remove: args[0]}})
-			if err == nil && removed == 0 {
-				return fmt.Errorf("agent %s has no rule %q: see `reins policy show`", e.agent, args[0])
-			} else if err == nil {
-				_, err = fmt.Printf("Rules removed: %d.\n", removed)
+			from, known := map[string]approvalsfile.List{"": "", "allow": approvalsfile.Allowlist, "ask": approvalsfile.Asklist, "deny": approvalsfile.Denylist}[list]
+			if !known {
+				return fmt.Errorf("--list must be allow, ask or deny, not %q", list)
 			}
-			return err
+			absolute, err := e.absolute(args[0])
+			if err != nil {
+				return err
+			}
+			for _, name := range slices.Compact([]string{args[0], absolute}) {
+				result, err := e.apply(cmd, &pb.PolicyEdit{Change: &pb.PolicyEdit_Remove{Remove: name}, RemoveFrom: string(from)})
+				for _, removed := range result.GetRemoved() {
+					fmt.Println("Removed from " + runview.OneLine(removed, 1000))
+				}
+				if err != nil || result.GetChanged() > 0 {
+					return err
+				}
+			}
+			return fmt.Errorf("agent %s has no rule %q: see `reins policy show`", e.agent, args[0])
 		},
 	}
 	e.flags(cmd)
+	cmd.Flags().StringVar(&list, "list", "", "only from this list: allow, ask or deny")
 	return cmd
 }

@@ -26,10 +26,10 @@ type Approvals struct {
 
 // ApprovalLevels are the settings that a later layer replaces. Absent ones are empty or nil.
 type ApprovalLevels struct {
-	Security        Security `json:"security"`
-	Ask             Ask      `json:"ask"`
-	AskFallback     Security `json:"askFallback"`
-	AutoAllowSkills *bool    `json:"autoAllowSkills"`
+	Security        Security `json:"security" strict:"notnull"`
+	Ask             Ask      `json:"ask" strict:"notnull"`
+	AskFallback     Security `json:"askFallback" strict:"notnull"`
+	AutoAllowSkills *bool    `json:"autoAllowSkills" strict:"notnull"`
 }
 
 // AgentApprovals is one agent's layer. Its lists add to those of "*".
@@ -51,10 +51,10 @@ func (AgentApprovals) ForeignKeys() []string { return []string{"mcpTools"} }
 type Rule struct {
 	ID               string   `json:"id,omitzero"`
 	Pattern          string   `json:"pattern" strict:"bare"`
-	ArgPattern       string   `json:"argPattern,omitzero"`
-	Args             []string `json:"args,omitzero"`      // exactly these arguments: empty is none, and nil is any
-	Cwd              string   `json:"cwd,omitzero"`       // when set, the only directory in which it matches; absolute
-	ExpiresAt        float64  `json:"expiresAt,omitzero"` // Unix milliseconds; 0 is never
+	ArgPattern       string   `json:"argPattern,omitzero" strict:"notnull"`
+	Args             []string `json:"args,omitzero" strict:"notnull"`      // exactly these arguments: empty is none, and nil is any
+	Cwd              string   `json:"cwd,omitzero" strict:"notnull"`       // when set, the only directory in which it matches; absolute
+	ExpiresAt        float64  `json:"expiresAt,omitzero" strict:"notnull"` // Unix milliseconds; 0 is never
 	Reason           string   `json:"reason,omitzero"`
 	Source           string   `json:"source,omitzero"`
 	CommandText      string   `json:"commandText,omitzero"`

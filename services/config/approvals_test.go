@@ -42,7 +42,7 @@ func TestOpenClawsOwnEncodingsAdmitNothing(t *testing.T) {
 }
 
 func TestNoArgsDifferFromAnyArgs(t *testing.T) {
-	a, err := ParseApprovals([]byte(`{agents: {a: {presets: ["Coding"], allowlist: [{pattern: "x", args: []}, {pattern: "y", args: null}]}}}`))
+	a, err := ParseApprovals([]byte(`{agents: {a: {presets: ["Coding"], allowlist: [{pattern: "x", args: []}, {pattern: "y", lastUsedAt: null, lastUsedCommand: null}]}}}`))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -40,16 +40,30 @@ func (r *resolver) agentApprovals(key string, agent *AgentApprovals) {
 	}
 	agent.Allowlist = active
 	for i, rule := range agent.Asklist {
-		r.rule(key, "asklist", i, rule)
+		r.guardRule(key, "asklist", i, rule)
 	}
 	for i, rule := range agent.Denylist {
-		r.rule(key, "denylist", i, rule)
+		r.guardRule(key, "denylist", i, rule)
 	}
 }
 
 func (r *resolver) rule(agentKey, list string, index int, rule Rule) {
 	if field, problem := rule.Check(); problem != "" {
 		r.fail(fmt.Sprintf("%s.%s[%d]%s", agentKey, list, index, field), "%s", problem)
+	}
+}
+
+// guardRule also refuses a deny or ask rule that could never apply. An allow rule like that does no
+// harm, and OpenClaw's files have them.
+func (r *resolver) guardRule(agentKey, list string, index int, rule Rule) {
+	const earliestExpiry = 1e11 // 1973 in milliseconds, and the year 5138 in seconds
+	r.rule(agentKey, list, index, rule)
+	key := fmt.Sprintf("%s.%s[%d]", agentKey, list, index)
+	if problem := Unmatchable(rule.Pattern); problem != "" {
+		r.fail(key+".pattern", "can't be used: %s", problem)
+	}
+	if rule.ExpiresAt > 0 && rule.ExpiresAt < earliestExpiry {
+		r.fail(key+".expiresAt", "must be a Unix time in milliseconds: if %.0f is in seconds, write %.0f", rule.ExpiresAt, rule.ExpiresAt*1000)
 	}
 }
 

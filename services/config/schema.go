@@ -88,12 +88,12 @@ type agentEntry struct {
 
 type sandboxSection struct {
 	including
-	Mode            SandboxMode     `json:"mode"`
+	Mode            SandboxMode     `json:"mode" strict:"notnull"`
 	Scope           sandboxScope    `json:"scope"`
 	WorkspaceAccess workspaceAccess `json:"workspaceAccess"`
 	Backend         sandboxBackend  `json:"backend"`
 	AllowHosts      []string        `json:"allowHosts"`
-	ExecMode        execMode        `json:"execMode"`
+	ExecMode        execMode        `json:"execMode" strict:"notnull"`
 	Docker          map[string]any  `json:"docker"`
 }
 
@@ -151,9 +151,9 @@ type execSection struct {
 	Node           *string  `json:"node"`
 	Worker         *string  `json:"worker"`
 	Nodes          []string `json:"nodes"`
-	Mode           execMode `json:"mode"`
-	Security       Security `json:"security"`
-	Ask            Ask      `json:"ask"`
+	Mode           execMode `json:"mode" strict:"notnull"`
+	Security       Security `json:"security" strict:"notnull"`
+	Ask            Ask      `json:"ask" strict:"notnull"`
 	BackgroundMs   *int64   `json:"backgroundMs"`
 	TimeoutSeconds *int64   `json:"timeoutSeconds"`
 	TimeoutSec     *int64   `json:"timeoutSec"` // OpenClaw's older spelling

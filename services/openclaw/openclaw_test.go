@@ -196,6 +196,7 @@ func TestRefusalsWriteNothing(t *testing.T) {
 		"damaged":                           {approvalsName: denyAll, databaseName: "damaged"},
 		"has not finished moving":           {configName: "{}", approvalsName + ".doctor-importing": denyAll},
 		"only version 1":                    {approvalsName: `{version: 2}`},
+		`"argPattern" is null`:              {approvalsName: `{version: 1, agents: {a: {allowlist: [{pattern: "x", argPattern: null}]}}}`},
 		`"version" is missing`:              {approvalsName: `{}`},
 		`did you mean "security"`:           {approvalsName: `{version: 1, defaults: {securty: "deny"}}`},
 		`did you mean "argPattern"`:         {approvalsName: `{version: 1, agents: {a: {allowlist: [{pattern: "x", argpattern: "y"}]}}}`},

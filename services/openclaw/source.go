@@ -1,12 +1,14 @@
 package openclaw
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/strictjson"
@@ -45,10 +47,39 @@ func readDocument(path string, read func(string) ([]byte, error)) (document obje
 	if err != nil || data == nil {
 		return nil, err
 	}
-	if err := strictjson.DecodeFile(data, &document); err != nil {
+	if err := cmp.Or(strictjson.DecodeFile(data, &document), refuseNulls(data)); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return document, nil
+}
+
+// refuseNulls finds a restriction that is null, which decoding would drop in silence.
+func refuseNulls(data []byte) error {
+	doc, err := strictjson.Edit(data)
+	if err != nil {
+		return err
+	}
+	restrictions := []string{"security", "ask", "askFallback", "autoAllowSkills", "argPattern", "args", "cwd", "expiresAt"}
+	holders := []*strictjson.Node{doc.Root.Get("defaults")}
+	for _, agent := range items(doc.Root.Get("agents")) {
+		holders = append(holders, agent)
+		holders = append(holders, items(agent.Get("allowlist"))...)
+	}
+	for _, holder := range holders {
+		for _, item := range items(holder) {
+			if slices.Contains(restrictions, item.Key) && holder.Get(item.Key) == nil {
+				return fmt.Errorf("a key %q is null, which would restrict nothing: give it a value, or leave it out", item.Key)
+			}
+		}
+	}
+	return nil
+}
+
+func items(n *strictjson.Node) []*strictjson.Node {
+	if n == nil {
+		return nil
+	}
+	return n.Items
 }
 
 // policyOf returns the parts of a document that say something about commands.

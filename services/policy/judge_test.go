@@ -56,7 +56,7 @@ func TestLayers(t *testing.T) {
 		{file: `"agents": {"default": {"security": "deny"}}`, program: "other", want: deny},
 		{file: `"agents": {"*": {"allowlist": ["listed"]}, "main": {"security": "allowlist", "allowlist": ["x"]}}`, program: "listed", want: allow},
 		{file: `"agents": {"*": {"denylist": ["other"]}, "main": {"allowlist": ["other"]}}`, program: "other", want: deny},
-		{file: `"agents": {"main": {"denylist": [{"pattern": "other", "expiresAt": 1}]}}`, program: "other", want: allow},
+		{file: `"agents": {"main": {"denylist": [{"pattern": "other", "expiresAt": 1e11}]}}`, program: "other", want: allow},
 
 		{levels: "full/off", file: main, program: "denied", want: deny, reason: "call Kim (agents.main.denylist: denied in exec-approvals.json)"},
 		{levels: "full/off", file: main, program: "asked", want: ask, reason: "agents.main.asklist: asked"},
@@ -82,7 +82,7 @@ func TestLayers(t *testing.T) {
 		}
 		path := "/opt/" + row.program
 		plan := []*Segment{{Text: row.program, Dirs: []string{"/"}, Program: Program{Name: row.program, Path: path, Real: path, OnPath: true}}}
-		layers := Merge(settings, file, "main", time.UnixMilli(1000))
+		layers := Merge(settings, file, "main", time.UnixMilli(1e12))
 		d := Judge(plan, layers, emptyHost{})
 		if j := d.Judgement; j.Verdict != row.want || !strings.Contains(j.Reason, row.reason) || d.Fallback != row.fallback || layers.Open() && j.Verdict != allow {
 			t.Errorf("%+v: got %v, fallback %v, open %v. %s", row, j.Verdict, d.Fallback, layers.Open(), j.Reason)

@@ -3,6 +3,7 @@ package rulepattern
 import (
 	"errors"
 	"path/filepath"
+	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 )
@@ -14,4 +15,9 @@ func CheckGlob(pattern string) error {
 		return errors.New(`it has an empty or unclosed "[", an unpaired "{" or "}", or a "\" at the end`)
 	}
 	return nil
+}
+
+// QuoteGlob returns a glob that matches just this path.
+func QuoteGlob(path string) string {
+	return strings.NewReplacer(`\`, `\\`, "*", "[*]", "?", "[?]", "[", "[[]", "{", "[{]", "}", "[}]").Replace(filepath.ToSlash(path))
 }

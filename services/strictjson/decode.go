@@ -123,6 +123,9 @@ func (d *decoder) structure(v reflect.Value) error {
 		if err != nil {
 			return err
 		}
+		if k == kindNull && i < len(shape.notNull) && shape.notNull[i] {
+			return d.errorAt(at, "%s can't be null: give it a value, or leave it out", d.subject())
+		}
 		if k == kindNull || i >= len(shape.indexes) {
 			return d.skip()
 		}

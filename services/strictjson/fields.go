@@ -12,6 +12,7 @@ type shape struct {
 	keys    []string       // the struct's own keys, then the foreign ones
 	byKey   map[string]int // position in keys
 	indexes [][]int        // the field of each own key
+	notNull []bool         // for each own key
 	bare    []int          // the field that a lone string sets, or nil
 }
 
@@ -32,6 +33,7 @@ func shapeOf(t reflect.Type) *shape {
 		}
 		s.keys = append(s.keys, key)
 		s.indexes = append(s.indexes, f.Index)
+		s.notNull = append(s.notNull, f.Tag.Get("strict") == "notnull")
 	}
 	if shared, ok := reflect.New(t).Interface().(Shared); ok {
 		s.keys = append(s.keys, shared.ForeignKeys()...)

@@ -5,8 +5,8 @@
 // A field's key is its `json` tag, matched exactly. Fields without a tag are left alone, except
 // that an embedded struct lends its fields. Fields may be strings, booleans, integers, floats,
 // structs, slices, maps with string keys, pointers to these, json.RawMessage and any. A null
-// field or map value is absent. With the tag `strict:"bare"`, a string in place of the whole
-// object sets that field.
+// field or map value is absent, but a field with the tag `strict:"notnull"` refuses null. With
+// the tag `strict:"bare"`, a string in place of the whole object sets that field.
 //
 // The package has its own scanner because the JSON5 libraries keep the last of two equal keys
 // without telling, and refuse some valid files.
