@@ -25,6 +25,14 @@ func TestVerdictTables(t *testing.T) {
 	}
 }
 
+func TestQueriesNeedNoRule(t *testing.T) {
+	f := newFixture(t)
+	f.rules("")
+	f.expect(allow, "pwd", "[ -f a ]", `test -n "$WORD"`)
+	f.rules(`"denylist": ["/bin/pwd", "test"]`)
+	f.expect(deny, "pwd", "[ -f a ]")
+}
+
 func TestDialects(t *testing.T) {
 	f := newFixture(t)
 	both := []string{`cat $'a\tb'`, "cat a.{js,ts}", "time date"}
@@ -37,7 +45,7 @@ func TestDialects(t *testing.T) {
 	f.expect(deny, notZsh...)
 	f.shell = "dash"
 	f.expect(deny, both...)
-	f.shell = "pwsh"
+	f.shell = "fish"
 	f.expect(deny, "date")
 }
 
@@ -215,6 +223,7 @@ func TestExplanation(t *testing.T) {
 			{
 				Text: `nice touch "$WORD" $'\xff'`, Start: 6, End: 32, Argv: []string{"touch", `"$WORD"`, "\uFFFD"}, Executable: f.bin + "/touch",
 				Verdict: ask, Rule: "security=allowlist", Layer: "reins.json", Reason: "no allow rule in exec-approvals.json matches it",
+				Expansions: []*pb.Judgement_Expansion{{Index: 1, Now: "status"}},
 			},
 		},
 	}

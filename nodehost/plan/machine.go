@@ -155,16 +155,20 @@ func (m *Machine) Absolute(dir, path string) string {
 func (m *Machine) IsExecutable(path string) bool {
 	m.spend(fileCost)
 	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
+	return err == nil && m.mayRun(info)
 }
 
 // lookUp resolves a command's name from the real directory dir.
 func (m *Machine) lookUp(name, dir, searchPath string) policy.Program {
-	if strings.Contains(name, "/") {
-		return m.Describe(name, m.Absolute(dir, name), false)
+	if hasFolder(name) {
+		path := m.Absolute(dir, name)
+		if onWindows {
+			path = cmp.Or(m.runnable(path), path)
+		}
+		return m.Describe(name, path, false)
 	}
 	for _, folder := range filepath.SplitList(searchPath) {
-		if path := m.Absolute(dir, cmp.Or(folder, ".")+"/"+name); m.work >= 0 && m.IsExecutable(path) {
+		if path := m.runnable(m.Absolute(dir, cmp.Or(folder, ".")+"/"+name)); m.work >= 0 && path != "" {
 			// Through a relative folder, a bare name is whatever lies in the working directory.
 			return m.Describe(name, path, filepath.IsAbs(folder))
 		}
@@ -246,5 +250,5 @@ func (m *Machine) Aliases(p policy.Program) []string {
 			path = m.Absolute(folder, path)
 		}
 	}
-	return slices.Compact(paths)
+	return withStems(slices.Compact(paths))
 }

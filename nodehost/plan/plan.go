@@ -16,6 +16,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/reins/reins/nodehost/shell"
 	"github.com/reins/reins/services/policy"
 	"github.com/reins/reins/services/shellquote"
 )
@@ -42,6 +43,9 @@ type Plan struct {
 	Script   string
 	Files    []File
 	Warnings []string
+
+	pipes    bool   // it has a pipe or a substitution
+	madeCode string // the first part whose code is neither in the command nor in a file that it names
 }
 
 // File is something on which the command's meaning depends.
@@ -64,24 +68,28 @@ const (
 // builder holds what is learnt in one pass over a command, from left to right.
 type builder struct {
 	*Machine
-	command Command
-	plan    Plan
-	bound   map[File]bool
-	pins    map[string]string // bare names, with where the host's own PATH leads
-	vars    variables
-	asGiven bool // some part can't be written back
-	started bool // a program has run, so files may have changed
+	command   Command
+	plan      Plan
+	bound     map[File]bool
+	pins      map[string]string // bare names, with where the host's own PATH leads
+	vars      variables
+	asGiven   bool // some part can't be written back
+	described int  // words whose present value has been worded
+	started   bool // a program has run, so files may have changed
 }
 
 // scope is the situation of one piece of syntax. It is passed down by value.
 type scope struct {
 	src    *source
 	site   span // the simple command being read
+	outer  span // the nearest one whose text can be shown
+	secret bool // the text was guessed from a secret variable
 	depth  int
 	at     []place
 	path   string // PATH
 	fed    bool   // stdin has something to read
 	input  []word // the text or files that stdin is thought to carry
+	given  bool   // stdin is literal text or a named file
 	tested bool   // failure is expected, and handled
 	hidden bool   // another program would run this, so only deny and ask rules look at it
 	quiet  bool   // the words are planned elsewhere, so the commands in them are passed over
@@ -99,7 +107,7 @@ func Build(c Command, m *Machine) *Plan {
 	m.work = maxWork
 	b := &builder{Machine: m, command: c, bound: map[File]bool{}, pins: map[string]string{}}
 	whole := span{c.Text, 0, len(c.Text)}
-	s := scope{site: whole, at: []place{b.placeAt(c.Dir, "")}, path: m.path, fed: c.Stdin}
+	s := scope{site: whole, outer: whole, at: []place{b.placeAt(c.Dir, "")}, path: m.path, fed: c.Stdin}
 	b.bind(Directory, c.Dir)
 	for _, name := range slices.Sorted(maps.Keys(c.Overrides)) {
 		if why := harm(name, c.Overrides[name]); why != "" {
@@ -107,9 +115,12 @@ func Build(c Command, m *Machine) *Plan {
 		}
 	}
 	d := dialectOf(c.Shell)
-	if d == foreign {
+	switch {
+	case shell.IsPowerShell(c.Shell):
+		b.plan.Script = b.powerShell(c.Text, s)
+	case d == foreign:
 		b.blind(s, whole, policy.Unparsed, "Reins can't read the syntax of "+c.Shell)
-	} else {
+	default:
 		b.plan.Script = b.script(c.Text, d, s)
 	}
 	if m.work < 0 {
@@ -140,7 +151,7 @@ func (b *builder) pinning(d dialect) string {
 
 func (b *builder) add(s scope, at span, segment *policy.Segment) {
 	if s.hidden {
-		segment.Kind = policy.Launched
+		segment.Kind, at = policy.Launched, s.veil(at, segment)
 	}
 	segment.Text, segment.Start, segment.End = at.text, at.start, at.end
 	b.spend(segmentCost)

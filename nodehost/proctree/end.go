@@ -88,36 +88,3 @@ func repeat(limit time.Duration, step func(pause time.Duration) bool) bool {
 		}
 	}
 }
-
-// polled turns a condition that nothing announces into a bounded wait.
-func polled(done func() bool) func(time.Duration) bool {
-	return func(pause time.Duration) bool {
-		if done() {
-			return true
-		}
-		time.Sleep(pause)
-		return done()
-	}
-}
-
-// A listedGroup has no kill switch: it is killed member by member.
-type listedGroup func() []member
-
-func (g listedGroup) members() []member { return g() }
-
-// kill goes round again for children forked meanwhile, but not for ever.
-func (g listedGroup) kill() {
-	killed := map[identity]bool{}
-	for range 16 {
-		before := len(killed)
-		for _, m := range g() {
-			if !killed[m.identity()] {
-				killed[m.identity()] = true
-				_ = m.signal(sigKill) // what refuses ends up among the survivors
-			}
-		}
-		if len(killed) == before {
-			return
-		}
-	}
-}

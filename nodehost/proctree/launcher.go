@@ -46,6 +46,8 @@ type Spec struct {
 	Stdin, Stdout, Stderr *os.File
 	// Terminal makes Stdin, a pty slave, the controlling terminal.
 	Terminal bool
+	// Console is that terminal on Windows: a pseudoconsole, which replaces the three files.
+	Console uintptr
 	// IDs, when set, are the user, the group and the further groups to run as.
 	IDs []uint32
 }
@@ -84,7 +86,7 @@ func NewLauncher(opts Options) (*Launcher, error) {
 	return l, nil
 }
 
-// Containment is "cgroup", "subreaper" or "process-group".
+// Containment is "cgroup", "subreaper", "process-group" or "job-object".
 func (l *Launcher) Containment() string { return l.containment }
 
 // Cgroup names the cgroup below which commands run, or is empty.

@@ -14,9 +14,10 @@ type Process struct {
 // A member is a process as seen at one moment.
 type member struct {
 	Process
-	parent, session int
-	started         uint64 // in the system's own unit
-	zombie          bool
+	parent  int
+	session int    //nolint:unused // Windows has none.
+	started uint64 // in the system's own unit
+	zombie  bool
 }
 
 // An identity tells a process from a later one with the same pid.
@@ -46,29 +47,6 @@ func living(members []member) []member {
 		return cmp.Or(cmp.Compare(depth[a.Pid], depth[b.Pid]), cmp.Compare(a.started, b.started), cmp.Compare(a.Pid, b.Pid))
 	})
 	return members
-}
-
-// withDescendants returns roots and everything below them, each once.
-func withDescendants(roots []member, childrenOf func(pid int) []member) []member {
-	var all []member
-	seen := map[int]bool{}
-	for queue := slices.Clone(roots); len(queue) > 0; queue = queue[1:] {
-		if m := queue[0]; !seen[m.Pid] {
-			seen[m.Pid] = true
-			all = append(all, m)
-			queue = append(queue, childrenOf(m.Pid)...)
-		}
-	}
-	return all
-}
-
-// childrenIn indexes a process table by parent.
-func childrenIn(table []member) func(pid int) []member {
-	children := map[int][]member{}
-	for _, m := range table {
-		children[m.parent] = append(children[m.parent], m)
-	}
-	return func(pid int) []member { return children[pid] }
 }
 
 func processes(members []member) []Process {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"strconv"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -37,4 +38,15 @@ func haveSubreapers() bool {
 	var set int32
 	_, _, errno := unix.Syscall(unix.SYS_PRCTL, unix.PR_GET_CHILD_SUBREAPER, uintptr(unsafe.Pointer(&set)), 0)
 	return errno == 0
+}
+
+// polled turns a condition that nothing announces into a bounded wait.
+func polled(done func() bool) func(time.Duration) bool {
+	return func(pause time.Duration) bool {
+		if done() {
+			return true
+		}
+		time.Sleep(pause)
+		return done()
+	}
 }

@@ -4,6 +4,7 @@ package proctree
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"strconv"
@@ -12,7 +13,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func knownSignal(name string) bool { return unix.SignalNum(name) != 0 }
+func checkSignal(name string) error {
+	if unix.SignalNum(name) == 0 {
+		return fmt.Errorf("unknown signal %q", name)
+	}
+	return nil
+}
 
 // sendSignals sends each in turn. A process that has gone is no error.
 func sendSignals(names []string, send func(syscall.Signal) error) error {

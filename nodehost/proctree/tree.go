@@ -61,8 +61,8 @@ func (t *Tree) Members() []Process { return processes(t.members()) }
 // Signal sends a signal, such as "SIGINT", to the whole tree, parents first.
 // A tree that has gone is no error.
 func (t *Tree) Signal(name string) error {
-	if !knownSignal(name) {
-		return fmt.Errorf("unknown signal %q", name)
+	if err := checkSignal(name); err != nil {
+		return err
 	}
 	if name == sigKill {
 		t.kill()
@@ -82,7 +82,7 @@ func (t *Tree) Signal(name string) error {
 // Status is valid, or when something has outlasted SIGKILL by 5 s.
 // Signal("SIGKILL") from another goroutine hastens it.
 func (t *Tree) End(first string) Ending {
-	if !knownSignal(first) {
+	if checkSignal(first) != nil {
 		first = sigTerm
 	}
 	e := ender{group: t, gone: t.goneWithin, hastened: t.killed.Load}.end(first)

@@ -12,7 +12,6 @@ import (
 
 	"github.com/reins/reins/nodehost/account"
 	"github.com/reins/reins/nodehost/gate"
-	"github.com/reins/reins/nodehost/shell"
 	"github.com/reins/reins/nodehost/snapshot"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/environ"
@@ -92,7 +91,7 @@ func (r *Runner) resolve(start *pb.Start) (*job, error) {
 	}
 	command := string(start.Command)
 	if len(start.Argv) > 0 {
-		command = shell.ArgvScript(start.Argv)
+		command = r.Shell.ArgvScript(start.Argv)
 	}
 	j.request = gate.Request{
 		Command: command, Dir: dir, Workspace: workspace, StateDir: r.Home, Env: r.environment(j, dir), Overrides: start.Env,

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,6 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/reins/reins/nodehost/plan"
 	"github.com/reins/reins/nodehost/proctree"
 	"github.com/reins/reins/nodehost/shell"
 	"github.com/reins/reins/services/output"
@@ -18,9 +20,13 @@ import (
 
 // launch spawns a job that may run. After an error nothing has.
 func (r *Runner) launch(j *job, log *output.Log) (*process, error) {
+	script, err := r.script(j)
+	if err != nil {
+		return nil, err
+	}
 	p := &process{}
 	p.touched.Store(&touch{})
-	if err := r.spawn(p, j, log); err != nil {
+	if err := r.spawn(p, j, script, log); err != nil {
 		p.close()
 		return nil, r.explain(err, j.request.Dir)
 	}
@@ -30,25 +36,40 @@ func (r *Runner) launch(j *job, log *output.Log) (*process, error) {
 	return p, nil
 }
 
-func (r *Runner) spawn(p *process, j *job, log *output.Log) (err error) {
-	start, script, env := j.start, j.request.Command, j.request.Env
-	if j.result.Confined {
-		script, env = j.result.Script, j.result.Env
+// script returns the text that the shell is to run.
+func (r *Runner) script(j *job) (string, error) {
+	var pinned string
+	if len(j.start.Argv) > 0 && shell.IsPowerShell(r.Shell.Name) {
+		argv := make([]string, len(j.start.Argv))
+		for i, word := range j.start.Argv {
+			argv[i] = string(word)
+		}
+		var err error
+		if pinned, err = plan.PinArgv(argv, j.request.Dir, j.request.Env); err != nil {
+			return "", rpc.Invalid("%.300q can't be given these arguments on %s: %v", argv[0], r.Name, err)
+		}
 	}
-	if len(script) >= shell.MaxInline {
+	if j.result.Confined {
+		return j.result.Script, nil
+	}
+	return cmp.Or(pinned, j.request.Command), nil
+}
+
+func (r *Runner) spawn(p *process, j *job, script string, log *output.Log) (err error) {
+	start := j.start
+	spec := proctree.Spec{Path: r.Shell.Path, Dir: j.request.Dir, Env: j.request.Env}
+	if j.result.Confined {
+		spec.Env = j.result.Env
+	}
+	if len(script) >= r.Shell.MaxInline() {
 		if p.script, err = r.writeScript(j, script); err != nil {
 			return err
 		}
-		script = shell.SourceScript(p.script)
 	}
-	if lent := start.Launch; lent != nil && lent.Umask != nil && *lent.Umask != r.Umask {
-		// A mask belongs to the whole process, so the host can't set one for a single child.
-		script = fmt.Sprintf("umask %03o; %s", *lent.Umask&0o777, script)
-	}
-	spec := proctree.Spec{Path: r.Shell.Path, Dir: j.request.Dir, Args: r.Shell.Args(script), Env: env}
-	// An argv, like what policy has judged, names programs and never an alias or a function.
-	if len(start.Argv) == 0 && !j.result.Confined {
-		spec.Args, spec.Env = j.snapshot.Prepare(script, spec.Args, spec.Env)
+	if shell.IsPowerShell(r.Shell.Name) {
+		spec.Args = r.Shell.PowerShellArgs(script, p.script, start.Terminal != nil)
+	} else {
+		spec.Args, spec.Env = r.posixCommand(j, script, p.script, spec.Env)
 	}
 	if user := j.user; user != nil {
 		spec.IDs = append([]uint32{user.UID, user.GID}, user.Groups...)
@@ -66,6 +87,22 @@ func (r *Runner) spawn(p *process, j *job, log *output.Log) (err error) {
 		p.tree, err = r.Launcher.Start(spec)
 	}
 	return err
+}
+
+// posixCommand returns the argv and environment that run a script, from its file if it has one.
+func (r *Runner) posixCommand(j *job, script, file string, env []string) (args, newEnv []string) {
+	if file != "" {
+		script = shell.SourceScript(file)
+	}
+	if lent := j.start.Launch; lent != nil && lent.Umask != nil && *lent.Umask != r.Umask {
+		// A mask belongs to the whole process, so the host can't set one for a single child.
+		script = fmt.Sprintf("umask %03o; %s", *lent.Umask&0o777, script)
+	}
+	// An argv, like what policy has judged, names programs and never an alias or a function.
+	if args = r.Shell.Args(script); len(j.start.Argv) > 0 || j.result.Confined {
+		return args, env
+	}
+	return j.snapshot.Prepare(script, args, env)
 }
 
 // writeScript stores a script where the job's user can read it and nobody but the host can change it.

@@ -10,5 +10,3 @@ func inputPipe() (ours, theirs *os.File, err error) {
 	theirs, ours, err = os.Pipe()
 	return ours, theirs, err
 }
-
-func growPipe(uintptr) {}

@@ -14,6 +14,9 @@ import (
 	"github.com/reins/reins/services/rpc"
 )
 
+// lastFrameWait bounds the wait for a terminal that draws after its programs have gone.
+const lastFrameWait = 2 * time.Second
+
 // process is a started command with all that must be cleared away after it.
 type process struct {
 	tree   *proctree.Tree
@@ -73,7 +76,7 @@ func (p *process) connectTerminal(spec *proctree.Spec, start *pb.Start, log *out
 		return err
 	}
 	spec.Stdin, spec.Stdout, spec.Stderr, spec.Terminal = p.slave, p.slave, p.slave, true
-	p.inlet = p.terminal.Master()
+	spec.Console, p.inlet = p.terminal.Console(), p.terminal.Master()
 	p.stdin.open(p.terminal, start)
 	// The screen goes first, so that whoever has read some output finds the modes that it set.
 	p.pumps = append(p.pumps, startPump(p.inlet, func(data []byte) {
@@ -85,6 +88,9 @@ func (p *process) connectTerminal(spec *proctree.Spec, start *pb.Start, log *out
 
 // close takes the last output, and returns a terminal's last screen. The tree must be gone.
 func (p *process) close() (last *pb.Screen) {
+	if p.terminal != nil && p.terminal.HangUp() {
+		p.pumps[0].awaitEnd(lastFrameWait)
+	}
 	for _, pump := range p.pumps {
 		pump.finish()
 	}
@@ -101,6 +107,13 @@ func (p *process) close() (last *pb.Screen) {
 		p.tree.Release()
 	}
 	return last
+}
+
+func (p *pump) awaitEnd(limit time.Duration) {
+	select {
+	case <-p.done:
+	case <-time.After(limit):
+	}
 }
 
 func screenMessage(screen terminal.Screen) *pb.Screen {

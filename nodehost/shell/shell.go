@@ -12,9 +12,6 @@ import (
 	"github.com/reins/reins/services/shellquote"
 )
 
-// MaxInline is a little less than what fits in one argument on Linux.
-const MaxInline = 127 << 10
-
 // Shell is a program that runs commands.
 type Shell struct {
 	Path string
@@ -32,7 +29,7 @@ func Choose(preferred string) (Shell, error) {
 		candidates = append([]string{preferred}, candidates...)
 	}
 	if runtime.GOOS == "windows" {
-		candidates = []string{"pwsh", "powershell"}
+		candidates = windowsShells()
 	}
 	for _, candidate := range candidates {
 		if path, err := exec.LookPath(candidate); err == nil {
@@ -44,10 +41,21 @@ func Choose(preferred string) (Shell, error) {
 
 func name(path string) string {
 	_, file := filepath.Split(path)
+	if runtime.GOOS == "windows" {
+		file = strings.ToLower(file)
+	}
 	return strings.TrimSuffix(file, ".exe")
 }
 
-// Args returns the argv that runs a script without reading any start-up file.
+// MaxInline is the length from which a script must be put in a file.
+func (s Shell) MaxInline() int {
+	if IsPowerShell(s.Name) {
+		return maxInlinePowerShell
+	}
+	return 127 << 10 // a little less than what fits in one argument on Linux
+}
+
+// Args returns the argv with which a POSIX shell runs a script without reading any start-up file.
 func (s Shell) Args(script string) []string {
 	// With a space in front, a script that starts with - or + is not an option.
 	if strings.HasPrefix(script, "-") || strings.HasPrefix(script, "+") {
@@ -59,16 +67,21 @@ func (s Shell) Args(script string) []string {
 	case "zsh":
 		// Agents write bash, where a[1], a URL with ? and ==== are plain words.
 		return []string{s.Name, "-f", "-o", "nonomatch", "-o", "noequals", "-c", script}
-	case "pwsh", "powershell":
-		return []string{s.Name, "-NoProfile", "-NonInteractive", "-Command", script}
 	}
 	return []string{s.Name, "-c", script}
 }
 
 // ArgvScript returns a script that runs the words as they are.
-func ArgvScript(argv [][]byte) string {
+func (s Shell) ArgvScript(argv [][]byte) string {
+	if IsPowerShell(s.Name) {
+		words := []string{"&"}
+		for _, word := range argv {
+			words = append(words, quotePowerShell(string(word)))
+		}
+		return strings.Join(words, " ")
+	}
 	return shellquote.Quote(string(argv[0])) + " " + shellquote.Join(argv[1:])
 }
 
-// SourceScript returns a script that runs the one in a file.
+// SourceScript returns a POSIX script that runs the one in a file.
 func SourceScript(path string) string { return ". " + shellquote.Quote(path) }

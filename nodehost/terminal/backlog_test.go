@@ -165,7 +165,7 @@ func possibleScreen(t rapid.TB, s Screen) {
 func BenchmarkFeed(b *testing.B) {
 	for name, unit := range floods {
 		b.Run(name, func(b *testing.B) {
-			term := newTerminal(nil, Size{120, 30}, func([]byte) {})
+			term := newTerminal(Size{120, 30}, func([]byte) {})
 			defer term.Close()
 			chunk := bytes.Repeat([]byte(unit), 4096/len(unit)+1)
 			b.SetBytes(int64(len(chunk)))
@@ -181,7 +181,7 @@ func BenchmarkLastScreen(b *testing.B) {
 		b.Run(fmt.Sprint(lines, " lines"), func(b *testing.B) {
 			output := bytes.Repeat([]byte(floods["plain lines"]), lines)
 			for b.Loop() {
-				term := newTerminal(nil, Size{120, 30}, nil)
+				term := newTerminal(Size{120, 30}, nil)
 				term.Feed(output)
 				term.Close()
 			}

@@ -109,7 +109,7 @@ func TestEndlessOutputIsBounded(t *testing.T) {
 
 func TestTheEmulatorExistsOnlyInUse(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		term := newTerminal(nil, Size{120, 30}, func([]byte) {})
+		term := newTerminal(Size{120, 30}, func([]byte) {})
 		awake := func() bool {
 			term.mu.Lock()
 			defer term.mu.Unlock()

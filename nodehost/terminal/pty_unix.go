@@ -6,25 +6,39 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 
 	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
 )
 
-func openPair(size Size) (master, slave *os.File, err error) {
+// device is a kernel pty.
+type device struct {
+	// typing guards line, which is at least the length of the unfinished line of input.
+	typing sync.Mutex
+	line   int
+}
+
+// Console is zero: only Windows has such a handle.
+func (t *Terminal) Console() uintptr { return 0 }
+
+// HangUp is called when the programs have gone. It reports whether more output may follow, which here it can't.
+func (t *Terminal) HangUp() (more bool) { return false }
+
+func (t *Terminal) open(size Size) (slave *os.File, err error) {
 	blocking, slave, err := pty.Open()
 	if err != nil {
-		return nil, nil, fmt.Errorf("opening a terminal: %w", err)
+		return nil, fmt.Errorf("opening a terminal: %w", err)
 	}
 	defer blocking.Close()
-	if master, err = pollable(blocking); err == nil {
-		err = errors.Join(setSize(master, size), control(slave, prepareSlave))
+	if t.master, err = pollable(blocking); err == nil {
+		err = errors.Join(t.setSize(size), control(slave, prepareSlave))
 	}
 	if err != nil {
-		_, _ = master.Close(), slave.Close()
-		return nil, nil, fmt.Errorf("setting up a terminal: %w", err)
+		_, _ = t.master.Close(), slave.Close()
+		return nil, fmt.Errorf("setting up a terminal: %w", err)
 	}
-	return master, slave, nil
+	return slave, nil
 }
 
 // pollable returns a copy of a file that the poller serves. The library's own
@@ -50,8 +64,8 @@ func prepareSlave(fd int) error {
 	return errors.Join(unix.IoctlSetTermios(fd, setTermios, settings), unix.SetNonblock(fd, false))
 }
 
-func setSize(master *os.File, size Size) error {
-	return control(master, func(fd int) error {
+func (t *Terminal) setSize(size Size) error {
+	return control(t.master, func(fd int) error {
 		return unix.IoctlSetWinsize(fd, unix.TIOCSWINSZ, &unix.Winsize{Row: uint16(size.Rows), Col: uint16(size.Cols)})
 	})
 }

@@ -42,13 +42,10 @@ type Screen struct {
 // Terminal is safe for concurrent use.
 type Terminal struct {
 	master *os.File
+	device device
 	answer func([]byte)
 	// modes copies the display's, so that typing never waits for the emulator.
 	modes atomic.Uint32
-
-	// typing guards line, which is at least the length of the unfinished line of input.
-	typing sync.Mutex
-	line   int
 
 	mu sync.Mutex
 	// display is nil after Close, which sets last.
@@ -57,24 +54,24 @@ type Terminal struct {
 	idle    *time.Timer
 }
 
-// Open makes a terminal. The caller closes slave.
+// Open makes a terminal. The caller closes slave, which is nil on Windows.
 //
 // Feed passes answer the replies to the program's queries. It must not block and
 // may keep the slice. It must drop replies when many are unread, since a program
 // can ask without end. With a nil answer, replying is left to a real terminal.
 func Open(size Size, answer func([]byte)) (t *Terminal, slave *os.File, err error) {
-	master, slave, err := openPair(size)
-	if err != nil {
+	t = newTerminal(size, answer)
+	if slave, err = t.open(size); err != nil {
 		return nil, nil, err
 	}
-	return newTerminal(master, size, answer), slave, nil
+	return t, slave, nil
 }
 
-func newTerminal(master *os.File, size Size, answer func([]byte)) *Terminal {
-	return &Terminal{master: master, answer: answer, display: newDisplay(size, answer != nil)}
+func newTerminal(size Size, answer func([]byte)) *Terminal {
+	return &Terminal{answer: answer, display: newDisplay(size, answer != nil)}
 }
 
-// Master is non-blocking, so deadlines and Close interrupt it. Its reader may close it.
+// Master has the output. On Unix it is non-blocking, so deadlines and Close interrupt it. Its reader may close it.
 func (t *Terminal) Master() *os.File { return t.master }
 
 // Feed takes every byte read from Master, in order. It does not keep the slice.
@@ -93,7 +90,7 @@ func (t *Terminal) Feed(output []byte) {
 func (t *Terminal) Resize(size Size) error {
 	err := os.ErrClosed
 	t.with(func(d *display) {
-		if err = setSize(t.master, size); err == nil {
+		if err = t.setSize(size); err == nil {
 			d.resize(size)
 		}
 	})
@@ -117,6 +114,7 @@ func (t *Terminal) Screen() (screen Screen) {
 // Close closes Master, frees the emulator and returns the last screen.
 func (t *Terminal) Close() Screen {
 	_ = t.master.Close()
+	t.HangUp()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.display != nil {

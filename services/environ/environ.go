@@ -8,6 +8,7 @@ import (
 	"maps"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 )
@@ -18,13 +19,21 @@ const RunIDVariable = "REINS_RUN_ID"
 // quietPagers are set empty, since these programs start a pager of their own otherwise.
 var quietPagers = []string{"PAGER", "GIT_PAGER", "GH_PAGER", "AWS_PAGER", "SYSTEMD_PAGER"}
 
+// canonical returns the spelling by which names are compared. Windows ignores their case.
+func canonical(name string) string {
+	if runtime.GOOS == "windows" {
+		return strings.ToUpper(name)
+	}
+	return name
+}
+
 // Inherited returns the NAME=value pairs that a command may inherit: no pager,
 // and no secret but those that pass names. Names in pass may hold * and ?.
 func Inherited(pairs, pass []string) []string {
 	kept := make([]string, 0, len(pairs))
 	for _, pair := range pairs {
 		name, value, ok := strings.Cut(pair, "=")
-		if !ok || name == "" || isPager(name) || isOurs(name) || strings.IndexByte(pair, 0) >= 0 {
+		if name = canonical(name); !ok || name == "" || isPager(name) || isOurs(name) || strings.IndexByte(pair, 0) >= 0 {
 			continue
 		}
 		if !IsSecret(name, value) || !strings.HasPrefix(name, "REINS_") && passes(pass, name) {
@@ -36,7 +45,7 @@ func Inherited(pairs, pass []string) []string {
 
 func passes(pass []string, name string) bool {
 	return slices.ContainsFunc(pass, func(pattern string) bool {
-		matched, _ := path.Match(pattern, name)
+		matched, _ := path.Match(canonical(pattern), name)
 		return matched
 	})
 }
@@ -44,14 +53,20 @@ func passes(pass []string, name string) bool {
 // Compose returns a command's environment. The overrides have passed CheckOverride.
 func Compose(inherited []string, overrides map[string]string, dir, runID string) []string {
 	env := make([]string, 0, len(inherited)+len(overrides)+len(quietPagers)+3)
+	// Of two spellings of one name, the last in order counts.
+	spelled := make(map[string]string, len(overrides))
+	names := slices.Sorted(maps.Keys(overrides))
+	for _, name := range names {
+		spelled[canonical(name)] = name
+	}
 	for _, pair := range inherited {
 		name, _, _ := strings.Cut(pair, "=")
-		if _, replaced := overrides[name]; !replaced && name != "PWD" {
+		if name = canonical(name); spelled[name] == "" && name != "PWD" {
 			env = append(env, pair)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(overrides)) {
-		if !isPager(name) {
+	for _, name := range names {
+		if key := canonical(name); spelled[key] == name && !isPager(key) {
 			env = append(env, name+"="+overrides[name])
 		}
 	}
@@ -80,14 +95,14 @@ func InTerminal(pairs []string, term string) []string {
 func without(pairs []string, names ...string) []string {
 	return slices.DeleteFunc(slices.Clone(pairs), func(pair string) bool {
 		name, _, _ := strings.Cut(pair, "=")
-		return slices.Contains(names, name)
+		return slices.Contains(names, canonical(name))
 	})
 }
 
 // Lookup returns a variable's value among NAME=value pairs.
 func Lookup(pairs []string, name string) string {
 	for _, pair := range pairs {
-		if len(pair) > len(name) && pair[len(name)] == '=' && pair[:len(name)] == name {
+		if len(pair) > len(name) && pair[len(name)] == '=' && canonical(pair[:len(name)]) == canonical(name) {
 			return pair[len(name)+1:]
 		}
 	}
@@ -104,15 +119,15 @@ func CheckOverride(name, value string) error {
 		why = "it is not a variable's name"
 	case strings.IndexByte(value, 0) >= 0:
 		why = "its value holds a NUL byte"
-	case upper == "PATH":
+	case upper == "PATH" || upper == "PATHEXT":
 		why = "it changes which programs run. Give a program's full path, or have the operator set tools.exec.pathPrepend"
 	case strings.HasPrefix(upper, "LD_") || strings.HasPrefix(upper, "DYLD_") || upper == "GCONV_PATH" || upper == "GLIBC_TUNABLES":
 		why = "it changes what the loader puts into every program"
-	case isStartup(name):
+	case isStartup(canonical(name)) || upper == "PSMODULEPATH" || upper == "COMSPEC" || upper == "DOTNET_STARTUP_HOOKS":
 		why = "it changes how the shell starts"
-	case isPager(upper) && (name != "PAGER" && name != "GIT_PAGER" || value != "" && value != "cat"):
+	case isPager(upper) && (canonical(name) != "PAGER" && canonical(name) != "GIT_PAGER" || value != "" && value != "cat"):
 		why = "pagers are off, so leave it out"
-	case isOurs(name) || upper == "PWD":
+	case isOurs(canonical(name)) || upper == "PWD":
 		why = "Reins sets it"
 	default:
 		return nil

@@ -1,3 +1,5 @@
+//go:build unix
+
 package terminal
 
 import "slices"
@@ -39,16 +41,16 @@ func (d *discipline) next(input []byte, line int) (size, newLine int, full bool)
 // In canonical mode the kernel drops the end of a long line. Such a line is handed
 // over in parts with the EOF key, which on a line that isn't empty means just that.
 func (t *Terminal) Write(input []byte) (written int, err error) {
-	t.typing.Lock()
-	defer t.typing.Unlock()
+	t.device.typing.Lock()
+	defer t.device.typing.Unlock()
 	for written < len(input) {
 		d, err := readDiscipline(t.master)
 		if err != nil {
 			return written, err
 		}
-		size, line, full := d.next(input[written:], t.line)
+		size, line, full := d.next(input[written:], t.device.line)
 		size, err = t.master.Write(input[written : written+size])
-		written, t.line = written+size, line
+		written, t.device.line = written+size, line
 		if err == nil && full {
 			_, err = t.master.Write([]byte{d.eof})
 		}
@@ -62,8 +64,8 @@ func (t *Terminal) Write(input []byte) (written int, err error) {
 // SendEOF makes the program's read return nothing, after any unfinished line.
 // A program in raw mode gets one Ctrl-D and decides what that means.
 func (t *Terminal) SendEOF() error {
-	t.typing.Lock()
-	defer t.typing.Unlock()
+	t.device.typing.Lock()
+	defer t.device.typing.Unlock()
 	d, err := readDiscipline(t.master)
 	if err != nil {
 		return err
@@ -71,10 +73,10 @@ func (t *Terminal) SendEOF() error {
 	keys := []byte{d.eof}
 	if d.eof == d.disabled {
 		keys[0] = 'D' & 0x1f
-	} else if d.canonical && t.line > 0 {
+	} else if d.canonical && t.device.line > 0 {
 		keys = append(keys, d.eof)
 	}
-	t.line = 0
+	t.device.line = 0
 	_, err = t.master.Write(keys)
 	return err
 }
