@@ -58,13 +58,15 @@ func importCommand() *cobra.Command {
 			}
 			printSection("Took", report.Took)
 			printSection("Did not take", report.Skipped)
+			printSection("Kept from Reins's own approvals", report.Kept)
+			printSection("Left in the backup of Reins's own approvals", report.Dropped)
 			printSection(written, report.Written)
 			return nil
 		}),
 	}
 	cmd.Flags().StringVar(&options.From, "from", "", "OpenClaw's state folder (default ~/.openclaw)")
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "say what would be done, and write nothing")
-	cmd.Flags().BoolVar(&options.Force, "force", false, "replace Reins's own files, and keep a backup of them")
+	cmd.Flags().BoolVar(&options.Force, "force", false, "replace Reins's own files but for their deny and ask rules, and keep a backup of them")
 	return group("import", "Copy settings from another program", cmd)
 }
 

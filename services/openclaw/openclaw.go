@@ -20,7 +20,7 @@ type Options struct {
 	From   string // OpenClaw's state folder
 	Home   string
 	DryRun bool // report, and write nothing
-	Force  bool // replace Home's files, keeping a backup of each
+	Force  bool // replace Home's files, keeping their deny and ask rules and a backup of each
 
 	// ReadDatabase returns the approvals document in a state database, or nil if it has none.
 	// It is called only if there is a database.
@@ -31,6 +31,8 @@ type Options struct {
 type Report struct {
 	Took    []string // what carries over, and how its effect differs if it does
 	Skipped []string // what doesn't, and why
+	Kept    []string // the deny and ask rules of Reins's own approvals that stay
+	Dropped []string // what else those had, which is now only in the backup
 	Written []string // the paths of new files and backups; in a dry run, those it would write
 }
 

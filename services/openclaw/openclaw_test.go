@@ -241,6 +241,25 @@ func TestExistingFiles(t *testing.T) {
 	}
 }
 
+func TestForceKeepsDenyAndAskRules(t *testing.T) {
+	o := options(t, files{approvalsName: `{version: 1, agents: {main: {allowlist: ["date"], denylist: ["rm"]}}}`})
+	o.Home, o.Force = folder(t, files{approvalsName: `{defaults: {ask: "always"}, agents: {
+		Main: {allowlist: ["ls"], denylist: ["rm", {pattern: "touch", reason: "no"}]}, "*": {asklist: ["git"]}}}`}), true
+	report, err := Import(o)
+	must(t, err)
+	sameJSON(t, contents(t, o.Home)[approvalsName], `{version: 1, agents: {"*": {asklist: [{pattern: "git"}]},
+		main: {allowlist: [{pattern: "date"}], denylist: ["rm", {pattern: "touch", reason: "no"}]}}}`)
+	says(t, strings.Join(report.Kept, "\n"), "agents.main.denylist: touch", "agents.*.asklist: git")
+	says(t, strings.Join(report.Dropped, "\n"), "agents.main.allowlist: ls", `defaults.ask: "always"`)
+	if report, err := Import(o); err != nil || len(report.Written)+len(report.Dropped) != 0 {
+		t.Errorf("again: %v, %+v", err, report)
+	}
+	o.Home = folder(t, files{approvalsName: `{agents: {main: {denylist: ["touch"]}}} x`})
+	if _, err := Import(o); err == nil || len(contents(t, o.Home)) != 1 {
+		t.Errorf("over a broken file: %v, %v", err, contents(t, o.Home))
+	}
+}
+
 func TestNeverWritesToOpenClawsFolder(t *testing.T) {
 	source := files{configName: "{}", approvalsName: denyAll}
 	o := options(t, source)

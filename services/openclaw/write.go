@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/reins/reins/services/approvalsfile"
 	"github.com/reins/reins/services/config"
@@ -20,7 +21,7 @@ type file struct {
 // write puts files in place, or none of them if one is in the way.
 func write(o Options, files []file, report *Report) error {
 	if o.DryRun {
-		writes, err := plan(files, o.Force)
+		writes, err := plan(files, o.Force, report)
 		if err != nil {
 			report.skipped("%v", err)
 		}
@@ -33,7 +34,7 @@ func write(o Options, files []file, report *Report) error {
 		return err
 	}
 	return approvalsfile.Locked(o.Home, func() error {
-		writes, err := plan(files, o.Force)
+		writes, err := plan(files, o.Force, report)
 		if err != nil {
 			return err
 		}
@@ -49,8 +50,13 @@ func write(o Options, files []file, report *Report) error {
 }
 
 // plan returns the files that differ from what is there, each after the backup of what it replaces.
-func plan(files []file, force bool) (writes []file, err error) {
+func plan(files []file, force bool, report *Report) (writes []file, err error) {
 	for _, f := range files {
+		if filepath.Base(f.path) == config.ApprovalsFileName {
+			if f.data, err = carryOver(f, report); err != nil {
+				return nil, err
+			}
+		}
 		switch old, err := config.ReadFile(f.path); {
 		case errors.Is(err, fs.ErrNotExist):
 			writes = append(writes, f)
@@ -60,7 +66,7 @@ func plan(files []file, force bool) (writes []file, err error) {
 		case force:
 			writes = append(writes, file{backupPath(f.path), old}, f)
 		default:
-			return nil, fmt.Errorf("%s exists and may be stricter than the import: --force replaces all of it and keeps a backup", f.path)
+			return nil, fmt.Errorf("%s exists and may be stricter than the import: --force replaces all but its deny and ask rules, and keeps a backup", f.path)
 		}
 	}
 	return writes, nil
