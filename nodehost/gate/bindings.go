@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/reins/reins/nodehost/plan"
@@ -24,7 +25,7 @@ const (
 )
 
 // Bindings returns what an approval is bound to, as the files are now: the directories, the
-// executables and the scripts, in the order of the command. An absent file is bound to stay so.
+// executables and the scripts, in the order of the command, then other operands. An absent file is bound to stay so.
 func (r *Result) Bindings() []*pb.Binding {
 	machine := plan.NewMachine(r.site)
 	bindings := make([]*pb.Binding, len(r.files))
@@ -44,7 +45,7 @@ func (r *Result) Bindings() []*pb.Binding {
 			Kind: string(file.Kind), Path: strings.ToValidUTF8(shown, "\uFFFD"),
 			Fingerprint: fmt.Sprintf("%x", sha256.Sum256([]byte(target+"\x00"+state))),
 		}
-		isScript := file.Kind == plan.Script || file.Kind == plan.Executable && !machine.Describe("", file.Path, true).Trusted
+		isScript := file.Kind == plan.Script || file.Kind == plan.Executable && r.isLocal(machine, file.Path)
 		if isScript && previews < maxPreviews && !machine.IsPrivate(target) {
 			if bindings[i].Preview = preview(target); bindings[i].Preview != "" {
 				previews++
@@ -52,6 +53,15 @@ func (r *Result) Bindings() []*pb.Binding {
 		}
 	}
 	return bindings
+}
+
+// isLocal reports whether an executable is inside a directory that the command works in. One that
+// is installed elsewhere, such as a version manager's shim, is not worth a reader's attention.
+func (r *Result) isLocal(machine *plan.Machine, path string) bool {
+	target := machine.Real("", path)
+	return !machine.Describe("", path, true).Trusted && slices.ContainsFunc(r.files, func(dir plan.File) bool {
+		return dir.Kind == plan.Directory && (plan.Within(dir.Path, path) || plan.Within(machine.Real("", dir.Path), target))
+	})
 }
 
 // examine describes a file so that any change shows. It reads only regular files within the limit.

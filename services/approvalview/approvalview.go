@@ -47,8 +47,9 @@ func Outcome(resolution *pb.Resolution) string {
 	case pb.Decision_DECISION_ALLOW_ONCE:
 		what = "was allowed once"
 	case pb.Decision_DECISION_ALLOW_ALWAYS:
-		if what = "was allowed for good"; resolution.Duration != nil {
-			what = "was allowed for " + runview.Duration(resolution.Duration.AsDuration())
+		// Only the host learns whether the command starts and the rule is stored.
+		if what = "was answered with allow-always"; resolution.Duration != nil {
+			what += " for " + runview.Duration(resolution.Duration.AsDuration())
 		}
 	case pb.Decision_DECISION_DENY:
 		what = "was denied"
@@ -61,6 +62,14 @@ func Outcome(resolution *pb.Resolution) string {
 		what += ": " + resolution.Reason
 	}
 	return what
+}
+
+// Caution returns what a person must know before choosing a scope, or "".
+func Caution(scope pb.Scope) string {
+	if scope == pb.Scope_SCOPE_PROGRAM {
+		return "with any arguments, find, make, git, npm, go and the like can run any other program"
+	}
+	return ""
 }
 
 // OfferFor returns what allow-always would store, or an error that says why it can't.
@@ -108,7 +117,8 @@ func (f *form) add(label, value string) {
 	}
 }
 
-// Describe shows all that an approval would be bound to. The command comes last, nearest to a prompt.
+// Describe shows all that an approval would be bound to. What needs the approval comes last, nearest
+// to a prompt, so that nothing can push it off the screen.
 func Describe(approval *pb.Approval) string {
 	subject := approval.Subject
 	var f form
@@ -137,18 +147,54 @@ func Describe(approval *pb.Approval) string {
 	}
 	for _, offer := range subject.Offers {
 		f.add("always", Scope(offer.Scope)+": "+strings.Join(offer.Rules, "\n"))
+		if caution := Caution(offer.Scope); caution != "" {
+			f.add("  caution", caution)
+		}
+	}
+	var missed []*pb.Judgement_Segment
+	whyNoOffer := subject.WhyNoOffer
+	for _, segment := range subject.Judgement.GetSegments() {
+		if segment.Verdict != pb.Verdict_VERDICT_ALLOW {
+			missed, whyNoOffer = append(missed, segment), strings.TrimSuffix(whyNoOffer, ": "+segment.Reason)
+		}
 	}
 	if len(subject.Offers) == 0 {
-		f.add("always", "not offered: "+subject.WhyNoOffer)
+		f.add("always", "not offered: "+whyNoOffer)
 	}
-	f.addSegments(subject.Judgement)
-	f.add("why", subject.Judgement.GetReason())
+	for _, segment := range subject.Judgement.GetSegments() {
+		if segment.Verdict == pb.Verdict_VERDICT_ALLOW {
+			f.addSegment(segment, "   ("+source(segment)+")")
+		}
+	}
 	if subject.Tool == "exec" {
 		f.add("command", string(subject.Command))
 	} else {
 		f.add("patch", string(subject.Command))
 	}
+	f.addWarnings(subject.Judgement)
+	if f.addMissed(missed); len(missed) == 0 {
+		f.add("why", subject.Judgement.GetReason())
+	}
 	return f.String()
+}
+
+// addMissed gives each reason once, below the segments that it is for.
+func (f *form) addMissed(missed []*pb.Judgement_Segment) {
+	var reasons []string
+	byReason := map[string][]*pb.Judgement_Segment{}
+	for _, segment := range missed {
+		why := source(segment)
+		if byReason[why] == nil {
+			reasons = append(reasons, why)
+		}
+		byReason[why] = append(byReason[why], segment)
+	}
+	for _, why := range reasons {
+		for _, segment := range byReason[why] {
+			f.addSegment(segment, "")
+		}
+		f.add("why", why)
+	}
 }
 
 func manner(subject *pb.Subject) string {
@@ -165,16 +211,21 @@ func manner(subject *pb.Subject) string {
 	return strings.Join(parts, ", ")
 }
 
-func (f *form) addSegments(judgement *pb.Judgement) {
-	for _, segment := range judgement.GetSegments() {
-		source := slices.DeleteFunc([]string{segment.Reason, segment.Rule, segment.Layer}, func(part string) bool { return part == "" })
-		f.add(Verdict(segment.Verdict), commandLine(segment)+"   ("+strings.Join(source, "; ")+")")
-		for _, e := range expansionsOf(segment) {
-			if e.Now != "" {
-				f.add("  now", e.Word+" → "+e.Now)
-			}
+// source says what decided a segment.
+func source(segment *pb.Judgement_Segment) string {
+	return strings.Join(slices.DeleteFunc([]string{segment.Reason, segment.Rule, segment.Layer}, func(part string) bool { return part == "" }), "; ")
+}
+
+func (f *form) addSegment(segment *pb.Judgement_Segment, note string) {
+	f.add(Verdict(segment.Verdict), commandLine(segment)+note)
+	for _, e := range expansionsOf(segment) {
+		if e.Now != "" {
+			f.add("  now", e.Word+" → "+e.Now)
 		}
 	}
+}
+
+func (f *form) addWarnings(judgement *pb.Judgement) {
 	for _, warning := range judgement.GetWarnings() {
 		f.add("warning", warning)
 	}
@@ -199,6 +250,9 @@ func commandLine(segment *pb.Judgement_Segment) string {
 func Explain(judgement *pb.Judgement) string {
 	var f form
 	f.WriteString(strings.TrimSuffix(Verdict(judgement.Verdict)+": "+runview.OneLine(judgement.Reason, 2000), ": ") + "\n")
-	f.addSegments(judgement)
+	for _, segment := range judgement.GetSegments() {
+		f.addSegment(segment, "   ("+source(segment)+")")
+	}
+	f.addWarnings(judgement)
 	return f.String()
 }

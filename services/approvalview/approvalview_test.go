@@ -1,6 +1,7 @@
 package approvalview
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -28,6 +29,22 @@ func TestAValueCannotPassForALabel(t *testing.T) {
 		Judgement: &pb.Judgement{Reason: forged, Segments: []*pb.Judgement_Segment{{Text: forged}}},
 	}})
 	if strings.Count(text, "\n  command ") != 1 {
+		t.Errorf("got:\n%s", text)
+	}
+}
+
+func TestWhatNeedsApprovalComesLastAndOnce(t *testing.T) {
+	const reason = "it writes to a file"
+	miss := func(text string) *pb.Judgement_Segment {
+		return &pb.Judgement_Segment{Text: text, Verdict: pb.Verdict_VERDICT_ASK, Reason: reason, Layer: "reins.json"}
+	}
+	allowed := slices.Repeat([]*pb.Judgement_Segment{{Text: "true", Verdict: pb.Verdict_VERDICT_ALLOW}}, 40)
+	text := Describe(&pb.Approval{Subject: &pb.Subject{
+		Tool: "exec", Command: []byte("a >x; b >y" + strings.Repeat("\ntrue", 40)), WhyNoOffer: `no rule can admit "a >x": ` + reason,
+		Judgement: &pb.Judgement{Reason: `"a >x" needs approval: ` + reason, Segments: append([]*pb.Judgement_Segment{miss("a >x"), miss("b >y")}, allowed...)},
+	}})
+	const end = "  ask        a >x\n  ask        b >y\n  why        " + reason + "; reins.json\n"
+	if !strings.HasSuffix(text, end) || strings.Count(text, reason) != 1 {
 		t.Errorf("got:\n%s", text)
 	}
 }

@@ -60,8 +60,9 @@ type File struct {
 
 // Offer is what allow-always would store.
 type Offer struct {
-	Scope string   `json:"scope"`
-	Rules []string `json:"rules"`
+	Scope   string   `json:"scope"`
+	Rules   []string `json:"rules"`
+	Caution string   `json:"caution,omitempty"`
 }
 
 // Request is a request for approval in JSON.
@@ -114,7 +115,7 @@ func RequestOf(approval *pb.Approval) Request {
 		shown.Files = append(shown.Files, File{binding.Kind, binding.Path, binding.Preview})
 	}
 	for _, offer := range s.Offers {
-		shown.Offers = append(shown.Offers, Offer{Scope(offer.Scope), offer.Rules})
+		shown.Offers = append(shown.Offers, Offer{Scope(offer.Scope), offer.Rules, Caution(offer.Scope)})
 	}
 	return shown
 }

@@ -136,15 +136,21 @@ func (d decision) decide(ctx context.Context, approver *client.Approver, id, wor
 		for _, rule := range offer.Rules {
 			fmt.Printf("Rule for agent %s: %s\n", approval.Subject.AgentId, runview.OneLine(rule, len(rule)))
 		}
+		if caution := approvalview.Caution(offer.Scope); caution != "" {
+			fmt.Printf("Caution: %s.\n", caution)
+		}
 		if id = approval.Id; offer.Scope != pb.Scope_SCOPE_EXACT && !confirm() {
 			return errors.New("nothing was decided")
 		}
 	}
 	response, err := approver.Decide(ctx, &pb.DecideRequest{Id: id, Resolution: resolution})
-	if err == nil {
-		printOutcome(response.Approval)
+	if err != nil {
+		return err
 	}
-	return err
+	if printOutcome(response.Approval); resolution.Decision == pb.Decision_DECISION_ALLOW_ALWAYS {
+		fmt.Println("The host stores the rule only if the command starts and its file can be edited: see `reins policy show`.")
+	}
+	return nil
 }
 
 func printOutcome(approval *pb.Approval) {
