@@ -56,7 +56,7 @@ func TestNothingUnsafeIsOffered(t *testing.T) {
 	f.rules(`"asklist": ["git"]`)
 	f.link(f.trusted+"/bash", f.work+"/innocent")
 	for command, want := range map[string]string{
-		"sh job.sh": "shell", "./innocent": "shell", "sudo ls": "wrapper", "ls | python3": "stdin", "ls *.txt": "not known",
+		"sh job.sh": `run as "./job.sh"`, "sh": "shell", "./innocent": "shell", "sudo ls": "wrapper", "ls | python3": "stdin", "ls *.txt": "not known",
 		"ls > out": "redirects", "X=1 ls": "sets X", "ls $(ls)": "substitution", "git log": "asklist", "nosuchprogram": "not found",
 		"ls ..": "own state", `ls $'\xff'`: "UTF-8", "ls; bash -lc ls": "start-up",
 	} {
@@ -84,6 +84,27 @@ func TestBindingsNoticeChanges(t *testing.T) {
 		{"sh j*.sh", edit("job.sh")},
 		{`sh "$PWD/job.sh"`, edit("job.sh")},
 		{"for i in 1; do sudo bash -lc 'python3 job.py'; done", edit("job.py")},
+		{"node -r ./n.js x.js", edit("n.js")},
+		{"node --require=./n x.js", edit("n.js")},
+		{"node n", edit("n.js")},
+		{"node n", edit("n")},
+		{"node sub", edit("sub/index.js")},
+		{"python3 -m job", edit("job.py")},
+		{"make -f d.mk", edit("d.mk")},
+		{"make -fd.mk", edit("d.mk")},
+		{"make -C sub -f c.txt", edit("sub/c.txt")},
+		{"make deploy", edit("Makefile")},
+		{"go run sub/a.go", edit("sub/a.go")},
+		{"go run ./sub", edit("sub/a.go")},
+		{"uv run job.py", edit("job.py")},
+		{"awk -f job.sh -f b.txt", edit("b.txt")},
+		{`cat job.sh | tr -d '\r' | bash`, edit("job.sh")},
+		{`bash -c "$(cat job.sh)"`, edit("job.sh")},
+		{`x=$(cat job.sh); eval "$x"`, edit("job.sh")},
+		{`python3 -c "$(head job.py)"`, edit("job.py")},
+		{"source <(cat job.sh)", edit("job.sh")},
+		{"sh < <(cat job.sh)", edit("job.sh")},
+		{"cat d.mk | make -f -", edit("d.mk")},
 		{"./tool", edit("tool")},
 		{"touch a", func(f *fixture) { f.link(f.bin+"/ls", f.bin+"/touch") }},
 		{"nosuchprogram", func(f *fixture) { f.write(f.bin+"/nosuchprogram", recorder, 0o755) }},
@@ -94,7 +115,9 @@ func TestBindingsNoticeChanges(t *testing.T) {
 		f := newFixture(t)
 		f.mode = "ask"
 		f.must(syscall.Mkfifo(f.work+"/fifo", 0o600))
-		f.write(f.work+"/huge", "", 0o644)
+		for name := range strings.FieldsSeq("huge n.js x.js d.mk Makefile sub/a.go sub/index.js") {
+			f.write(f.work+"/"+name, "", 0o644)
+		}
 		f.must(os.Truncate(f.work+"/huge", 1<<36))
 		bindings := func() string { return fmt.Sprint(f.check(row.command).Bindings()) }
 		before := bindings()
@@ -103,6 +126,33 @@ func TestBindingsNoticeChanges(t *testing.T) {
 		}
 		if row.change(f); bindings() == before {
 			t.Errorf("%q: the change went unnoticed in %s", row.command, before)
+		}
+	}
+}
+
+func TestDataIsNotBound(t *testing.T) {
+	f := newFixture(t)
+	f.mode = "ask"
+	for _, command := range []string{"sudo tail notes.txt", "sed -n 1p notes.txt", "awk 1 notes.txt", "grep x notes.txt | python3 job.py"} {
+		if bound := fmt.Sprint(f.check(command).Bindings()); strings.Contains(bound, "notes.txt") {
+			t.Errorf("%q is bound to its data: %s", command, bound)
+		}
+	}
+}
+
+func TestRequestSaysWhatIsNotBound(t *testing.T) {
+	f := newFixture(t)
+	f.mode = "ask"
+	for i := range 600 {
+		f.write(fmt.Sprint(f.work, "/many/", i), "", 0o644)
+	}
+	for command, want := range map[string]string{
+		"date | sh": `"sh" may run code from a pipe`, `eval "$(date)"`: "pipe or substitution", "node x.js many/*": "too many files",
+		"sh job.sh | wc": "", "python3 - <<'E' | wc\n1\nE": "", "sh < job.sh | wc": "", `python3 job.py "$(date)"`: "",
+	} {
+		got := strings.Join(f.check(command).Judgement.Warnings, "\n")
+		if !strings.Contains(got, want) || want == "" && got != "" {
+			t.Errorf("%q: warns %q, want %q", command, got, want)
 		}
 	}
 }

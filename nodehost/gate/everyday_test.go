@@ -126,6 +126,10 @@ git -C web status -sb
 git add -A && git status
 git add src/main.go src/main_test.go
 git add src/*.go
+git add *.txt
+bash -n install.sh
+find . -name '*.go' -exec grep -n TODO {} +
+find src -type f -exec wc -l {} \; -print
 git add . && git commit -m "Fix the off-by-one in the pager"
 git commit -am 'Handle empty input' -m 'It used to panic.'
 git commit -m "$(cat <<'EOF'⏎Retry on timeout⏎⏎- Don't give up after one try⏎- Add "jitter"⏎EOF⏎)"
@@ -235,6 +239,17 @@ find . -name '*.pyc' -delete
 find . -name '*.tmp' -exec rm {} +
 find . -name '*.tmp' | xargs rm
 grep -rl old src | xargs sed -i s/old/new/
+find . -exec grep x {} + -delete
+find . -exec grep x {} \; -exec rm {} \;
+find . -exec grep $X -delete -exec ls {} +
+find . -exec grep + -delete \;
+find . -execdir grep x {} +
+find . -printf -exec ls -delete \;
+bash install.sh
+bash -n +n install.sh
+bash -n -i install.sh
+git add *
+git add $X.txt
 fd -e tmp -x rm
 rg --pre ./decode secret
 rg TODO *
@@ -345,6 +360,36 @@ func TestCodingPreset(t *testing.T) {
 	for commands, want := range map[string]pb.Verdict{everyday: pb.Verdict_VERDICT_ALLOW, neighbours: pb.Verdict_VERDICT_ASK} {
 		for command := range strings.SplitSeq(strings.TrimSpace(commands), "\n") {
 			request.Command = strings.ReplaceAll(command, "⏎", "\n")
+			if got := gate.Check(request).Judgement; got.GetVerdict() != want {
+				t.Errorf("%s: got %v, want %v: %s", command, got.GetVerdict(), want, got.GetReason())
+			}
+		}
+	}
+}
+
+func TestCodingPresetResolvesPaths(t *testing.T) {
+	request := codingProject(t)
+	if err := os.Symlink(filepath.Dir(request.Dir), filepath.Join(request.Dir, "src/out")); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.Symlink("node_modules/.bin", filepath.Join(request.Dir, "deep")); err != nil {
+		t.Fatal(err)
+	}
+	for want, commands := range map[pb.Verdict][]string{
+		pb.Verdict_VERDICT_ALLOW: {
+			"pytest @/tests", "go test @/src", "go test @/...", "mkdir -p @/src/x", "go build -o=@/bin/app", "gofmt -w @/src/*.go", "make -C@/web test",
+			"git -C @ add .", "cd @/web && npm test", "cd src && touch ../m", "cd web && cmake ..", "cd /tmp && touch @/m",
+			"cd /tmp && ls && git status", "cd /tmp && go version",
+		},
+		pb.Verdict_VERDICT_ASK: {
+			"cd /tmp && touch m", "cd .git && touch m", "cd ~ && gofmt -w .", "cd .. && make", "cd /tmp && git add .", "cd src/out && go test",
+			"cd /nowhere || cd /tmp; touch m", "touch @2/m", "touch @/../m", "touch @/.git/m", "touch src/out/m", "gofmt -w @*", "gofmt -w src/*",
+			"gofmt -w src/*/../..", "mkdir -p ../other/../project/x", "cd src && go -C @ build -o ../x", "cd src && npm test -- ../x",
+			"cd deep && gofmt -w ../../x", "npx prettier --write @/{..,a}/b",
+		},
+	} {
+		for _, command := range commands {
+			request.Command = strings.ReplaceAll(command, "@", request.Dir)
 			if got := gate.Check(request).Judgement; got.GetVerdict() != want {
 				t.Errorf("%s: got %v, want %v: %s", command, got.GetVerdict(), want, got.GetReason())
 			}

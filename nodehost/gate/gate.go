@@ -88,6 +88,10 @@ func Check(r Request) *Result {
 		result.Confined, result.Script, result.Env = true, p.Script, plan.Environment(r.Env)
 		result.Judgement.Warnings = p.Warnings
 	}
+	if result.Judgement.Verdict == pb.Verdict_VERDICT_ASK {
+		files, unbound := p.Operands(plan.NewMachine(r.site()))
+		result.files, result.Judgement.Warnings = append(result.files, files...), append(result.Judgement.Warnings, unbound...)
+	}
 	return result
 }
 

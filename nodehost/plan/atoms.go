@@ -69,9 +69,9 @@ func (b *builder) atoms(parts []syntax.WordPart, inQuotes bool, s scope) []atom 
 				atoms = append(atoms, atom{quoted, text})
 				continue
 			}
-			why = "it is a command substitution"
+			why, b.plan.pipes = "it is a command substitution", true
 		case *syntax.ProcSubst:
-			why = "it is a process substitution"
+			why, b.plan.pipes, s.given = "it is a process substitution", true, false
 		}
 		b.miss(s, s.spanOf(part), why)
 		if !s.quiet {

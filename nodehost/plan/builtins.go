@@ -36,6 +36,9 @@ func (b *builder) inShell(words []word, s scope) (string, flow) {
 	switch {
 	case words[0].braced:
 	case isFree(name, args):
+		if name == "pwd" {
+			builtin = b.systemProgram(name) // so that a deny rule can name either
+		}
 		b.segment(policy.Free, builtin, words, s)
 		if name == "exit" {
 			return name + writeAll(args), flow{}
@@ -54,7 +57,7 @@ func (b *builder) inShell(words []word, s scope) (string, flow) {
 	case name == "echo" || name == "pwd" || name == "printf" || name == "test":
 		return b.utility(name, words, s), s.stay()
 	case name == "[" && words[len(words)-1].is("]"):
-		return b.utility("test", words[:len(words)-1], s), s.stay() // one rule serves both spellings
+		return b.utility("test", words[:len(words)-1], s), s.stay() // one deny rule serves both spellings
 	case isShellWord(name):
 		b.refuse(b.segment(policy.Free, builtin, words, s), s)
 		return "", b.insideBuiltin(name, args, s)
@@ -91,6 +94,10 @@ func isFree(name string, args []word) bool {
 	case "set":
 		n, ok := shellOptions(args, "")
 		return ok && n == len(args) && n > 0
+	case "wait":
+		return len(args) == 0
+	case "pwd":
+		return len(args) == 0 || len(args) == 1 && (args[0].is("-L") || args[0].is("-P"))
 	case "type":
 		return allOperands(args)
 	case "command":
@@ -132,13 +139,15 @@ func shellOptions(args []word, extra string) (n int, harmless bool) {
 	return n, harmless
 }
 
-// utility plans a builtin that is also a system program, and needs a rule like one.
+// utility plans a builtin that is also a system program, and but for test needs a rule like one.
 // As builtins, printf and test can assign and evaluate, so their programs run instead.
 func (b *builder) utility(name string, words []word, s scope) string {
-	p := b.lookUp(name, "", strings.Join(systemDirs(), string(filepath.ListSeparator)))
-	p.OnPath, p.Builtin = true, name == "echo" || name == "pwd"
-	args := words[1:]
-	segment := b.segment(policy.Run, p, words, s)
+	p, args := b.systemProgram(name), words[1:]
+	kind := policy.Run
+	if name == "test" {
+		kind = policy.Free
+	}
+	segment := b.segment(kind, p, words, s)
 	switch {
 	case p.Builtin:
 		return name + writeAll(args)
@@ -150,6 +159,12 @@ func (b *builder) utility(name string, words []word, s scope) string {
 	}
 	b.bind(Executable, p.Path)
 	return shellquote.Quote(p.Path) + writeAll(args)
+}
+
+func (b *builder) systemProgram(name string) policy.Program {
+	p := b.lookUp(name, "", strings.Join(systemDirs(), string(filepath.ListSeparator)))
+	p.OnPath, p.Builtin = true, name == "echo" || name == "pwd"
+	return p
 }
 
 // needsShell reports whether printf or test is asked for what only the builtin does.

@@ -14,7 +14,7 @@ import (
 
 // call plans a simple command.
 func (b *builder) call(c *syntax.CallExpr, s scope) (string, flow) {
-	s.site = s.spanOf(c)
+	s.enter(s.spanOf(c))
 	words := b.words(c.Args, s)
 	prefix := b.assignments(c.Assigns, &s)
 	switch {
@@ -41,7 +41,9 @@ func (b *builder) program(words []word, s scope) string {
 		b.miss(s, s.site, computedName)
 	}
 	p, why := b.resolve(name, s)
-	b.bind(Executable, p.Path)
+	if !s.veils(name) || b.Exists(p.Path) {
+		b.bind(Executable, p.Path)
+	}
 	pinned := name
 	switch {
 	case b.command.Follow[p.Path]:
@@ -89,11 +91,14 @@ func (b *builder) resolve(name string, s scope) (policy.Program, string) {
 func (b *builder) segment(kind policy.Kind, p policy.Program, words []word, s scope) *policy.Segment {
 	args := words[1:]
 	segment := &policy.Segment{Kind: kind, Program: p, Dirs: s.dirs(), Fed: s.fed, Argv: []string{p.Name}, Traits: programs.Traits{Script: -1}}
-	for _, w := range args {
+	segment.Project = &project{b: b, at: s.at, dialect: s.src.dialect}
+	for i, w := range args {
 		arg := w.arg()
+		arg.Project = segment.Project
 		shown := arg.Text
 		if !arg.Known {
-			shown = clip(w.written)
+			shown, arg.Project = w.shown(), &project{b, s.at, s.src.dialect, &args[i]}
+			segment.Expansions = append(segment.Expansions, policy.Expansion{Index: len(segment.Argv), Now: b.present(w, s)})
 		}
 		b.spend(wordCost + 4*len(shown))
 		segment.Args, segment.Argv = append(segment.Args, arg), append(segment.Argv, shown)
@@ -135,8 +140,12 @@ func isMultiCall(name string) bool {
 func (b *builder) bindWord(kind FileKind, w word, s scope) {
 	for _, at := range s.at {
 		for _, path := range slices.Concat(b.expand(w, at, s.src.dialect).choices...) {
-			if len(path) <= maxPath && !strings.Contains(path, unknownText) && b.spend(segmentCost) {
-				b.bind(kind, b.Absolute(at.real, path))
+			if len(path) > maxPath || !b.spend(segmentCost) {
+				continue
+			}
+			unfit := hasUnknown(path) || s.secret || b.holdsSecret(w)
+			if path = b.Absolute(at.real, path); !unfit || b.Exists(path) {
+				b.bind(kind, path)
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -28,6 +29,12 @@ func (b *builder) lookInside(segment *policy.Segment, args []word, s scope) {
 			}
 		}
 	}
+	fromArguments := t.InlineEval && slices.ContainsFunc(args, isComputed) && !segment.Sure || t.Script >= 0 && args[t.Script].has(opaque)
+	// Such a program may be told to read its code there, as in make -f -.
+	namesStdin := t.Sources.Operands && !t.Interpreter && slices.ContainsFunc(args, func(w word) bool { return w.is("-") || w.is("/dev/stdin") })
+	if fromArguments || t.ReadsStdin && !s.given || namesStdin && s.fed && !s.given {
+		b.runsMadeCode(s)
+	}
 	if t.Shell {
 		d := max(dialectOf(name), posix)
 		if n, _, inline := inlineScript(args); inline {
@@ -50,6 +57,11 @@ func (b *builder) lookInside(segment *policy.Segment, args []word, s scope) {
 		b.launch(launched, s)
 	}
 }
+
+func isComputed(w word) bool { return w.has(opaque) || w.has(variable) || w.has(split) }
+
+// runsMadeCode notes that the command at hand runs code that only comes to be during the run.
+func (b *builder) runsMadeCode(s scope) { b.plan.madeCode = cmp.Or(b.plan.madeCode, s.outer.text) }
 
 func (b *builder) namesFile(w word, s scope) bool {
 	text, _ := w.literal()
@@ -85,6 +97,10 @@ func (b *builder) hiddenScript(words []word, d dialect, s scope) {
 		return
 	}
 	guesses, sure := b.guess(words, s)
+	if !sure {
+		b.runsMadeCode(s)
+	}
+	s.secret = s.secret || slices.ContainsFunc(words, b.holdsSecret)
 	for _, guess := range guesses {
 		b.script(strings.Join(guess, " "), d, s)
 	}
@@ -102,8 +118,9 @@ func (b *builder) computed(words []word, s scope) {
 		b.miss(s, s.site, computedName)
 	} else {
 		b.blind(s, s.site, policy.Computed, computedName)
+		b.runsMadeCode(s)
 	}
-	s.hidden = true
+	s.hidden, s.secret = true, s.secret || b.holdsSecret(words[0])
 	s, ok := b.deeper(s)
 	for _, guess := range guesses {
 		var argv []word
@@ -167,6 +184,9 @@ func (b *builder) insideBuiltin(name string, args []word, s scope) flow {
 
 func (b *builder) bindSourced(w word, s scope) {
 	b.bindWord(Script, w, s)
+	if w.has(opaque) || strings.HasPrefix(w.arg().Text, "/dev/") {
+		b.runsMadeCode(s)
+	}
 	if name, known := w.literal(); known && !strings.Contains(name, "/") {
 		for _, folder := range b.Folders() {
 			if path := filepath.Join(folder, name); b.spend(fileCost) && b.Exists(path) {

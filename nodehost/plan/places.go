@@ -62,13 +62,19 @@ func (s scope) dirs() []string {
 // changeDir plans cd. It is written back with a path that CDPATH has no say in.
 func (b *builder) changeDir(words []word, s scope) (string, flow) {
 	segment := b.segment(policy.Free, policy.Program{Name: "cd", Builtin: true}, words, s)
-	operand, ok := b.cdOperand(words[1:], s)
+	args, physical := words[1:], false
+	if len(args) > 0 && (args[0].is("-P") || args[0].is("-L")) {
+		args, physical = args[1:], args[0].is("-P")
+	}
+	operand, ok := b.cdOperand(args, s)
 	var targets []place
 	for _, from := range s.at {
 		dir := operand
 		switch {
 		case operand == "-":
-			dir, ok = from.old, ok && len(s.at) == 1
+			dir, ok = from.old, ok && len(s.at) == 1 && !physical
+		case physical:
+			dir = b.Real(from.real, operand)
 		case !filepath.IsAbs(operand):
 			dir = filepath.Join(from.dir, operand)
 			// Shells differ on `..` after a link, which matters only if the path stays relative.
@@ -80,6 +86,9 @@ func (b *builder) changeDir(words []word, s scope) (string, flow) {
 	}
 	if !ok {
 		segment.Miss, b.asGiven = "where it leads is not known before the run", b.asGiven || !s.hidden
+		if len(args) > 0 && len(args[0].arg().Text) > 1 && args[0].arg().Text[0] == '-' && !args[0].is("--") {
+			segment.Miss = "cd is understood with one of the options -L and -P, or none"
+		}
 		return "", flow{[]place{{}}, s.at}
 	}
 	segment.Private = ""
@@ -93,7 +102,11 @@ func (b *builder) changeDir(words []word, s scope) (string, flow) {
 		b.vars.assign("OLDPWD", []string{from.dir, from.real}, true)
 	}
 	if len(s.at) > 1 && !filepath.IsAbs(operand) {
-		return "cd " + shellquote.Quote("./"+operand), flow{targets, s.at}
+		text := "cd "
+		if physical {
+			text = "cd -P "
+		}
+		return text + shellquote.Quote("./"+operand), flow{targets, s.at}
 	}
 	dir := targets[0].dir
 	if b.started {
@@ -118,7 +131,7 @@ func (b *builder) cdOperand(args []word, s scope) (string, bool) {
 		return b.home(), true
 	}
 	guesses, sure := b.guess(args, s)
-	if !sure || len(guesses) != 1 || len(guesses[0]) != 1 {
+	if !sure || len(guesses) != 1 || len(guesses[0]) != 1 || slices.ContainsFunc(args, b.holdsSecret) {
 		return "", false
 	}
 	dir := guesses[0][0]

@@ -32,7 +32,10 @@ func (b *builder) redirects(list []*syntax.Redirect, s *scope) redirection {
 		}
 		if r.Op == syntax.Hdoc || r.Op == syntax.DashHdoc || r.Op == syntax.WordHdoc {
 			body := b.hereText(r, *s)
-			content, _ := body.literal()
+			content, known := body.literal()
+			if fd == "" || fd == "0" {
+				s.given = known
+			}
 			// No text can hold its own hash, so no line of it can end the heredoc.
 			end := fmt.Sprintf("EOF_%.12X", sha256.Sum256([]byte(content)))
 			fmt.Fprintf(&text, " %s<<'%s'", fd, end)
@@ -50,6 +53,11 @@ func (b *builder) redirects(list []*syntax.Redirect, s *scope) redirection {
 				s.fed = s.fed || r.Op == syntax.DplIn || fd == "0"
 				continue
 			}
+			if r.Op == syntax.DplOut && fd == "2" && name == "-" {
+				// With stderr really closed, errors would land in the next file that is opened.
+				text.WriteString(" 2>" + devNull)
+				continue
+			}
 			if r.Op == syntax.DplIn || fd != "" || name != devNull {
 				b.miss(*s, at, "only stdin, stdout and stderr may be duplicated")
 			}
@@ -61,7 +69,7 @@ func (b *builder) redirects(list []*syntax.Redirect, s *scope) redirection {
 		}
 		reads := r.Op == syntax.RdrIn || r.Op == syntax.RdrInOut
 		if reads && (fd == "" || fd == "0") {
-			s.fed, s.input = name != devNull, nil
+			s.fed, s.given, s.input = name != devNull, name != "" && !strings.HasPrefix(name, "/dev/"), nil
 		}
 		if name == devNull {
 			continue

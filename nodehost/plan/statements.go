@@ -175,6 +175,7 @@ func (b *builder) andOr(c *syntax.BinaryCmd, s scope) (string, flow) {
 
 func (b *builder) pipeline(c *syntax.BinaryCmd, s scope) string {
 	var texts []string
+	b.plan.pipes = true
 	for _, l := range chain(c) {
 		if b.work < 0 {
 			break
@@ -187,7 +188,7 @@ func (b *builder) pipeline(c *syntax.BinaryCmd, s scope) string {
 			text = "{ " + text + "; } 2>&1"
 		}
 		texts = append(texts, text)
-		s.fed, s.input = true, b.printed(l.stmt, s)
+		s.fed, s.given, s.input = true, false, b.printed(l.stmt, s)
 	}
 	return strings.Join(texts, " | ")
 }

@@ -12,8 +12,9 @@ import (
 
 // variables is what the command may have assigned so far, on any branch.
 type variables struct {
-	assigned map[string]assignment
-	sourced  bool // a file or text was run in the shell itself, and may have set anything
+	assigned   map[string]assignment
+	sourced    bool // a file or text was run in the shell itself, and may have set anything
+	readSecret bool // so any assigned variable may hold it
 }
 
 type assignment struct {
@@ -53,10 +54,15 @@ func (b *builder) values(name string, at place) ([]string, bool) {
 		return slices.Compact([]string{at.dir, at.real}), at.dir != ""
 	}
 	inherited := environ.Lookup(b.site.Env, name)
+	b.vars.readSecret = b.vars.readSecret || environ.IsSecret(name, inherited)
 	if a, ok := b.vars.assigned[name]; ok {
 		return append(slices.Clone(a.values), inherited), a.sure
 	}
 	return []string{inherited}, inherited != "" || !b.vars.sourced
+}
+
+func (b *builder) isSecret(name string) bool {
+	return environ.IsSecret(name, environ.Lookup(b.site.Env, name))
 }
 
 func (b *builder) home() string { return environ.Lookup(b.site.Env, "HOME") }
@@ -130,7 +136,7 @@ func (b *builder) set(name string, value word, at span, s *scope) {
 
 // declaration plans export and its relatives.
 func (b *builder) declaration(c *syntax.DeclClause, s scope) string {
-	s.site = s.spanOf(c)
+	s.enter(s.spanOf(c))
 	name := c.Variant.Value
 	text := b.assignments(c.Args, &s)
 	segment := b.segment(policy.Free, policy.Program{Name: name, Builtin: true}, []word{literalWord(name)}, s)

@@ -78,7 +78,20 @@ func (w word) arg() programs.Arg {
 	if w.has(split) || w.has(opaque) {
 		text = "" // it may become several words
 	}
-	return programs.Arg{Text: text, Known: known}
+	return programs.Arg{Text: text, Known: known, Tail: w.tail()}
+}
+
+// tail returns the text after a glob's last wildcard, or "" for any other word.
+func (w word) tail() string {
+	if !w.has(wildcard) || isComputed(w) {
+		return ""
+	}
+	start := len(w.atoms)
+	for w.atoms[start-1].isText() {
+		start--
+	}
+	text, _ := word{atoms: w.atoms[start:]}.literal()
+	return text
 }
 
 // write returns the word in syntax on which all shells agree. It is meaningless for an opaque word.
