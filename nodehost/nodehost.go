@@ -47,7 +47,7 @@ func ServeLocal(ctx context.Context, instance *daemon.Instance) error {
 	defer conn.Close()
 	return serve(ctx, instance, kind{
 		runner: runner.Config{Name: "the gateway host", ID: identity.ID{Role: identity.Node, Name: identity.Local}.String(), Dir: filepath.Join(dir.Data(), "host")},
-		link:   link.Config{Control: conn, Bulk: conn}, snapshots: !isOff("OPENCLAW_EXEC_SHELL_SNAPSHOT"), approverDir: dir.Approver(),
+		link:   link.Config{Control: conn}, snapshots: !isOff("OPENCLAW_EXEC_SHELL_SNAPSHOT"), approverDir: dir.Approver(),
 	})
 }
 

@@ -45,11 +45,9 @@ func ServePaired(ctx context.Context, instance *daemon.Instance, membership *pai
 	}
 	defer control.Close()
 	// On a slow network, a flood in the same connection would keep every stop and result waiting behind it.
-	bulk, err := rpc.DialRemote(membership.Gateway, credential, rpc.WithPings(), grpc.WithIdleTimeout(time.Minute))
-	if err != nil {
-		return err
+	dialBulk := func() (*grpc.ClientConn, error) {
+		return rpc.DialRemote(membership.Gateway, credential, rpc.WithPatientPings(), grpc.WithIdleTimeout(time.Minute))
 	}
-	defer bulk.Close()
 	name := "node " + membership.Name
 	facts := func() *pb.NodeFacts {
 		hostname, _ := os.Hostname()
@@ -62,7 +60,7 @@ func ServePaired(ctx context.Context, instance *daemon.Instance, membership *pai
 	return serve(ctx, instance, kind{
 		runner: runner.Config{
 			Name: name, ID: identity.ID{Role: identity.Node, Name: membership.ID}.String(), Dir: filepath.Join(instance.Home.Data(), "node"),
-			RemotePolicy: membership.RemotePolicy,
+			RemotePolicy: membership.RemotePolicy, Settings: file,
 			Localize: func(start *pb.Start) error {
 				own, err := file.Load()
 				if err != nil {
@@ -71,7 +69,7 @@ func ServePaired(ctx context.Context, instance *daemon.Instance, membership *pai
 				return localize(start, own, floor, name)
 			},
 		},
-		link: link.Config{Control: control, Bulk: bulk, Remote: true, Facts: facts, Renew: membership.Renew}, approverDir: membership.Dir,
+		link: link.Config{Control: control, DialBulk: dialBulk, Remote: true, Facts: facts, Renew: membership.Renew}, approverDir: membership.Dir,
 	})
 }
 

@@ -16,20 +16,43 @@ func sinceStart() time.Duration { return time.Since(started) }
 // counted from when a heartbeat was sent, which is before the gateway saw it,
 // so it always ends before the gateway gives the host up.
 type lease struct {
-	now     func() time.Duration
+	now func() time.Duration
+	// expired is called once for each lapse, with the lock held.
 	expired func(grace time.Duration)
 
 	mu    sync.Mutex
 	grace time.Duration
 	end   time.Duration
+	// held is false before the first grant and after a lapse.
+	held  bool
 	timer *time.Timer
 }
 
 func (l *lease) renew(sentAt, grace time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.grace, l.end = grace, sentAt+grace
+	// After a sleep, a new grant can come before the timer has seen the old one end.
+	l.check()
+	l.grace, l.end, l.held = grace, sentAt+grace, true
 	l.arm()
+}
+
+// during calls do if the lease is held, and keeps it from lapsing meanwhile.
+func (l *lease) during(do func()) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.check(); l.held {
+		do()
+	}
+	return l.held
+}
+
+// check notices a lapse. The caller holds the lock.
+func (l *lease) check() {
+	if l.held && l.now() >= l.end {
+		l.held = false
+		l.expired(l.grace)
+	}
 }
 
 // arm looks at the clock every few seconds, since a timer does not count sleep. The caller holds the lock.
@@ -39,13 +62,9 @@ func (l *lease) arm() {
 	}
 	l.timer = time.AfterFunc(min(l.end-l.now(), 2*maxHeartbeatEvery), func() {
 		l.mu.Lock()
-		grace, over := l.grace, l.now() >= l.end
-		if !over && l.timer != nil {
+		defer l.mu.Unlock()
+		if l.check(); l.held && l.timer != nil {
 			l.arm()
-		}
-		l.mu.Unlock()
-		if over {
-			l.expired(grace)
 		}
 	})
 }

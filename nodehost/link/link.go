@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -33,8 +34,10 @@ const (
 
 // Config is how a host reaches its gateway.
 type Config struct {
-	// Control carries the control stream, and Bulk the lanes. They may be the same.
-	Control, Bulk grpc.ClientConnInterface
+	// Control carries the control stream, and the lanes too if DialBulk is nil.
+	Control grpc.ClientConnInterface
+	// DialBulk returns a connection for the lanes of one control stream, and that stream's end closes it.
+	DialBulk func() (*grpc.ClientConn, error)
 	// Remote says that the gateway is on another machine, and so may be awake while this one sleeps.
 	Remote bool
 	// Facts describes a node, and Renew replaces its certificate if that is due. Both may be nil.
@@ -51,6 +54,8 @@ type Link struct {
 	lease  *lease
 	// renewedAt is the last look at the certificate, by the wall clock.
 	renewedAt time.Time
+	// closing is for connections that wait to say goodbye on a dead network.
+	closing sync.WaitGroup
 }
 
 // New returns a link that is not yet connected.
@@ -66,8 +71,14 @@ func New(config Config, runner *runner.Runner, log hclog.Logger) *Link {
 	return link
 }
 
-// Run redials until ctx ends. It returns an error only if the gateway has revoked the host.
+// Revoked is the gateway's word that it will never take this host again.
+type Revoked string
+
+func (r Revoked) Error() string { return string(r) }
+
+// Run redials until ctx ends. Its only error is Revoked.
 func (l *Link) Run(ctx context.Context) error {
+	defer l.closing.Wait()
 	defer l.lease.stop()
 	var lastReason string
 	for wait := minRedial; ; {
@@ -78,7 +89,7 @@ func (l *Link) Run(ctx context.Context) error {
 		if ctx.Err() != nil {
 			return nil
 		} else if l.Remote && status.Code(err) == codes.Unauthenticated {
-			return errors.New(status.Convert(err).Message())
+			return Revoked(status.Convert(err).Message())
 		}
 		if reason := status.Convert(err).Message(); reason != lastReason {
 			l.log.Warn("no link to the gateway, redialing", "reason", reason)
@@ -144,6 +155,15 @@ func (l *Link) connect(ctx context.Context, connected func()) error {
 	}
 	l.epoch = welcome.Epoch
 	l.lease.renew(sentAt, welcome.Lease.Grace.AsDuration())
+	bulk := l.Control
+	if l.DialBulk != nil {
+		conn, err := l.DialBulk()
+		if err != nil {
+			return err
+		}
+		defer l.closing.Go(func() { _ = conn.Close() })
+		bulk = conn
+	}
 	connected()
-	return newSession(l, cancel).serve(ctx, stream)
+	return newSession(l, bulk, cancel).serve(ctx, stream)
 }

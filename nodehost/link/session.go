@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -19,6 +20,7 @@ import (
 // session is one control stream, with its calls and lanes.
 type session struct {
 	*Link
+	bulk grpc.ClientConnInterface
 	// end breaks the session.
 	end     context.CancelCauseFunc
 	outbox  *rpc.Outbox[pb.LinkRequest]
@@ -30,9 +32,9 @@ type session struct {
 	calls map[uint64]context.CancelFunc
 }
 
-func newSession(link *Link, end context.CancelCauseFunc) *session {
+func newSession(link *Link, bulk grpc.ClientConnInterface, end context.CancelCauseFunc) *session {
 	return &session{
-		Link: link, end: end, outbox: rpc.NewOutbox[pb.LinkRequest](),
+		Link: link, bulk: bulk, end: end, outbox: rpc.NewOutbox[pb.LinkRequest](),
 		regranted: make(chan struct{}, 1), calls: map[uint64]context.CancelFunc{},
 	}
 }
@@ -64,7 +66,9 @@ func (s *session) serve(ctx context.Context, stream pb.LinkService_LinkClient) e
 			s.end(err)
 			return context.Cause(ctx)
 		}
-		s.handle(ctx, message)
+		if ctx.Err() == nil {
+			s.handle(ctx, message)
+		}
 	}
 }
 
@@ -91,11 +95,11 @@ func (s *session) handle(ctx context.Context, message *pb.LinkResponse) {
 		if m.Start.Incarnation != s.runner.Incarnation || m.Start.Epoch != s.epoch {
 			refusal = rpc.Unavailable("the start was meant for an earlier link of %s", s.runner.Name)
 		}
-		s.runner.Start(m.Start, refusal)
+		s.begin(func() { s.runner.Start(m.Start, refusal) })
 	case *pb.LinkResponse_Stop:
 		s.runner.Stop(m.Stop)
 	case *pb.LinkResponse_Answer:
-		s.runner.Resolve(m.Answer)
+		s.begin(func() { s.runner.Resolve(m.Answer) })
 	case *pb.LinkResponse_Drain:
 		s.end(status.Error(codes.Unavailable, "the gateway is shutting down"))
 	case *pb.LinkResponse_Committed:
@@ -112,6 +116,14 @@ func (s *session) handle(ctx context.Context, message *pb.LinkResponse) {
 		s.endCall(m.CancelCall)
 	case *pb.LinkResponse_OpenLane:
 		s.workers.Go(func() { s.serveLane(ctx, m.OpenLane) })
+	}
+}
+
+// begin lets a command start only under the lease. A message can wait in TCP's buffers until after
+// the gateway has reported its run as lost; if the gateway still wants it, it says so on the next link.
+func (s *session) begin(start func()) {
+	if !s.lease.during(start) {
+		s.end(status.Error(codes.Unavailable, "a start arrived after the lease had ended"))
 	}
 }
 
@@ -159,7 +171,7 @@ func (s *session) serveLane(ctx context.Context, id uint64) {
 			s.end(err)
 		}
 	}
-	lane, err := pb.NewLinkServiceClient(s.Bulk).Lane(ctx)
+	lane, err := pb.NewLinkServiceClient(s.bulk).Lane(ctx)
 	if err != nil {
 		failed(err)
 		return

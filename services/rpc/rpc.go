@@ -38,6 +38,8 @@ const (
 	pingEvery     = 20 * time.Second
 	pingTolerated = 5 * time.Second
 	pingTimeout   = 10 * time.Second
+	// bulkPingTimeout lets a slow network first carry the megabytes that TCP holds ahead of a ping.
+	bulkPingTimeout = 5 * time.Minute
 	// Handlers on standing goroutines don't grow a new stack for each call.
 	streamWorkers = 32
 )
@@ -81,6 +83,11 @@ func NewServer(config *tls.Config, admit Admit, log hclog.Logger) *grpc.Server {
 // WithPings makes a connection break when its server stops answering, for a client that loses nothing by redialing.
 func WithPings() grpc.DialOption {
 	return grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingEvery, Timeout: pingTimeout})
+}
+
+// WithPatientPings is WithPings for a connection that floods. Something else must notice a dead network.
+func WithPatientPings() grpc.DialOption {
+	return grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingEvery, Timeout: bulkPingTimeout})
 }
 
 // Dial returns a connection that is made on first use and remade when it
