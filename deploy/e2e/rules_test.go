@@ -111,3 +111,53 @@ func TestShowForAllAgents(t *testing.T) {
 		t.Errorf("got:\n%s", shown)
 	}
 }
+
+func TestABrokenFileFailsChecksAndWarns(t *testing.T) {
+	w := newWorld(t)
+	w.Write("expected.json5", `{allow: ["true"]}`)
+	for name, write := range map[string]func(string){"exec-approvals.json": w.Rules, "reins.json": w.Config} {
+		write(`{}`)
+		w.CLI("policy", "test", "expected.json5")
+		write(`{} x`)
+		refusedCLI(w, name+": line 1", "policy", "check", "--", "true")
+		refusedCLI(w, name+": line 1", "policy", "check", "--json", "--", "true")
+		if exit := w.Try(nil, "policy", "test", "expected.json5"); exit.Code != 1 || !strings.Contains(exit.Stdout, name+": line 1") {
+			t.Errorf("test: %+v", exit)
+		}
+		w.Exec("true").Exited(0, "").Warned(name)
+		write(`{}`)
+	}
+	reply := w.Exec("true")
+	reply.Check(len(reply.Warnings) == 0, "no warning")
+
+	node := w.Pair("box")
+	w.Must(node.Configure(`{}`))
+	w.CLI("policy", "check", "--host", "node", "--node", "box", "--", "true")
+	w.Must(node.Configure(`{} x`))
+	refusedCLI(w, "on node box", "policy", "check", "--host", "node", "--node", "box", "--", "true")
+}
+
+func TestOnlyTheProjectsExecutablesArePreviewed(t *testing.T) {
+	w := askingWorld(t)
+	for name, text := range map[string]string{"project/own": "the-projects-text", "shims/tool": "the-shims-text"} {
+		w.Write(name, "#!/bin/sh\n# "+text+"\n")
+		w.Must(os.Chmod(w.Path(name), 0o755))
+	}
+	shown := w.CLI("approvals", "show", ask(w, "./own; "+w.Path("shims/tool"), args{"workdir": "project"}).ApprovalID)
+	if !strings.Contains(shown, "the-projects-text") || strings.Contains(shown, "the-shims-text") {
+		t.Errorf("got:\n%s", shown)
+	}
+}
+
+func TestAllowAlwaysClaimsOnlyWhatIsKnown(t *testing.T) {
+	w := askingWorld(t)
+	w.Write("tool", "#!/bin/sh\n")
+	w.Must(os.Chmod(w.Path("tool"), 0o755))
+	reply := ask(w, "./tool")
+	const caution = "can run any other program"
+	wantAll(t, w.CLI("approvals", "show", reply.ApprovalID), caution)
+	w.Write("tool", "#!/bin/sh\ntouch marker\n")
+	wantAll(t, w.CLI("approve", reply.ApprovalID, "allow-always", "--scope", "program"), caution, "was answered with allow-always", "only if the command starts")
+	w.Finish(reply.SessionID).Denied("changed")
+	w.Absent("marker")
+}

@@ -204,6 +204,9 @@ func (s *Service) draft(ctx context.Context, c call, request *pb.ExecRequest, co
 		return registry.Draft{}, err
 	}
 	warnings = append(warnings, route.Warnings...)
+	if stale := s.Settings.Stale(); stale != nil {
+		warnings = append(warnings, rpc.Text(stale.Error()))
+	}
 	background := request.Background
 	if why := synchronous(c, door, route); why != "" && (background || request.YieldMs != nil) {
 		background, warnings = false, append(warnings, "background and yieldMs were ignored: "+why)

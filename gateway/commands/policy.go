@@ -125,11 +125,15 @@ func (s *Service) PolicyOf(ctx context.Context, sessionKey string) (*pb.Policy, 
 	return policy, err
 }
 
-// CheckPolicy judges a command as exec would, and runs nothing.
+// CheckPolicy judges a command as exec would, and runs nothing. It fails while a file is broken,
+// since the verdict would be that of a version which is no longer there.
 func (s *Service) CheckPolicy(ctx context.Context, check *pb.CheckPolicyRequest) (*pb.CheckPolicyResponse, error) {
 	c, err := s.newCall(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if stale := s.Settings.Stale(); stale != nil {
+		return nil, rpc.Conflict("%s", rpc.Text(stale.Error()))
 	}
 	request := cmp.Or(check.Exec, &pb.ExecRequest{})
 	command, err := checkRequest(c, request)

@@ -31,7 +31,7 @@ func (r *Runner) Answer(ctx context.Context, call *pb.Call) *pb.Reply {
 	case *pb.Call_Check:
 		var j *job
 		if j, err = r.judge(operation.Check, true); err == nil {
-			reply.Result = &pb.Reply_Judgement{Judgement: j.result.Judgement}
+			reply.Result, err = &pb.Reply_Judgement{Judgement: j.result.Judgement}, r.stale()
 		}
 	case *pb.Call_Policy:
 		result := &pb.Reply_Policy{}

@@ -39,3 +39,15 @@ func (r *Runner) ownPolicy(edit *pb.PolicyEdit) (*pb.OwnPolicy, error) {
 	own.Policy, own.Document = start.Policy, document
 	return own, err
 }
+
+// stale names the host's files that were broken when a start was last judged.
+func (r *Runner) stale() error {
+	err := r.Approvals.Stale()
+	if r.Settings != nil {
+		err = errors.Join(err, r.Settings.Stale())
+	}
+	if err != nil {
+		return rpc.Conflict("on %s, %s", r.Name, rpc.Text(err.Error()))
+	}
+	return nil
+}

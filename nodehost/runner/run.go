@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/reins/reins/nodehost/inputwait"
@@ -155,6 +156,9 @@ func (r *run) perform(start *pb.Start) (outcome *pb.Outcome, last *pb.Screen, er
 		return nil, nil, err
 	}
 	j.warnings = append(j.warnings, j.result.Judgement.Warnings...)
+	if stale := r.runner.stale(); stale != nil {
+		j.warnings = append(j.warnings, status.Convert(stale).Message())
+	}
 	if start.Patch != nil {
 		outcome, err = r.finishPatch(j)
 		return outcome, nil, err

@@ -8,8 +8,11 @@ import (
 	"crypto/rand"
 	"errors"
 	"maps"
+	"math"
 	"os"
 	"path/filepath"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -45,6 +48,8 @@ type Config struct {
 	Shell     shell.Shell
 	Launcher  *proctree.Launcher
 	Approvals *config.File[*config.Approvals]
+	// Settings is a node's own reins.json, and nil on the gateway's host.
+	Settings *config.File[*config.Config]
 	// Localize, on a node, replaces the gateway's settings in a start with the node's own.
 	Localize func(*pb.Start) error
 	// RemotePolicy lets the gateway's operators change the approvals file.
@@ -63,6 +68,8 @@ type Runner struct {
 	spool   *spool.Spool
 	scripts string
 	active  sync.WaitGroup
+	// idle fires some time after the last run.
+	idle *time.Timer
 
 	mu   sync.Mutex
 	runs map[string]*run
@@ -82,7 +89,16 @@ func New(config Config) (*Runner, error) {
 		return nil, err
 	}
 	uses := approvalsfile.NewRecorder(config.Home, func(err error) { config.Log.Warn("could not note when rules were last used", "error", err) })
-	return &Runner{Config: config, uses: uses, Incarnation: rand.Text(), spool: files, scripts: scripts, runs: map[string]*run{}}, nil
+	idle := time.AfterFunc(math.MaxInt64, releaseMemory)
+	return &Runner{Config: config, idle: idle, uses: uses, Incarnation: rand.Text(), spool: files, scripts: scripts, runs: map[string]*run{}}, nil
+}
+
+const releaseAfter = 5 * time.Second
+
+// releaseMemory gives a flood's buffers back, which Go alone takes minutes to do. Pools need two collections.
+func releaseMemory() {
+	runtime.GC()
+	debug.FreeOSMemory()
 }
 
 // RunIDs lists the runs whose result is not committed.
@@ -188,6 +204,7 @@ func (r *Runner) Commit(id string) {
 	}
 	if finished != nil {
 		delete(r.runs, id)
+		r.idle.Reset(releaseAfter)
 	}
 	r.mu.Unlock()
 	switch {

@@ -71,6 +71,16 @@ func (f *File[T]) Problem() error {
 	return f.problem
 }
 
+// Stale says, without reading the file again, why the last Load gave an older version, or returns nil.
+func (f *File[T]) Stale() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.problem == nil || f.good == nil {
+		return nil
+	}
+	return fmt.Errorf("a settings file is broken, so its last good version is in force: %w", f.problem)
+}
+
 // Follow reads the file at intervals until stop is called. Without it, the last good version is
 // the last that was used, and a broken edit would undo the good ones made since.
 func (f *File[T]) Follow() (stop func()) {
