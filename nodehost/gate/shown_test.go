@@ -24,7 +24,7 @@ func TestRequestShowsExpansions(t *testing.T) {
 	f.mode = "ask"
 	for command, wanted := range map[string][]string{
 		"touch $HOME/zz $NOPE/x *.txt '$a'": {
-			f.bin + "/touch $HOME/zz $NOPE/x *.txt '$a' ", "$HOME/zz → " + f.home + "/zz\n", "$NOPE/x → /x\n", "*.txt → b.txt notes.txt\n",
+			f.bin + "/touch $HOME/zz $NOPE/x *.txt '$a'", "$HOME/zz → " + f.home + "/zz\n", "$NOPE/x → /x\n", "*.txt → b.txt notes.txt\n",
 		},
 		`touch $NOPE "$TWO" $TWO`: {"$NOPE → (nothing)\n", `"$TWO" → 'x y'`, "$TWO → x y\n"},
 		"touch $(date) $?":        {"$(date) → not known", "$? → not known"},
