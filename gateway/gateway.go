@@ -118,15 +118,15 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	var chores sync.WaitGroup
 	defer chores.Wait()
 	chores.Go(func() { broker.Tidy(ctx, runs) })
-	chores.Go(func() { maintain(ctx, runs, authority, settings, log) })
+	chores.Go(func() { maintain(ctx, runs, placed, authority, settings, log) })
 	return doors.serve(ctx, shutDown, instance, settings().Gateway)
 }
 
 // maintain expires old runs and renews certificates until ctx ends.
-func maintain(ctx context.Context, runs *registry.Registry, authority *identity.Authority, settings func() *config.Config, log hclog.Logger) {
+func maintain(ctx context.Context, runs *registry.Registry, placed *conversations.Settings, authority *identity.Authority, settings func() *config.Config, log hclog.Logger) {
 	for {
 		limits := settings().Limits
-		if err := runs.Expire(time.Now(), limits); err != nil {
+		if err := errors.Join(runs.Expire(time.Now(), limits), placed.ExpirePins(time.Now())); err != nil {
 			log.Error("could not expire old runs", "error", err)
 		}
 		renew(authority, log)

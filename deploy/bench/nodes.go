@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/reins/reins/deploy/stack"
 	"github.com/reins/reins/nodehost/link"
 	"github.com/reins/reins/nodehost/proctree"
 	"github.com/reins/reins/nodehost/runner"
@@ -22,19 +24,81 @@ import (
 	"github.com/reins/reins/services/rpc"
 )
 
-// pairedNode compares a node on loopback with the gateway's own host.
-func pairedNode(ctx context.Context, r *rig) (rows []row, err error) {
-	node, err := r.NewNode()
+// withNodes pairs nodes on loopback for as long as a measure takes.
+func withNodes(count int, inner func(context.Context, *rig, []*stack.Node) ([]row, error)) measure {
+	return func(ctx context.Context, r *rig) (_ []row, err error) {
+		code, err := r.Reins("pair", "--reusable")
+		if err != nil {
+			return nil, err
+		}
+		var nodes []*stack.Node
+		defer func() {
+			for _, node := range nodes {
+				err = errors.Join(err, node.Close())
+			}
+		}()
+		for i := range count {
+			node, err := r.NewNode()
+			if err != nil {
+				return nil, err
+			}
+			name := fmt.Sprint("node-", i)
+			nodes = append(nodes, node)
+			if err := node.Start("--join", code, "--name", name); err != nil {
+				return nil, err
+			} else if err := r.AwaitNode(node, name); err != nil {
+				return nil, err
+			}
+		}
+		return inner(ctx, r, nodes)
+	}
+}
+
+// fleetCommand compares `reins exec --nodes` with as many local shells at once.
+func fleetCommand(ctx context.Context, r *rig, nodes []*stack.Node) ([]row, error) {
+	fleet := func(int) error { _, err := r.Reins("exec", "--nodes", "*", "--", "uname"); return err }
+	floor := func(int) error {
+		var group errgroup.Group
+		for range nodes {
+			group.Go(func() error { _, err := r.shell("uname").Output(); return err })
+		}
+		return group.Wait()
+	}
+	taken, err := interleave(ctx, 2, r.few(30), fleet, floor)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, node.Close()) }()
-	code, err := r.Reins("pair", "--name", "bench")
-	if err != nil {
-		return nil, err
-	} else if err := errors.Join(node.Start("--join", code), r.AwaitNode(node, "bench")); err != nil {
-		return nil, err
+	return []row{{"CLI", "uname on all, " + percentiles.measure, percentiles.figures(taken[0]), percentiles.figures(taken[1])}}, nil
+}
+
+// copyFiles compares `reins cp`, which checks its own result, with a local copy that is synced and hashed.
+func copyFiles(ctx context.Context, r *rig, _ []*stack.Node) (rows []row, err error) {
+	for _, size := range []int{10_000, r.few(100) * megabyte} {
+		if err := os.WriteFile(filepath.Join(r.Workspace, "file"), bytes.Repeat([]byte("0123456789"), size/10), 0o644); err != nil {
+			return nil, err
+		}
+		there := func(int) error { _, err := r.Reins("cp", "file", "node-0:file"); return err }
+		back := func(int) error { _, err := r.Reins("cp", "node-0:file", "back"); return err }
+		if err := there(0); err != nil {
+			return nil, err
+		}
+		taken, err := interleave(ctx, 1, r.few(5), there, back, func(int) error { return r.shell("cp file copy && sync copy && openssl sha256 copy").Run() })
+		if err != nil {
+			return nil, err
+		}
+		for i, way := range []string{"to a node", "from a node"} {
+			rows = append(rows, row{
+				"CLI", fmt.Sprintf("%d kB %s against cp, sync and openssl sha256, ms", size/1000, way),
+				[]float64{milliseconds(taken[i].percentile(50))}, []float64{milliseconds(taken[2].percentile(50))},
+			})
+		}
 	}
+	return rows, nil
+}
+
+// againstLocalHost compares a node with the gateway's own host.
+func againstLocalHost(ctx context.Context, r *rig, nodes []*stack.Node) (rows []row, err error) {
+	node := nodes[0]
 	memory := func(when string) {
 		if p, _, ok := readProcess(fmt.Sprint("/proc/", node.Process.Pid)); ok {
 			rows = append(rows, row{through: p.name, measure: "RSS / anonymous memory " + when + ", MiB", figures: []float64{p.rss / mebibyte, p.anonymous / mebibyte}})
@@ -61,7 +125,9 @@ func pairedNode(ctx context.Context, r *rig) (rows []row, err error) {
 		}
 		rows = append(rows, row{c.door.name, c.command + " against the local host, " + percentiles.measure, percentiles.figures(taken[0]), percentiles.figures(taken[1])})
 	}
-	memory("after that")
+	memory("just after that")
+	time.Sleep(time.Duration(r.few(7)) * time.Second)
+	memory("idle again")
 	return rows, nil
 }
 

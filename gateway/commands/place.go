@@ -2,6 +2,9 @@ package commands
 
 import (
 	"context"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/reins/reins/gateway/conversations"
 	"github.com/reins/reins/gateway/hosts"
@@ -44,21 +47,22 @@ func (s *Service) place(ctx context.Context, c call, key conversations.Key, rout
 
 // selectNode keeps a selector's choice for the conversation, whose files are then on that node.
 func (s *Service) selectNode(c call, key conversations.Key, query string) (*pb.Member, error) {
-	pinned := s.Conversations.Get(key).GetPins()[query]
+	before := s.Conversations.Get(key)
+	pinned, recent := before.GetPins()[query], time.Since(before.GetPinsUsedAt().AsTime()) < 24*time.Hour
 	node, err := routing.Select(c.agent, s.Hosts.Nodes(query), query, pinned)
-	if err != nil || !selector.Is(query) || node.Member.Id == pinned || !node.Connected {
+	if err != nil || !selector.Is(query) || node.Member.Id == pinned && recent || !node.Connected {
 		return node.GetMember(), err
 	}
 	err = s.Conversations.Change(key, func(set *pb.Conversation) (err error) {
 		// Another call may have chosen meanwhile.
 		if node, err = routing.Select(c.agent, s.Hosts.Nodes(query), query, set.Pins[query]); err != nil {
 			return err
-		} else if len(set.Pins) >= maxPins {
+		} else if len(set.Pins) >= maxPins && set.Pins[query] == "" {
 			return rpc.Invalid("this conversation has used %d selectors: name a node", maxPins)
 		} else if set.Pins == nil {
 			set.Pins = map[string]string{}
 		}
-		set.Pins[query] = node.Member.Id
+		set.Pins[query], set.PinsUsedAt = node.Member.Id, timestamppb.Now()
 		return nil
 	})
 	return node.GetMember(), err

@@ -5,12 +5,15 @@ import (
 	"context"
 	"database/sql"
 	"sync"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/store"
 )
+
+const pinLifetime = 31 * 24 * time.Hour
 
 // Key names a conversation.
 type Key struct{ AgentID, SessionKey string }
@@ -64,6 +67,33 @@ func (s *Settings) Change(key Key, change func(*pb.Conversation) error) error {
 	}
 	if s.all[key] = changed; proto.Size(changed) == 0 {
 		delete(s.all, key)
+	}
+	return nil
+}
+
+// ExpirePins forgets the nodes that selectors chose long ago. Agents cause those, in any number of conversations.
+func (s *Settings) ExpirePins(now time.Time) error {
+	stale := func(set *pb.Conversation) bool {
+		return set.PinsUsedAt != nil && now.Sub(set.PinsUsedAt.AsTime()) > pinLifetime
+	}
+	s.mu.RLock()
+	var keys []Key
+	for key, set := range s.all {
+		if stale(set) {
+			keys = append(keys, key)
+		}
+	}
+	s.mu.RUnlock()
+	for _, key := range keys {
+		err := s.Change(key, func(set *pb.Conversation) error {
+			if stale(set) {
+				set.Pins, set.PinsUsedAt = nil, nil
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
 	}
 	return nil
 }

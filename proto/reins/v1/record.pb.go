@@ -419,9 +419,11 @@ type Conversation struct {
 	// The node that it is placed on, or "off" against a configured one.
 	Worker string `protobuf:"bytes,6,opt,name=worker,proto3" json:"worker,omitempty"`
 	// The id of the node that each selector has chosen.
-	Pins          map[string]string `protobuf:"bytes,7,rep,name=pins,proto3" json:"pins,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	TurnSecurity  string            `protobuf:"bytes,8,opt,name=turn_security,json=turnSecurity,proto3" json:"turn_security,omitempty"`
-	TurnAsk       string            `protobuf:"bytes,9,opt,name=turn_ask,json=turnAsk,proto3" json:"turn_ask,omitempty"`
+	Pins         map[string]string `protobuf:"bytes,7,rep,name=pins,proto3" json:"pins,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	TurnSecurity string            `protobuf:"bytes,8,opt,name=turn_security,json=turnSecurity,proto3" json:"turn_security,omitempty"`
+	TurnAsk      string            `protobuf:"bytes,9,opt,name=turn_ask,json=turnAsk,proto3" json:"turn_ask,omitempty"`
+	// When a pin was last used, to within a day.
+	PinsUsedAt    *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=pins_used_at,json=pinsUsedAt,proto3" json:"pins_used_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -519,6 +521,13 @@ func (x *Conversation) GetTurnAsk() string {
 	return ""
 }
 
+func (x *Conversation) GetPinsUsedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.PinsUsedAt
+	}
+	return nil
+}
+
 var File_reins_v1_record_proto protoreflect.FileDescriptor
 
 const file_reins_v1_record_proto_rawDesc = "" +
@@ -574,7 +583,7 @@ const file_reins_v1_record_proto_rawDesc = "" +
 	"expires_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x124\n" +
 	"\n" +
 	"resolution\x18\x04 \x01(\v2\x14.reins.v1.ResolutionR\n" +
-	"resolution\"\xca\x02\n" +
+	"resolution\"\x88\x03\n" +
 	"\fConversation\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x1a\n" +
@@ -585,7 +594,10 @@ const file_reins_v1_record_proto_rawDesc = "" +
 	"\x06worker\x18\x06 \x01(\tR\x06worker\x124\n" +
 	"\x04pins\x18\a \x03(\v2 .reins.v1.Conversation.PinsEntryR\x04pins\x12#\n" +
 	"\rturn_security\x18\b \x01(\tR\fturnSecurity\x12\x19\n" +
-	"\bturn_ask\x18\t \x01(\tR\aturnAsk\x1a7\n" +
+	"\bturn_ask\x18\t \x01(\tR\aturnAsk\x12<\n" +
+	"\fpins_used_at\x18\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"pinsUsedAt\x1a7\n" +
 	"\tPinsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B7Z5github.com/reins/reins/proto/reins/v1;reinsv1b\x06proto3"
@@ -627,11 +639,12 @@ var file_reins_v1_record_proto_depIdxs = []int32{
 	4,  // 9: reins.v1.SavedApproval.expires_at:type_name -> google.protobuf.Timestamp
 	8,  // 10: reins.v1.SavedApproval.resolution:type_name -> reins.v1.Resolution
 	3,  // 11: reins.v1.Conversation.pins:type_name -> reins.v1.Conversation.PinsEntry
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	4,  // 12: reins.v1.Conversation.pins_used_at:type_name -> google.protobuf.Timestamp
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_record_proto_init() }
