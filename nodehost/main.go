@@ -9,6 +9,8 @@ import (
 	"os"
 	"strings"
 
+	"github.com/reins/reins/nodehost/link"
+	"github.com/reins/reins/nodehost/service"
 	"github.com/reins/reins/services/daemon"
 	"github.com/reins/reins/services/home"
 	"github.com/reins/reins/services/identity"
@@ -19,12 +21,17 @@ const usage = `runs commands for a Reins gateway.
 
   reins-node --join CODE    joins with a code from ` + "`reins pair`" + `, and keeps running
   reins-node                runs again; the other flags are remembered
+  reins-node install        runs as a service from now on; takes the same flags, and --print
+  reins-node uninstall      stops the service and removes it
 `
 
 type flags struct {
 	join, name, gateway, mode string
 	remotePolicy, local       bool
+	print, managed            bool
 }
+
+var errNotJoined = errors.New("this machine has not joined a gateway: run `reins pair` there, and then `reins-node --join CODE` or `reins-node install --join CODE` here")
 
 // Main is the reins-node program.
 func Main() {
@@ -35,20 +42,49 @@ func Main() {
 	flag.StringVar(&f.mode, "mode", "", "the loosest policy that this node accepts: deny, allowlist, ask or full")
 	flag.BoolVar(&f.remotePolicy, "allow-remote-policy", false, "let the gateway's operators change this node's rules")
 	flag.BoolVar(&f.local, "local", false, "be the host of the gateway in this home, as `reins up` starts it")
+	flag.BoolVar(&f.print, "print", false, "with install: show the service's definition, and neither join nor install")
+	flag.BoolVar(&f.managed, service.Flag, false, "run under the service manager, as install sets it up")
 	daemon.Host.Program(usage, func(ctx context.Context, dir home.Dir) error {
-		if flag.NArg() > 0 {
-			return fmt.Errorf("unexpected argument %q: see --help", flag.Arg(0))
-		} else if f.local {
-			return daemon.Host.Run(ctx, dir, ServeLocal)
+		verb := flag.Arg(0)
+		if verb == "install" || verb == "uninstall" {
+			_ = flag.CommandLine.Parse(flag.Args()[1:]) // It exits on an error.
 		}
-		return daemon.Node.Run(ctx, dir, func(ctx context.Context, instance *daemon.Instance) error {
-			membership, err := f.membership(ctx, dir)
-			if err != nil {
-				return err
-			}
-			return ServePaired(ctx, instance, membership)
-		})
+		switch {
+		case flag.NArg() > 0:
+			return fmt.Errorf("unexpected argument %q: see --help", flag.Arg(0))
+		case verb != "" && (f.local || f.managed):
+			return fmt.Errorf("%s takes neither --local nor --%s", verb, service.Flag)
+		case verb == "install":
+			return f.install(ctx, dir)
+		case f.print:
+			return errors.New("--print goes with `reins-node install`")
+		case verb == "uninstall":
+			return uninstall(ctx, dir)
+		case f.local:
+			return daemon.Host.Run(ctx, dir, ServeLocal)
+		case f.managed:
+			return service.Run(ctx, dir, func(ctx context.Context) error { return markFinal(f.serve(ctx, dir)) })
+		}
+		return f.serve(ctx, dir)
 	})
+}
+
+func (f flags) serve(ctx context.Context, dir home.Dir) error {
+	return daemon.Node.Run(ctx, dir, func(ctx context.Context, instance *daemon.Instance) error {
+		membership, err := f.membership(ctx, dir)
+		if err != nil {
+			return err
+		}
+		return ServePaired(ctx, instance, membership)
+	})
+}
+
+// markFinal marks the failures that only a new code mends.
+func markFinal(err error) error {
+	if _, revoked := errors.AsType[link.Revoked](err); revoked || errors.Is(err, errNotJoined) {
+		return service.Finally(err)
+	}
+	return err
 }
 
 // membership joins if the flags say so, and stores the settings that they give.
@@ -60,7 +96,7 @@ func (f flags) membership(ctx context.Context, dir home.Dir) (*pairing.Membershi
 	if err != nil {
 		return nil, err
 	} else if m == nil && f.join == "" {
-		return nil, errors.New("this machine has not joined a gateway: run `reins pair` there, and then `reins-node --join CODE` here")
+		return nil, errNotJoined
 	}
 	m = cmp.Or(m, &pairing.Membership{Dir: dir.Paired()})
 	before := *m
