@@ -8,7 +8,7 @@ GOBUILD  := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X $(MODULE)/servic
 # The race detector needs a C compiler, which `make test` does not.
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build install test lint generate cross bench
+.PHONY: build install test test-long lint generate cross bench
 
 build:
 	$(GOBUILD) -o bin/ $(PROGRAMS)
@@ -20,6 +20,10 @@ install: build
 # End-to-end tests build the programs themselves, which Go's test cache can't see.
 test:
 	go test $(RACE) -count=1 $(TESTFLAGS) ./...
+
+# Takes over ten minutes, and needs root.
+test-long:
+	go test -tags long -count=1 -timeout 20m -v -run '^TestLong' $(TESTFLAGS) ./deploy/e2e
 
 lint:
 	go vet ./...
