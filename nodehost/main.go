@@ -15,6 +15,7 @@ import (
 	"github.com/reins/reins/services/home"
 	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/pairing"
+	"github.com/reins/reins/services/rpc"
 )
 
 const usage = `runs commands for a Reins gateway.
@@ -101,11 +102,20 @@ func (f flags) membership(ctx context.Context, dir home.Dir) (*pairing.Membershi
 	m = cmp.Or(m, &pairing.Membership{Dir: dir.Paired()})
 	before := *m
 	m.Gateway, m.Mode = cmp.Or(f.gateway, m.Gateway), cmp.Or(strings.ToLower(f.mode), m.Mode)
+	trustGiven := false
 	flag.Visit(func(given *flag.Flag) {
 		if given.Name == "allow-remote-policy" {
-			m.RemotePolicy = f.remotePolicy
+			m.RemotePolicy, trustGiven = f.remotePolicy, true
 		}
 	})
+	if f.gateway != "" {
+		if err := rpc.CheckAddress(f.gateway); err != nil {
+			return nil, fmt.Errorf("--gateway: %w", err)
+		}
+	}
+	if m.RemotePolicy && dir.HasGateway() {
+		return nil, fmt.Errorf("a gateway shares %s and its rules, which remote changes would reach: give the node its own %s, or --allow-remote-policy=false", dir, home.Variable)
+	}
 	if f.join != "" {
 		code, err := pairing.Read(f.join, os.Stdin)
 		if err != nil {
@@ -116,8 +126,15 @@ func (f flags) membership(ctx context.Context, dir home.Dir) (*pairing.Membershi
 		// A service that is always started with its code must come up while the gateway is away.
 		if !m.JoinedWith(code) {
 			m.Name, m.Gateway = cmp.Or(f.name, pairing.DefaultName()), f.gateway
-			return m, m.Join(ctx, code)
+			m.RemotePolicy = m.RemotePolicy && trustGiven
+			err := m.Join(ctx, code)
+			if err == nil && before.ID != "" {
+				fmt.Fprintf(os.Stderr, "This replaces the membership as %q at %s. If that is still listed there, revoke it.\n", before.Name, before.Gateway)
+			}
+			return m, err
 		}
+	} else if f.name != "" && !strings.EqualFold(f.name, m.Name) {
+		return nil, fmt.Errorf("this node has joined as %q: to rename it, revoke it and join with a new code", m.Name)
 	}
 	if *m != before {
 		err = m.Save()

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -89,6 +88,9 @@ func localize(start *pb.Start, settings *config.Config, floor *pb.Policy_Level, 
 	if allowed, by := own.Allows(tool); !allowed || own.Restriction != "" {
 		return rpc.Denied("reins.json on %s denies %s: %s", name, tool, cmp.Or(by, own.Restriction))
 	}
+	if allowed, by := own.Allows("process"); !allowed && (start.AwaitTree || start.OpenStdin && !start.Lossless) {
+		return rpc.Denied("reins.json on %s denies process, and so background commands and open terminals: %s", name, by)
+	}
 	start.Workspace, start.Launch = own.Workspace, nil
 	start.PassEnv, start.PathPrepend, start.RunAs = own.Exec.PassEnv, own.Exec.PathPrepend, own.Exec.RunAs
 	start.RunOutputBytes, start.HostOutputBytes = min(start.RunOutputBytes, settings.Limits.RunOutputBytes), min(start.HostOutputBytes, settings.Limits.HostOutputBytes)
@@ -99,10 +101,8 @@ func localize(start *pb.Start, settings *config.Config, floor *pb.Policy_Level, 
 	}
 	policy.Levels = append(policy.Levels, floor)
 	for _, level := range theirs.GetLevels() {
-		// A start is localized again after an approval.
-		if !strings.HasPrefix(level.Layer, "the node's ") {
-			policy.Levels = append(policy.Levels, level)
-		}
+		level.FromGateway = true
+		policy.Levels = append(policy.Levels, level)
 	}
 	policy.ChannelAsk, policy.StrictInlineEval = theirs.GetChannelAsk(), policy.StrictInlineEval || theirs.GetStrictInlineEval()
 	policy.SafeBins = slices.DeleteFunc(policy.SafeBins, func(bin string) bool { return !slices.Contains(theirs.GetSafeBins(), bin) })

@@ -201,7 +201,7 @@ func joinMany(ctx context.Context, r *rig, count int, linked *sync.WaitGroup) er
 			linked.Go(func() {
 				defer conn.Close()
 				// A link that gives up is missed by awaitConnected.
-				_ = link.New(link.Config{Control: conn, Bulk: conn, Remote: true, Renew: membership.Renew}, commands, commands.Log).Run(ctx)
+				_ = link.New(link.Config{Control: conn, Remote: true, Renew: membership.Renew}, commands, commands.Log).Run(ctx)
 			})
 			return nil
 		})

@@ -14,6 +14,7 @@ import (
 	"github.com/reins/reins/deploy/harness"
 	"github.com/reins/reins/deploy/stack"
 	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/home"
 	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/rpc"
 )
@@ -62,7 +63,7 @@ func TestNodeSelection(t *testing.T) {
 
 	w.Config(`{tools: {exec: {nodes: ["two"]}}}`)
 	w.Exec("pwd", args{"node": "one"}).Refused(403, "tools.exec.nodes")
-	ranOn(w.Exec("pwd", args{"host": "node"}), two)
+	ranOn(w.Exec("pwd", args{"host": "node"}).Warned("moved from node one"), two)
 	list := w.Call("nodes").OK()
 	list.Check(strings.Contains(list.Text, two.Workspace) && !strings.Contains(list.Text, one.Workspace), "only the allowed node")
 }
@@ -139,6 +140,7 @@ func TestMisbehavingNodeHarmsNoOne(t *testing.T) {
 	victim := w.Process("poll", session).OK().RunID
 	bad := w.Pair("bad")
 	bad.Stop()
+	w.Await("its link to end", func() bool { return strings.Contains(w.CLI("nodes", "list", "bad"), "offline") })
 	membership := membershipOf(w, bad)
 	conn, err := rpc.DialRemote(membership.Gateway, membership.Files().ClientTLS(identity.Gateway))
 	w.Must(err)
@@ -183,4 +185,34 @@ func TestMisbehavingNodeHarmsNoOne(t *testing.T) {
 	w.Process("write", session, args{"data": "unharmed\n"}).OK()
 	w.Finish(session).Ended("completed", "exit")
 	w.See(session, "unharmed")
+}
+
+func TestGatewayCannotLoosenANode(t *testing.T) {
+	w := askingWorld(t)
+	node := w.Join(w.Share(w.NewNode()), "laptop")
+	w.CLI("directive", "/exec", "worker=laptop")
+	closed := ask(w, "touch marker")
+	w.Config(`{tools: {exec: {mode: "ask", nodes: []}}}`)
+	w.CLI("approve", closed.ApprovalID, "allow-once")
+	w.Finish(closed.SessionID).Denied("tools.exec.nodes")
+
+	w.Config(askMode)
+	w.NodeRules(node, `{version: 1, defaults: {security: "allowlist", ask: "off"}}`)
+	w.Exec("touch marker").Refused(403)
+	if shown := w.CLI("policy", "show", "--node", "laptop"); !strings.Contains(shown, "security allowlist, ask off") {
+		t.Errorf("the node's policy:\n%s", shown)
+	}
+	w.Absent("marker")
+
+	// The node's own CLI binds every agent, and starts no gateway.
+	w.Config(`{}`)
+	w.NodeRules(node, `{version: 1}`)
+	_, err := node.Reins("policy", "deny", "uname")
+	w.Must(err)
+	refusedCLI(w, "uname", "exec", "--node", "laptop", "--agent", "other", "--", "uname")
+	if _, err := node.Reins("policy", "check", "--", "uname"); err == nil || !strings.Contains(err.Error(), "--node laptop") || home.Dir(node.Home).HasGateway() {
+		t.Errorf("check on the node: %v", err)
+	}
+	w.Must(node.Configure(`{tools: {deny: ["process"]}}`))
+	w.Exec("true", args{"background": true}).Refused(403, "process")
 }

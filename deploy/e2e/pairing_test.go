@@ -86,6 +86,9 @@ func TestBadJoinsSayWhatToDo(t *testing.T) {
 		refusedJoin(w, "", "--join", short)
 	}
 	refusedJoin(w, "wait a minute", "--join", w.CLI("pair"))
+	// A member at the same address still renews.
+	w.Must(os.Remove(membershipOf(w, node).Files().Cert))
+	w.Must(membershipOf(w, node).Renew(t.Context()))
 	w.Exec("echo still", args{"node": "laptop"}).Exited(0, "still\n")
 }
 
@@ -194,10 +197,51 @@ func TestRemoteLogins(t *testing.T) {
 	}
 
 	desk.CLI("context", "use", "work")
+	for _, issue := range [][]string{{"pair", "--operator"}, {"token", "create"}, {"cert", "issue", "creds"}, {"import", "openclaw"}} {
+		refusedCLI(desk, "machine", issue...)
+	}
+	witness := w.NewWitness()
+	desk.CLI("call", "exec", string(args{"command": witness.Hold + "sleep 100", "background": true}.JSON()))
+	w.Await("the command to start", witness.Alive)
 	w.CLI("nodes", "revoke", "ana")
+	w.Await("the login's command to end", func() bool { return !witness.Alive() })
 	refusedCLI(desk, "revoked", "exec", "--", "true")
 	desk.CLI("context", "use", "local")
 	if got := desk.CLI("exec", "--", "pwd"); got != desk.Workspace {
 		t.Errorf("ran in %s", got)
 	}
+}
+
+func TestNodeSettingsAreCheckedAndNotInherited(t *testing.T) {
+	w := newWorld(t)
+	node := w.Pair("laptop", "--allow-remote-policy", "--mode", "ask")
+	node.Stop()
+	for words, flags := range map[string][]string{"host:port": {"--gateway", "127.0.0.1"}, "has joined as": {"--name", "other"}} {
+		w.Must(node.Start(flags...))
+		wantExit(w, node, words)
+	}
+	w.Must(node.Start())
+	w.Must(w.AwaitNode(node, "laptop"))
+	node.Stop()
+	w.Join(node, "renamed")
+	if now := membershipOf(w, node); now.RemotePolicy || now.Mode != "ask" || !strings.Contains(node.Log(), "replaces") {
+		t.Errorf("after a new join: %+v", now)
+	}
+
+	sharing := w.NewNode()
+	sharing.Env = w.Env
+	w.Must(sharing.Start("--join", w.CLI("pair"), "--allow-remote-policy"))
+	wantExit(w, sharing, "a gateway shares")
+}
+
+func TestCopiedNodeIsRefused(t *testing.T) {
+	w := newWorld(t)
+	node, clone := w.Pair("laptop"), w.NewNode()
+	w.CLI("directive", "/exec", "worker=laptop")
+	session := w.Start("read -r line")
+	w.Must(os.CopyFS(home.Dir(clone.Home).Paired(), os.DirFS(home.Dir(node.Home).Paired())))
+	w.Must(clone.Start())
+	w.Await("the refusal", func() bool { return strings.Contains(clone.Log(), "a copy") })
+	w.Process("write", session, args{"data": "\n"}).OK()
+	w.Finish(session).Ended("completed", "exit")
 }

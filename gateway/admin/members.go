@@ -106,6 +106,12 @@ func (s *Service) ChangeMember(_ context.Context, request *pb.ChangeMemberReques
 	})
 	if err == nil && request.Revoke && member.Role == string(identity.Node) {
 		hosts.Revoked(member.Id)
+	} else if err == nil && request.Revoke {
+		for _, run := range s.Commands.Registry.Live() {
+			if run.Record().LoginId == member.Id {
+				run.Stop(&pb.Stop{})
+			}
+		}
 	}
 	return &pb.ChangeMemberResponse{Member: member}, err
 }

@@ -199,7 +199,7 @@ func (s *Service) draft(ctx context.Context, c call, request *pb.ExecRequest, co
 	if err != nil {
 		return registry.Draft{}, err
 	}
-	link, node, err := s.place(ctx, c, key, route)
+	link, node, err := s.place(ctx, c, key, &route)
 	if err != nil {
 		return registry.Draft{}, err
 	}
@@ -233,7 +233,7 @@ func (s *Service) draft(ctx context.Context, c call, request *pb.ExecRequest, co
 			AgentId: c.AgentID, SessionKey: sessionKey, Command: rpc.Text(recorded), Title: request.Title,
 			Host: string(route.Host), Timeout: timeout, MaxOutputChars: budget, Background: background, Session: background,
 			Idempotent: idempotent, Resumable: resumable && !idempotent, Pty: request.Pty, OpenStdin: openStdin,
-			Lossless: door.lossless, Remote: !c.isLocalOperator(), NodeId: node.GetId(), NodeName: node.GetName(),
+			Lossless: door.lossless, Remote: !c.isLocalOperator(), NodeId: node.GetId(), NodeName: node.GetName(), LoginId: c.Member,
 			Synchronous:  synchronous(c, door, route) != "" && !door.lossless || node != nil && !route.Worker,
 			NotifyOnExit: exec.NotifyOnExit, Cleanup: durationpb.New(exec.Cleanup), Warnings: warnings,
 		},

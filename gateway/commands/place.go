@@ -2,6 +2,7 @@ package commands
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -22,17 +23,20 @@ const NodesTool = "nodes"
 // maxPins bounds the selectors that one conversation keeps a node for.
 const maxPins = 64
 
-// place returns the link of the host that a route leads to, and its member if it is a node.
-func (s *Service) place(ctx context.Context, c call, key conversations.Key, route routing.Route) (*hosts.Link, *pb.Member, error) {
+// place returns the link of the host that a route leads to, and its member if it is a node. It may add a warning to the route.
+func (s *Service) place(ctx context.Context, c call, key conversations.Key, route *routing.Route) (*hosts.Link, *pb.Member, error) {
 	host := s.Hosts.Local
 	var member *pb.Member
 	switch route.Host {
 	case config.HostSandbox:
 		return nil, nil, rpc.Unavailable("this command must run in a sandbox, and this version has no sandboxes: nothing was run")
 	case config.HostNode:
+		before := s.Conversations.Get(key).GetPins()[route.Node]
 		var err error
 		if member, err = s.selectNode(c, key, route.Node); err != nil {
 			return nil, nil, err
+		} else if before != "" && before != member.Id {
+			route.Warnings = append(route.Warnings, fmt.Sprintf("this conversation has moved from node %s to node %s, and its files have not", s.Hosts.Members.Get(before).GetName(), member.Name))
 		}
 		host = s.Hosts.Node(member.Id)
 	}
@@ -46,11 +50,12 @@ func (s *Service) place(ctx context.Context, c call, key conversations.Key, rout
 }
 
 // selectNode keeps a selector's choice for the conversation, whose files are then on that node.
+// With no query it only notes the node, so that a move can be told.
 func (s *Service) selectNode(c call, key conversations.Key, query string) (*pb.Member, error) {
 	before := s.Conversations.Get(key)
 	pinned, recent := before.GetPins()[query], time.Since(before.GetPinsUsedAt().AsTime()) < 24*time.Hour
 	node, err := routing.Select(c.agent, s.Hosts.Nodes(query), query, pinned)
-	if err != nil || !selector.Is(query) || node.Member.Id == pinned && recent || !node.Connected {
+	if err != nil || query != "" && !selector.Is(query) || node.Member.Id == pinned && recent || !node.Connected {
 		return node.GetMember(), err
 	}
 	err = s.Conversations.Change(key, func(set *pb.Conversation) (err error) {
@@ -66,6 +71,15 @@ func (s *Service) selectNode(c call, key conversations.Key, query string) (*pb.M
 		return nil
 	})
 	return node.GetMember(), err
+}
+
+// mayStartOn refuses a node that has been closed to an agent since its run was placed there.
+func (s *Service) mayStartOn(c call, nodeID string) error {
+	if nodeID == "" {
+		return nil
+	}
+	_, err := routing.Select(c.agent, s.Hosts.Nodes(nodeID), nodeID, "")
+	return err
 }
 
 // ListNodes returns the nodes that the caller's agent may use.

@@ -37,7 +37,7 @@ func (s *Service) Permit(record *pb.RunRecord, answer *pb.Answer) error {
 	set := s.Conversations.Get(conversations.Key{AgentID: record.AgentId, SessionKey: record.SessionKey})
 	answer.RunAs = c.agent.Exec.RunAs
 	answer.Policy, _, err = policyFor(c, set, &pb.ExecRequest{})
-	return cmp.Or(err, c.mayRun(ExecTool))
+	return cmp.Or(err, c.mayRun(ExecTool), s.mayStartOn(c, record.NodeId))
 }
 
 // levels is a security and an ask, either of which may be empty.

@@ -52,6 +52,10 @@ func (s *Server) Link(stream pb.LinkService_LinkServer) error {
 		return err
 	}
 	if host != s.Local {
+		// Two copies of one node would take the link from each other, and lose every run.
+		if current := host.Link(); current != nil && current.Incarnation != hello.Incarnation {
+			return rpc.Conflict("%s is connected already. If this machine is a copy of it, join with a new code; after a crash, wait half a minute", host.Name)
+		}
 		s.Members.Seen(host.ID.Name, hello.Facts, rpc.PeerAddress(stream.Context()))
 	}
 	link := s.accept(stream.Context(), host, hello, protocol)

@@ -106,11 +106,15 @@ func (m *Members) Renew(ctx context.Context, request *pb.RenewRequest) (*pb.Rene
 // certify signs a key whose holder find knows.
 func (m *Members) certify(ctx context.Context, proof []byte, find func(key []byte) (*pb.Member, error)) (member *pb.Member, certificate []byte, err error) {
 	from := rpc.PeerAddress(ctx)
-	if err := m.attempts.allow(from); err != nil {
-		return nil, nil, err
-	}
 	request, err := x509.ParseCertificateRequest(proof)
-	if err != nil || request.CheckSignature() != nil {
+	sound := err == nil && request.CheckSignature() == nil
+	// Others at its address can't lock a member out.
+	if !sound || !m.holds(request.RawSubjectPublicKeyInfo) {
+		if err := m.attempts.allow(from); err != nil {
+			return nil, nil, err
+		}
+	}
+	if !sound {
 		err = rpc.Invalid("the certificate request is malformed")
 	} else if member, err = find(request.RawSubjectPublicKeyInfo); err == nil && (member == nil || member.RevokedAt != nil) {
 		err = errRevoked
@@ -122,6 +126,11 @@ func (m *Members) certify(ctx context.Context, proof []byte, find func(key []byt
 	id := identity.ID{Role: identity.Role(member.Role), Name: cmp.Or(member.AgentId, member.Id)}
 	certificate, err = m.authority.IssueMember(id, member.Id, request.PublicKey)
 	return member, certificate, err
+}
+
+func (m *Members) holds(key []byte) bool {
+	member := m.in(m.byKey, string(key))
+	return member != nil && member.RevokedAt == nil
 }
 
 func (m *Members) enrol(ctx context.Context, request *pb.JoinRequest, key []byte) (*pb.Member, error) {

@@ -42,7 +42,7 @@ func Select(agent *config.Agent, nodes []*pb.Node, query, pinned string) (*pb.No
 	}
 	var chosen *pb.Node
 	switch i := slices.IndexFunc(matches, func(node *pb.Node) bool { return node.Member.Id == pinned }); {
-	case i >= 0:
+	case i >= 0 && query != "":
 		chosen = matches[i]
 	case len(matches) == 0:
 		return nil, noMatch(nodes, usable, query)

@@ -30,7 +30,7 @@ func importCommand() *cobra.Command {
 			} else {
 				options.From, err = filepath.Abs(options.From)
 			}
-			if err = cmp.Or(err, dir.Create()); err != nil {
+			if err = cmp.Or(err, onlyLocal("settings are imported"), dir.Create()); err != nil {
 				return err
 			}
 			options.Home = string(dir)

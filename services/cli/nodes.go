@@ -153,11 +153,12 @@ func nodesCommand() *cobra.Command {
 		Use: "describe NAME", Short: "Show one node", Args: cobra.ExactArgs(1),
 		RunE: new(caller).connected(func(ctx context.Context, gateway *client.Client, args []string) error {
 			nodes, err := findNodes(ctx, gateway, args[0], true)
-			if err != nil {
+			switch {
+			case err != nil:
 				return err
-			} else if len(nodes) != 1 {
+			case len(nodes) != 1:
 				return fmt.Errorf("%q is not one node: see `reins nodes list`", args[0])
-			} else if asJSON {
+			case asJSON:
 				return printJSON(nodes[0])
 			}
 			n := nodes[0]

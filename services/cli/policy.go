@@ -23,6 +23,8 @@ import (
 	"github.com/reins/reins/services/daemon"
 	"github.com/reins/reins/services/home"
 	"github.com/reins/reins/services/identity"
+	"github.com/reins/reins/services/pairing"
+	"github.com/reins/reins/services/policy"
 	"github.com/reins/reins/services/rulepattern"
 	"github.com/reins/reins/services/runview"
 )
@@ -32,10 +34,34 @@ const allAgents = "*"
 
 func policyCommand() *cobra.Command {
 	return group("policy", "See, try and change what may run",
-		showPolicy(), checkPolicy(), testPolicy(), revokeRule(),
+		notOnANode(showPolicy()), notOnANode(checkPolicy()), notOnANode(testPolicy()), revokeRule(),
 		addRule("allow", "Add a rule or a preset to the allowlist", approvalsfile.Allowlist),
 		addRule("ask", "Add a rule that always goes to a person", approvalsfile.Asklist),
 		addRule("deny", "Add a rule that refuses", approvalsfile.Denylist))
+}
+
+// ownNode returns this machine's membership if it is a node, and has never been a gateway.
+func ownNode() *pairing.Membership {
+	dir, err := home.Find()
+	if err != nil || dir.HasGateway() {
+		return nil
+	}
+	membership, _ := pairing.Load(dir.Paired())
+	return membership
+}
+
+// notOnANode keeps a command from starting a gateway on a node, whose answer would not be the node's.
+func notOnANode(cmd *cobra.Command) *cobra.Command {
+	run := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if remote, _ := remoteContext(); remote == nil {
+			if node := ownNode(); node != nil {
+				return fmt.Errorf("this machine is a node, and its gateway's settings count too: run `reins policy show` or `check` there with --node %s", node.Name)
+			}
+		}
+		return run(cmd, args)
+	}
+	return cmd
 }
 
 // judge makes a dry run of a request.
@@ -131,9 +157,9 @@ func showPolicy() *cobra.Command {
 	return cmd
 }
 
-func viewPolicy(agent string, policy *pb.Policy, file *config.Approvals) policyView {
-	view := policyView{Agent: agent, SafeBins: policy.GetSafeBins(), Rules: []ruleRow{}}
-	for _, level := range policy.GetLevels() {
+func viewPolicy(agent string, given *pb.Policy, file *config.Approvals) policyView {
+	view := policyView{Agent: agent, SafeBins: given.GetSafeBins(), Rules: []ruleRow{}}
+	for _, level := range given.GetLevels() {
 		if level.Security != "" || level.Ask != "" {
 			view.Layers = append(view.Layers, levelRow{Layer: level.Layer, Security: level.Security, Ask: level.Ask})
 		}
@@ -149,6 +175,9 @@ func viewPolicy(agent string, policy *pb.Policy, file *config.Approvals) policyV
 		security, ask = max(security, slices.Index(securities, layer.Security)), max(ask, slices.Index(asks, layer.Ask))
 	}
 	view.Security, view.Ask = securities[security], asks[ask]
+	if view.Ask == string(config.AskOnMiss) && policy.Merge(given, file, agent, time.Now()).DeniesMisses() {
+		view.Ask = string(config.AskOff)
+	}
 	for _, key := range slices.Compact(keys) {
 		entry := file.Agents[key]
 		for _, preset := range entry.Presets {
@@ -208,7 +237,7 @@ func (e *editor) apply(cmd *cobra.Command, edit *pb.PolicyEdit) (result *pb.OwnP
 			return err
 		}
 		reload(ctx, dir)
-		if settings, err := config.Open(string(dir)).Load(); err == nil {
+		if settings, err := config.Open(string(dir)).Load(); err == nil && ownNode() == nil {
 			result.Policy = settings.Agent(edit.Agent).Exec.Policy
 			result.Document, _ = config.ReadFile(filepath.Join(string(dir), config.ApprovalsFileName))
 		}
@@ -277,6 +306,10 @@ func addRule(verb, short string, list approvalsfile.List) *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if rule.Pattern, err = e.absolute(strings.Join(args, "")); err != nil {
 				return err
+			}
+			// A node does not choose which agents come to it.
+			if list != approvalsfile.Allowlist && !cmd.Flags().Changed("agent") && (e.node != "" || ownNode() != nil) {
+				e.agent = allAgents
 			}
 			rule.Lifetime = lasts.Duration
 			edit, added := &pb.PolicyEdit{Change: &pb.PolicyEdit_Add{Add: rule}}, approvalsfile.Describe(approvalsfile.RuleOf(rule))
@@ -353,7 +386,7 @@ func revokeRule() *cobra.Command {
 					return err
 				}
 			}
-			return fmt.Errorf("agent %s has no rule %q: see `reins policy show`", e.agent, args[0])
+			return fmt.Errorf("agent %s has no rule %q: see `reins policy show`, and give --agent '*' for one that applies to all", e.agent, args[0])
 		},
 	}
 	e.flags(cmd)

@@ -47,8 +47,10 @@ type stackStatus struct {
 	Gateway  serviceStatus `json:"gateway"`
 	Host     serviceStatus `json:"host"`
 	Approver serviceStatus `json:"approver"`
-	Running  int32         `json:"running"`
-	Problems []string      `json:"problems"`
+	// Node is set while this machine runs as another gateway's node.
+	Node     *serviceStatus `json:"node,omitempty"`
+	Running  int32          `json:"running"`
+	Problems []string       `json:"problems"`
 }
 
 func (s stackStatus) ready() bool { return s.Gateway.Ready && s.Host.Ready && s.Approver.Ready }
@@ -125,6 +127,9 @@ func inspect(ctx context.Context, dir home.Dir) stackStatus {
 	if remote, _ := (client.Contexts{Home: dir}).Remote(); remote != nil {
 		stack.Context = remote.Gateway
 	}
+	if node := announced(daemon.Node, dir); node.Pid != 0 {
+		node.Ready, node.Log, stack.Node = true, "", &node
+	}
 	stack.Approver.Ready = ask(daemon.Approver, stack.Approver.Pid, checkApprover)
 	stack.Gateway.Ready = ask(daemon.Gateway, stack.Gateway.Pid, stack.askGateway)
 	return stack
@@ -180,6 +185,9 @@ func (s stackStatus) print() error {
 		row("host", s.Host, fmt.Sprintf("%d running, tracked by %s", s.Running, s.Host.Containment)),
 		row("approver", s.Approver, "grpc "+s.Approver.GRPC),
 	})
+	if s.Node != nil {
+		fmt.Printf("A paired node runs here, with pid %d. `reins down` leaves it running.\n", s.Node.Pid)
+	}
 	if s.Context != "" {
 		fmt.Printf("These are this machine's services. Commands go to the gateway at %s: see `reins context list`.\n", s.Context)
 	}

@@ -50,6 +50,12 @@ func (d Dir) Create() error {
 // Identity holds the CA and the local certificates.
 func (d Dir) Identity() string { return filepath.Join(string(d), "identity") }
 
+// HasGateway reports whether a gateway has ever started here.
+func (d Dir) HasGateway() bool {
+	_, err := os.Stat(filepath.Join(d.Identity(), "ca.pem"))
+	return err == nil
+}
+
 // Approver holds the approver's own keys, which nothing else needs but the local decider's certificate and ticket.pub.
 func (d Dir) Approver() string { return filepath.Join(d.Identity(), "approver") }
 

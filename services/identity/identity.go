@@ -73,6 +73,8 @@ type Caller struct {
 	ID ID
 	// AgentID is an agent's own id, or the one that an operator acts as.
 	AgentID string
+	// Member is the id of the login or node that the credential belongs to, if any.
+	Member string
 	// SessionKey, when set, is the only conversation that the credential may use.
 	SessionKey string
 }

@@ -58,25 +58,31 @@ type Layers struct {
 func Merge(policy *pb.Policy, file *config.Approvals, agentID string, now time.Time) *Layers {
 	l := &Layers{policy: policy, now: now}
 	l.security.value, l.ask.value = config.SecurityFull, config.AskOff
-	add := func(onlyTightens bool) {
+	// What is denied at the end of a stage stays denied.
+	add := func(stage func(*pb.Policy_Level) bool) {
 		for _, level := range policy.GetLevels() {
-			if level.OnlyTightens == onlyTightens {
+			if stage(level) {
 				l.security.tighten(config.Security(level.Security), level.Layer)
 				l.ask.tighten(config.Ask(level.Ask), level.Layer)
-				l.deniesMisses = l.deniesMisses || level.DeniesMisses || onlyTightens && l.strict()
+				l.deniesMisses = l.deniesMisses || level.DeniesMisses || level.OnlyTightens && l.strict()
 			}
 		}
 	}
-	if add(false); file != nil {
+	if add(func(level *pb.Policy_Level) bool { return !level.OnlyTightens && !level.FromGateway }); file != nil {
 		l.addFile(file, agentID)
 	}
 	l.deniesMisses = l.deniesMisses || l.strict()
-	add(true)
+	add(func(level *pb.Policy_Level) bool { return !level.OnlyTightens && level.FromGateway })
+	l.deniesMisses = l.deniesMisses || l.strict()
+	add((*pb.Policy_Level).GetOnlyTightens)
 	if l.ask.value != config.AskOff {
 		l.ask.tighten(config.Ask(policy.GetChannelAsk()), channelLayer)
 	}
 	return l
 }
+
+// DeniesMisses reports whether what no rule admits is denied, whichever layer would ask.
+func (l *Layers) DeniesMisses() bool { return l.deniesMisses }
 
 func (l *Layers) strict() bool {
 	return l.security.value == config.SecurityAllowlist && l.ask.value == config.AskOff

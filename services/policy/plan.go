@@ -56,7 +56,13 @@ type Program struct {
 // Base returns the program's name without its folder.
 func (p Program) Base() string { return filepath.Base(p.Name) }
 
-func (p Program) paths() []string { return slices.Compact([]string{cmp.Or(p.Path, p.Name), p.Real}) }
+func (p Program) paths() []string {
+	paths := slices.Compact([]string{cmp.Or(p.Path, p.Name), p.Real})
+	if p.OnPath && filepath.Base(p.Path) != p.Name {
+		return append(paths, p.Name) // on Windows, git names git.exe
+	}
+	return paths
+}
 
 // Segment is one simple command, or a part that was not understood.
 type Segment struct {

@@ -89,6 +89,9 @@ var permitted = map[string][]identity.Role{
 	"/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo": callers,
 }
 
+// issuing lists the RPCs that make credentials, which no member may call.
+var issuing = []string{pb.AdminService_Invite_FullMethodName, pb.AdminService_CreateToken_FullMethodName, pb.AdminService_IssueCertificate_FullMethodName}
+
 // Admit says whether a member may still call, and returns a context that ends when it no longer may.
 type Admit func(ctx context.Context, memberID string) (context.Context, error)
 
@@ -116,6 +119,8 @@ func (admit Admit) authorize(ctx context.Context) (context.Context, error) {
 		return nil, status.Error(codes.Unauthenticated, err.Error())
 	case !slices.Contains(permitted[method], id.Role):
 		return nil, status.Errorf(codes.PermissionDenied, "a certificate of the role %q may not call %s", id.Role, method)
+	case member != "" && slices.Contains(issuing, method):
+		return nil, status.Error(codes.PermissionDenied, "codes, tokens and certificates are made only on the gateway's machine, since they would outlive a revoked login")
 	case member != "" && admit != nil:
 		if ctx, err = admit(ctx, member); err != nil {
 			return nil, err
@@ -124,7 +129,7 @@ func (admit Admit) authorize(ctx context.Context) (context.Context, error) {
 	case (id.Role == identity.Agent || id.Name != identity.Local) && time.Now().After(cert.NotAfter):
 		return nil, status.Errorf(codes.Unauthenticated, "the certificate of %s has expired", id)
 	}
-	caller := identity.Caller{ID: id}
+	caller := identity.Caller{ID: id, Member: identity.MemberOf(cert)}
 	if slices.Contains(callers, id.Role) {
 		if caller.AgentID, err = agentOf(id, metadata.ValueFromIncomingContext(ctx, AgentHeader)); err != nil {
 			return nil, err

@@ -105,10 +105,18 @@ func Dial(address func() (string, error), config *tls.Config, options ...grpc.Di
 
 // DialRemote is Dial for a service on another machine. It goes through $HTTPS_PROXY, and redials less eagerly.
 func DialRemote(address string, config *tls.Config, options ...grpc.DialOption) (*grpc.ClientConn, error) {
-	if _, port, err := net.SplitHostPort(address); err != nil || port == "" || strings.ContainsAny(address, "/?# ") {
-		return nil, fmt.Errorf("the gateway's address must be host:port, not %q", address)
+	if err := CheckAddress(address); err != nil {
+		return nil, err
 	}
 	return dial(address, config, 5*time.Second, options)
+}
+
+// CheckAddress refuses what DialRemote would.
+func CheckAddress(address string) error {
+	if _, port, err := net.SplitHostPort(address); err != nil || port == "" || strings.ContainsAny(address, "/?# ") {
+		return fmt.Errorf("the gateway's address must be host:port, not %q", address)
+	}
+	return nil
 }
 
 func dial(target string, config *tls.Config, maxDelay time.Duration, options []grpc.DialOption) (*grpc.ClientConn, error) {

@@ -638,7 +638,9 @@ type Policy_Level struct {
 	// Its ask can't turn what the other layers deny into a question.
 	OnlyTightens bool `protobuf:"varint,4,opt,name=only_tightens,json=onlyTightens,proto3" json:"only_tightens,omitempty"`
 	// What no rule admits is denied, whichever layer would ask.
-	DeniesMisses  bool `protobuf:"varint,5,opt,name=denies_misses,json=deniesMisses,proto3" json:"denies_misses,omitempty"`
+	DeniesMisses bool `protobuf:"varint,5,opt,name=denies_misses,json=deniesMisses,proto3" json:"denies_misses,omitempty"`
+	// Set by a node. Such a level can't turn what the node's own deny into a question.
+	FromGateway   bool `protobuf:"varint,6,opt,name=from_gateway,json=fromGateway,proto3" json:"from_gateway,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -704,6 +706,13 @@ func (x *Policy_Level) GetOnlyTightens() bool {
 func (x *Policy_Level) GetDeniesMisses() bool {
 	if x != nil {
 		return x.DeniesMisses
+	}
+	return false
+}
+
+func (x *Policy_Level) GetFromGateway() bool {
+	if x != nil {
+		return x.FromGateway
 	}
 	return false
 }
@@ -1044,7 +1053,7 @@ var File_reins_v1_policy_proto protoreflect.FileDescriptor
 
 const file_reins_v1_policy_proto_rawDesc = "" +
 	"\n" +
-	"\x15reins/v1/policy.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\"\xc0\x06\n" +
+	"\x15reins/v1/policy.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\"\xe3\x06\n" +
 	"\x06Policy\x12.\n" +
 	"\x06levels\x18\x01 \x03(\v2\x16.reins.v1.Policy.LevelR\x06levels\x12\x1f\n" +
 	"\vchannel_ask\x18\x02 \x01(\tR\n" +
@@ -1056,13 +1065,14 @@ const file_reins_v1_policy_proto_rawDesc = "" +
 	"\n" +
 	"skill_dirs\x18\a \x03(\tR\tskillDirs\x12\x1f\n" +
 	"\vmax_nesting\x18\b \x01(\x05R\n" +
-	"maxNesting\x1a\x95\x01\n" +
+	"maxNesting\x1a\xb8\x01\n" +
 	"\x05Level\x12\x14\n" +
 	"\x05layer\x18\x01 \x01(\tR\x05layer\x12\x1a\n" +
 	"\bsecurity\x18\x02 \x01(\tR\bsecurity\x12\x10\n" +
 	"\x03ask\x18\x03 \x01(\tR\x03ask\x12#\n" +
 	"\ronly_tightens\x18\x04 \x01(\bR\fonlyTightens\x12#\n" +
-	"\rdenies_misses\x18\x05 \x01(\bR\fdeniesMisses\x1a\xd6\x01\n" +
+	"\rdenies_misses\x18\x05 \x01(\bR\fdeniesMisses\x12!\n" +
+	"\ffrom_gateway\x18\x06 \x01(\bR\vfromGateway\x1a\xd6\x01\n" +
 	"\x0eSafeBinProfile\x12%\n" +
 	"\x0emin_positional\x18\x01 \x01(\x05R\rminPositional\x12%\n" +
 	"\x0emax_positional\x18\x02 \x01(\x05R\rmaxPositional\x12#\n" +

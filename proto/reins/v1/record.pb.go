@@ -72,7 +72,9 @@ type RunRecord struct {
 	NodeId   string         `protobuf:"bytes,31,opt,name=node_id,json=nodeId,proto3" json:"node_id,omitempty"`
 	NodeName string         `protobuf:"bytes,32,opt,name=node_name,json=nodeName,proto3" json:"node_name,omitempty"`
 	// It never becomes a session.
-	Synchronous   bool `protobuf:"varint,33,opt,name=synchronous,proto3" json:"synchronous,omitempty"`
+	Synchronous bool `protobuf:"varint,33,opt,name=synchronous,proto3" json:"synchronous,omitempty"`
+	// The id of the remote login that started it.
+	LoginId       string `protobuf:"bytes,34,opt,name=login_id,json=loginId,proto3" json:"login_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -338,6 +340,13 @@ func (x *RunRecord) GetSynchronous() bool {
 	return false
 }
 
+func (x *RunRecord) GetLoginId() string {
+	if x != nil {
+		return x.LoginId
+	}
+	return ""
+}
+
 // A run's request for approval.
 type SavedApproval struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -532,7 +541,7 @@ var File_reins_v1_record_proto protoreflect.FileDescriptor
 
 const file_reins_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x15reins/v1/record.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17reins/v1/approval.proto\x1a\x13reins/v1/link.proto\"\xee\b\n" +
+	"\x15reins/v1/record.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17reins/v1/approval.proto\x1a\x13reins/v1/link.proto\"\x89\t\n" +
 	"\tRunRecord\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
 	"\bagent_id\x18\x02 \x01(\tR\aagentId\x12\x1f\n" +
@@ -575,7 +584,8 @@ const file_reins_v1_record_proto_rawDesc = "" +
 	"\bapproval\x18\x1e \x01(\v2\x17.reins.v1.SavedApprovalR\bapproval\x12\x17\n" +
 	"\anode_id\x18\x1f \x01(\tR\x06nodeId\x12\x1b\n" +
 	"\tnode_name\x18  \x01(\tR\bnodeName\x12 \n" +
-	"\vsynchronous\x18! \x01(\bR\vsynchronous\"\xa8\x01\n" +
+	"\vsynchronous\x18! \x01(\bR\vsynchronous\x12\x19\n" +
+	"\blogin_id\x18\" \x01(\tR\aloginId\"\xa8\x01\n" +
 	"\rSavedApproval\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x129\n" +
