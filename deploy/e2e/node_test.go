@@ -210,6 +210,9 @@ func TestGatewayCannotLoosenANode(t *testing.T) {
 	_, err := node.Reins("policy", "deny", "uname")
 	w.Must(err)
 	refusedCLI(w, "uname", "exec", "--node", "laptop", "--agent", "other", "--", "uname")
+	_, err = node.Reins("policy", "revoke", "uname")
+	w.Must(err)
+	w.CLI("exec", "--node", "laptop", "--", "uname")
 	if _, err := node.Reins("policy", "check", "--", "uname"); err == nil || !strings.Contains(err.Error(), "--node laptop") || home.Dir(node.Home).HasGateway() {
 		t.Errorf("check on the node: %v", err)
 	}

@@ -65,7 +65,7 @@ func TestRevokeTakesFromOneList(t *testing.T) {
 	for _, where := range [][]string{nil, {"--node", "box"}} {
 		policy := func(words ...string) []string { return slices.Concat([]string{"policy"}, words, where) }
 		w.CLI(policy("allow", "git")...)
-		w.CLI(policy("deny", "git", "--args", `\bpush\b`)...)
+		w.CLI(policy("deny", "git", "--agent", "main", "--args", `\bpush\b`)...)
 		wantAll(t, w.Try(nil, policy("revoke", "git")...).Stderr, "nothing was removed", "the allowlist of main: git", "the denylist of main: git", "(id ")
 		wantAll(t, w.CLI(policy("revoke", "git", "--list", "allow")...), "Removed from the allowlist of main: git with any arguments")
 		wantAll(t, w.CLI(policy("revoke", "git")...), `Removed from the denylist of main: git with arguments that match /\bpush\b/`)

@@ -222,6 +222,11 @@ func (e *editor) flags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&e.node, "node", "", "on this node, which must run with --allow-remote-policy")
 }
 
+// defaultsToAll holds for a node, which does not choose the agents that come to it, so that its restrictions bind them all.
+func (e *editor) defaultsToAll(cmd *cobra.Command) bool {
+	return !cmd.Flags().Changed("agent") && (e.node != "" || ownNode() != nil)
+}
+
 // apply returns what was changed and, where they can be read, the host's layers and file.
 func (e *editor) apply(cmd *cobra.Command, edit *pb.PolicyEdit) (result *pb.OwnPolicy, err error) {
 	if edit.Agent = e.agent; e.agent != allAgents {
@@ -307,8 +312,7 @@ func addRule(verb, short string, list approvalsfile.List) *cobra.Command {
 			if rule.Pattern, err = e.absolute(strings.Join(args, "")); err != nil {
 				return err
 			}
-			// A node does not choose which agents come to it.
-			if list != approvalsfile.Allowlist && !cmd.Flags().Changed("agent") && (e.node != "" || ownNode() != nil) {
+			if list != approvalsfile.Allowlist && e.defaultsToAll(cmd) {
 				e.agent = allAgents
 			}
 			rule.Lifetime = lasts.Duration
@@ -377,16 +381,22 @@ func revokeRule() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			for _, name := range slices.Compact([]string{args[0], absolute}) {
-				result, err := e.apply(cmd, &pb.PolicyEdit{Change: &pb.PolicyEdit_Remove{Remove: name}, RemoveFrom: string(from)})
-				for _, removed := range result.GetRemoved() {
-					fmt.Println("Removed from " + runview.OneLine(removed, 1000))
-				}
-				if err != nil || result.GetChanged() > 0 {
-					return err
+			agents := []string{e.agent}
+			if e.defaultsToAll(cmd) {
+				agents = append(agents, allAgents)
+			}
+			for _, e.agent = range agents {
+				for _, name := range slices.Compact([]string{args[0], absolute}) {
+					result, err := e.apply(cmd, &pb.PolicyEdit{Change: &pb.PolicyEdit_Remove{Remove: name}, RemoveFrom: string(from)})
+					for _, removed := range result.GetRemoved() {
+						fmt.Println("Removed from " + runview.OneLine(removed, 1000))
+					}
+					if err != nil || result.GetChanged() > 0 {
+						return err
+					}
 				}
 			}
-			return fmt.Errorf("agent %s has no rule %q: see `reins policy show`, and give --agent '*' for one that applies to all", e.agent, args[0])
+			return fmt.Errorf("agent %s has no rule %q: see `reins policy show`", agents[0], args[0])
 		},
 	}
 	e.flags(cmd)
