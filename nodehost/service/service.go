@@ -4,7 +4,6 @@
 package service
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -92,21 +91,3 @@ func ownPath() (string, error) {
 }
 
 func logFile(dir home.Dir) string { return daemon.Node.LogFile(dir) }
-
-// control runs a manager's own tool.
-func control(ctx context.Context, program string, args ...string) error {
-	if text, err := exec.CommandContext(ctx, program, args...).CombinedOutput(); err != nil {
-		return fmt.Errorf("%s %s: %w: %s", program, strings.Join(args, " "), err, bytes.TrimSpace(text))
-	}
-	return nil
-}
-
-// save writes a definition's file, which holds no secret.
-func save(path, text string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	} else if err := home.WriteFile(path, []byte(text)); err != nil {
-		return err
-	}
-	return os.Chmod(path, 0o644)
-}
