@@ -245,8 +245,7 @@ func floodOnSlowLink(t *testing.T) {
 	f.See(victim, "up")
 	const size = 3 << 20
 	flood := f.pipe(fmt.Sprint("head -c ", size, " /dev/zero"))
-	// After its first chunk, a megabyte of the flood is handed to the network at once.
-	f.Await("the flood", func() bool { return len(flood.stdout()) >= 32<<10 })
+	f.Await("the flood", func() bool { return len(flood.stdout()) >= 64<<10 })
 
 	f.Process("kill", victim).OK()
 	f.Finish(victim).Ended("completed", "manual-cancel")

@@ -193,10 +193,15 @@ func (s *session) serveLane(ctx context.Context, id uint64) {
 			}
 		}
 	})
+	var pace pace
 	for {
 		select {
 		case call := <-calls:
+			if s.Remote {
+				pace.limit(call.GetRead(), time.Now())
+			}
 			if reply := s.runner.Answer(ctx, call); ctx.Err() == nil {
+				pace.sending(reply.GetExcerpt(), time.Now())
 				_ = lane.Send(&pb.LaneRequest{Message: &pb.LaneRequest_Reply{Reply: reply}})
 			}
 		case <-ctx.Done():
