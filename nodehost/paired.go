@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -101,8 +102,11 @@ func localize(start *pb.Start, settings *config.Config, floor *pb.Policy_Level, 
 	}
 	policy.Levels = append(policy.Levels, floor)
 	for _, level := range theirs.GetLevels() {
-		level.FromGateway = true
-		policy.Levels = append(policy.Levels, level)
+		// A start is localized more than once.
+		if !strings.HasPrefix(level.Layer, "the node's ") {
+			level.FromGateway = true
+			policy.Levels = append(policy.Levels, level)
+		}
 	}
 	policy.ChannelAsk, policy.StrictInlineEval = theirs.GetChannelAsk(), policy.StrictInlineEval || theirs.GetStrictInlineEval()
 	policy.SafeBins = slices.DeleteFunc(policy.SafeBins, func(bin string) bool { return !slices.Contains(theirs.GetSafeBins(), bin) })
