@@ -25,6 +25,7 @@ import (
 	"github.com/reins/reins/gateway/httpdoor"
 	"github.com/reins/reins/gateway/members"
 	"github.com/reins/reins/gateway/registry"
+	"github.com/reins/reins/gateway/sandboxes"
 	"github.com/reins/reins/gateway/schema"
 	"github.com/reins/reins/gateway/tokens"
 	"github.com/reins/reins/gateway/tools"
@@ -91,7 +92,13 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 		Alive: func() bool { return daemon.Host.Running(dir) },
 	}
 	links := &hosts.Server{Local: local, Members: joined, Settings: settings, Log: log}
-	core := &commands.Service{Settings: file, Hosts: links, Conversations: placed, HashKey: hashKey}
+	approverKey := func() (ed25519.PublicKey, error) { return ticket.PublicKey(dir.Approver()) }
+	jails := &sandboxes.Manager{Home: dir, Authority: authority, ApproverKey: approverKey, Hosts: links}
+	jails.Adopt()
+	links.SandboxAlive = jails.Alive
+	rules := config.OpenApprovalsText(string(dir))
+	defer rules.Follow()()
+	core := &commands.Service{Settings: file, Hosts: links, Sandboxes: jails, Approvals: rules, Conversations: placed, HashKey: hashKey}
 	broker := approvals.New(approver, core.Permit, log)
 	runs, err := registry.Open(ctx, db, links.Find, broker, log)
 	if err != nil {
@@ -109,24 +116,27 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	doors := &doors{typed: server, drain: links.Drain}
 	pb.RegisterAdminServiceServer(server, &admin.Service{
 		Commands: core, Tokens: bearers, Authority: authority, Listening: func() *net.TCPAddr { return doors.listening },
-		ApproverKey: func() (ed25519.PublicKey, error) { return ticket.PublicKey(dir.Approver()) },
+		ApproverKey: approverKey,
 	})
 	pb.RegisterPairingServiceServer(server, joined)
 	pb.RegisterLinkServiceServer(server, links)
+	// Any command in a sandbox can reach this one, so it serves nothing else.
+	doors.inward, doors.listenInward = rpc.NewServer(credentials, joined.Admit, log), jails.Listen
+	pb.RegisterLinkServiceServer(doors.inward, links)
 	doors.web = (&httpdoor.Door{Tools: toolbox, Commands: core, Tokens: bearers, Settings: settings, Log: log}).NewServer()
 
 	var chores sync.WaitGroup
 	defer chores.Wait()
 	chores.Go(func() { broker.Tidy(ctx, runs) })
-	chores.Go(func() { maintain(ctx, runs, placed, authority, settings, log) })
+	chores.Go(func() { maintain(ctx, runs, placed, jails, authority, settings, log) })
 	return doors.serve(ctx, shutDown, instance, settings().Gateway)
 }
 
 // maintain expires old runs and renews certificates until ctx ends.
-func maintain(ctx context.Context, runs *registry.Registry, placed *conversations.Settings, authority *identity.Authority, settings func() *config.Config, log hclog.Logger) {
+func maintain(ctx context.Context, runs *registry.Registry, placed *conversations.Settings, jails *sandboxes.Manager, authority *identity.Authority, settings func() *config.Config, log hclog.Logger) {
 	for {
 		limits := settings().Limits
-		if err := errors.Join(runs.Expire(time.Now(), limits), placed.ExpirePins(time.Now())); err != nil {
+		if err := errors.Join(runs.Expire(time.Now(), limits), placed.ExpirePins(time.Now()), jails.Prune(ctx, time.Now())); err != nil {
 			log.Error("could not expire old runs", "error", err)
 		}
 		renew(authority, log)

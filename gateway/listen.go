@@ -24,6 +24,9 @@ type doors struct {
 	typed *grpc.Server
 	web   *http.Server
 	drain func()
+	// inward serves sandboxes. Its listener is nil where there are none.
+	inward       *grpc.Server
+	listenInward func() (net.Listener, error)
 	// listening is set before any call comes.
 	listening *net.TCPAddr
 }
@@ -56,14 +59,21 @@ func (d *doors) serve(ctx context.Context, shutDown func(), instance *daemon.Ins
 		}
 		scheme, httpListener = "https://", tls.NewListener(httpListener, &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: load})
 	}
+	inwardListener, err := d.listenInward()
+	if err != nil {
+		return fmt.Errorf("the socket for sandboxes: %w", err)
+	}
 	if err := instance.Announce(daemon.Info{GRPC: daemon.DialAddress(grpcListener), HTTP: scheme + daemon.DialAddress(httpListener)}); err != nil {
 		return err
 	}
 
-	failed := make(chan error, 2)
+	failed := make(chan error, 3)
 	var serving sync.WaitGroup
 	serving.Go(func() { failed <- d.typed.Serve(grpcListener) })
 	serving.Go(func() { failed <- d.web.Serve(httpListener) })
+	if inwardListener != nil {
+		serving.Go(func() { failed <- d.inward.Serve(inwardListener) })
+	}
 	select {
 	case err = <-failed:
 	case <-ctx.Done():
@@ -72,6 +82,7 @@ func (d *doors) serve(ctx context.Context, shutDown func(), instance *daemon.Ins
 	_, _ = d.web.Close(), grpcListener.Close()
 	d.drain()
 	d.typed.Stop()
+	d.inward.Stop()
 	serving.Wait()
 	return err
 }

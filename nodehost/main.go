@@ -16,6 +16,7 @@ import (
 	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/pairing"
 	"github.com/reins/reins/services/rpc"
+	"github.com/reins/reins/services/sandbox"
 )
 
 const usage = `runs commands for a Reins gateway.
@@ -36,6 +37,13 @@ var errNotJoined = errors.New("this machine has not joined a gateway: run `reins
 
 // Main is the reins-node program.
 func Main() {
+	if len(os.Args) == 2 && os.Args[1] == sandbox.Flag {
+		os.Args = os.Args[:1]
+		daemon.Host.Program("", func(ctx context.Context, _ home.Dir) error {
+			return daemon.Host.Run(ctx, sandbox.HostHome, ServeSandboxed)
+		})
+		return
+	}
 	var f flags
 	flag.StringVar(&f.join, "join", "", "the join code; - reads it from stdin, where other users can't see it")
 	flag.StringVar(&f.name, "name", "", "the node's name, if the code gives none (default: the host name)")

@@ -54,7 +54,9 @@ func ServeLocal(ctx context.Context, instance *daemon.Instance) error {
 func serve(ctx context.Context, instance *daemon.Instance, kind kind) (err error) {
 	settings := kind.runner
 	settings.Home, settings.Env, settings.Log = string(instance.Home), os.Environ(), instance.Log
-	settings.ApproverKey = func() (ed25519.PublicKey, error) { return ticket.PublicKey(kind.approverDir) }
+	if kind.approverDir != "" {
+		settings.ApproverKey = func() (ed25519.PublicKey, error) { return ticket.PublicKey(kind.approverDir) }
+	}
 	// Whoever happened to start the host must not make all commands' files writable by others.
 	settings.Umask = umask.Get() | 0o022
 	umask.Set(settings.Umask)

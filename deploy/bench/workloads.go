@@ -45,6 +45,7 @@ var workloads = []workload{
 	{"node: a fleet of 16", withNodes(16, fleetCommand)},
 	{"node: reins cp", withNodes(1, copyFiles)},
 	{"node: 2,000 connected", manyNodes(2000)},
+	{"sandbox: bwrap", sandboxed},
 	{"first start", firstStart},
 	{"idle stack", idleStack},
 	{"1,000 idle sessions", idleSessions(1000)},

@@ -15,7 +15,7 @@ func TestRestrictionsStopCommands(t *testing.T) {
 		`{tools: {exec: {mode: "deny"}}}`:                                  "deny",
 		`{tools: {exec: {host: "node"}}}`:                                  "node",
 		`{tools: {exec: {worker: "laptop"}}}`:                              "node",
-		`{agents: {defaults: {sandbox: {mode: "all"}}}}`:                   "sandbox",
+		`{agents: {defaults: {sandbox: {mode: "all", backend: "ssh"}}}}`:   "sandbox",
 		`{agents: {entries: {Main: {tools: {exec: {security: "deny"}}}}}}`: "deny",
 	} {
 		w.Config(config)

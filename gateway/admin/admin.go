@@ -62,6 +62,9 @@ func (s *Service) Directive(ctx context.Context, request *pb.DirectiveRequest) (
 	case "/exec":
 		text, err := s.Commands.SetExec(ctx, sessionKey, request.RequestId, words[1:len(words)-1])
 		return &pb.DirectiveResponse{Text: text}, err
+	case "/elevated":
+		text, err := s.Commands.SetElevated(ctx, sessionKey, strings.TrimSpace(strings.Join(words[1:], " ")))
+		return &pb.DirectiveResponse{Text: text}, err
 	case "/approve":
 		return nil, rpc.Denied("a gateway can't decide: send /approve to the approver, as `reins directive` does")
 	case "/stop":
@@ -69,7 +72,7 @@ func (s *Service) Directive(ctx context.Context, request *pb.DirectiveRequest) (
 			return nil, rpc.Invalid("/stop takes no arguments")
 		}
 	default:
-		return nil, rpc.Invalid("unknown directive %.60q: use /stop, /exec or /approve", request.Text)
+		return nil, rpc.Invalid("unknown directive %.60q: use /stop, /exec, /elevated or /approve", request.Text)
 	}
 	stopped, spared, err := s.Commands.StopConversation(ctx, identity.CallerFrom(ctx).AgentID, sessionKey)
 	return &pb.DirectiveResponse{Text: fmt.Sprintf("Commands stopped: %d. Left running in the background: %d.", stopped, spared)}, err
@@ -95,7 +98,7 @@ func (s *Service) CreateToken(_ context.Context, request *pb.CreateTokenRequest)
 	if request.Ttl != nil && request.Ttl.AsDuration() <= 0 {
 		return nil, rpc.Invalid("ttl must be above zero")
 	}
-	token, secret, err := s.Tokens.Create(agent, request.SessionKey, request.Ttl.AsDuration())
+	token, secret, err := s.Tokens.Create(agent, request.SessionKey, request.RequireSandbox, request.Ttl.AsDuration())
 	return &pb.CreateTokenResponse{Token: token, Secret: secret}, err
 }
 

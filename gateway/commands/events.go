@@ -48,6 +48,9 @@ func (s *Service) Watch(ctx context.Context, request *pb.WatchEventsRequest, sen
 			return err
 		}
 		for _, event := range page.Events {
+			if !c.owns(event.Run.Record()) {
+				continue
+			}
 			message, err := describeEvent(ctx, event)
 			if err == nil {
 				err = send(message)

@@ -185,21 +185,27 @@ func (s *Service) draft(ctx context.Context, c call, request *pb.ExecRequest, co
 	host, hostErr := parseOptional(request.Host, config.ParseHost)
 	key := conversations.Key{AgentID: c.AgentID, SessionKey: sessionKey}
 	set := s.Conversations.Get(key)
-	policy, warnings, policyErr := policyFor(c, set, request)
 	tool, recorded := ExecTool, command
 	var patch *pb.PatchOptions
 	if door.patch {
 		// A patch is input, which is not stored.
 		tool, recorded, patch = PatchTool, []byte(PatchTool), &pb.PatchOptions{WorkspaceOnly: c.agent.ApplyPatch.WorkspaceOnly}
 	}
-	if err := cmp.Or(keyErr, hostErr, policyErr, c.mayRun(tool)); err != nil {
+	if err := cmp.Or(keyErr, hostErr, c.mayRun(tool)); err != nil {
 		return registry.Draft{}, err
 	}
-	route, err := routing.Decide(c.agent, routing.Request{SessionKey: sessionKey, Host: host, Node: request.Node, Elevated: request.Elevated, Conversation: set})
+	route, err := routing.Decide(c.agent, routing.Request{
+		SessionKey: sessionKey, Host: host, Node: request.Node, Elevated: request.Elevated, Conversation: set,
+		Confined: c.RequireSandbox || envelope.GetLaunch().GetSandbox(), Channel: envelope.GetChannel(), Sender: envelope.GetSenderId(),
+	})
 	if err != nil {
 		return registry.Draft{}, err
 	}
-	link, node, err := s.place(ctx, c, key, &route)
+	policy, warnings, err := policyFor(c, route.Host, set, request)
+	if err != nil {
+		return registry.Draft{}, err
+	}
+	link, node, err := s.place(ctx, c, key, &route, envelope.GetLaunch())
 	if err != nil {
 		return registry.Draft{}, err
 	}
@@ -250,8 +256,10 @@ func (s *Service) draft(ctx context.Context, c call, request *pb.ExecRequest, co
 	if draft.Start.Host = registry.HostLabel(draft.Record); node != nil {
 		// A caller's surroundings mean nothing there, and are none of a node's business.
 		draft.Start.Launch, draft.Start.Workspace, draft.Start.PathPrepend = nil, "", nil
+	} else if route.Host == config.HostSandbox {
+		err = s.draftSandboxed(draft.Start, sandboxRequest(c, key, envelope.GetLaunch()))
 	}
-	if request.Transfer != nil {
+	if request.Transfer != nil && err == nil {
 		err = draftTransfer(&draft, request.Transfer, door)
 	}
 	return draft, err

@@ -24,12 +24,13 @@ const NodesTool = "nodes"
 const maxPins = 64
 
 // place returns the link of the host that a route leads to, and its member if it is a node. It may add a warning to the route.
-func (s *Service) place(ctx context.Context, c call, key conversations.Key, route *routing.Route) (*hosts.Link, *pb.Member, error) {
+func (s *Service) place(ctx context.Context, c call, key conversations.Key, route *routing.Route, launch *pb.Launch) (*hosts.Link, *pb.Member, error) {
 	host := s.Hosts.Local
 	var member *pb.Member
 	switch route.Host {
 	case config.HostSandbox:
-		return nil, nil, rpc.Unavailable("this command must run in a sandbox, and this version has no sandboxes: nothing was run")
+		link, err := s.Sandboxes.Link(ctx, sandboxRequest(c, key, launch))
+		return link, nil, err
 	case config.HostNode:
 		before := s.Conversations.Get(key).GetPins()[route.Node]
 		var err error

@@ -35,8 +35,12 @@ func (s *Service) Permit(record *pb.RunRecord, answer *pb.Answer) error {
 		return err
 	}
 	set := s.Conversations.Get(conversations.Key{AgentID: record.AgentId, SessionKey: record.SessionKey})
-	answer.RunAs = c.agent.Exec.RunAs
-	answer.Policy, _, err = policyFor(c, set, &pb.ExecRequest{})
+	host := config.Host(record.Host)
+	if answer.Policy, _, err = policyFor(c, host, set, &pb.ExecRequest{}); err == nil && host == config.HostSandbox {
+		answer.Approvals, err = s.sandboxRules()
+	} else {
+		answer.RunAs = c.agent.Exec.RunAs
+	}
 	return cmp.Or(err, c.mayRun(ExecTool), s.mayStartOn(c, record.NodeId))
 }
 
@@ -85,20 +89,20 @@ func levelsOf(set *pb.Conversation, turn string) levels {
 }
 
 // policyFor returns the layers that the gateway knows: config, conversation and call.
-func policyFor(c call, set *pb.Conversation, request *pb.ExecRequest) (*pb.Policy, []string, error) {
+func policyFor(c call, host config.Host, set *pb.Conversation, request *pb.ExecRequest) (*pb.Policy, []string, error) {
 	asked, err := parseLevels(request.Security, request.Ask)
 	if err != nil {
 		return nil, nil, err
 	}
 	conversation := levelsOf(set, request.Envelope.GetRequestId())
 	if conversation == (levels{}) && asked == (levels{}) {
-		return c.agent.Exec.Policy, nil, nil
+		return c.basePolicy(host), nil, nil
 	}
 	inForce := levels{c.agent.Exec.Security, c.agent.Exec.Ask}
 	inForce.tighten(conversation)
 	quiet := inForce.ask == config.AskOff
 	warnings := inForce.tighten(asked)
-	policy := proto.CloneOf(c.agent.Exec.Policy)
+	policy := proto.CloneOf(c.basePolicy(host))
 	if request.Envelope.GetChannel() != "" {
 		// Whether it counts depends on the host's file too.
 		if quiet && inForce.ask != config.AskOff {
@@ -118,7 +122,7 @@ func (s *Service) PolicyOf(ctx context.Context, sessionKey string) (*pb.Policy, 
 	if err != nil {
 		return nil, err
 	}
-	policy, _, err := policyFor(c, s.Conversations.Get(conversations.Key{AgentID: c.AgentID, SessionKey: cmp.Or(sessionKey, identity.DefaultName)}), &pb.ExecRequest{})
+	policy, _, err := policyFor(c, config.HostGateway, s.Conversations.Get(conversations.Key{AgentID: c.AgentID, SessionKey: cmp.Or(sessionKey, identity.DefaultName)}), &pb.ExecRequest{})
 	if refusal := c.mayRun(ExecTool); refusal != nil {
 		policy = &pb.Policy{Levels: []*pb.Policy_Level{{Layer: status.Convert(refusal).Message(), Security: string(config.SecurityDeny)}}}
 	}

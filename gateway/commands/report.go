@@ -13,6 +13,7 @@ import (
 
 	"github.com/reins/reins/gateway/registry"
 	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/textview"
 )
 
@@ -59,6 +60,9 @@ func describe(record *pb.RunRecord) *pb.Run {
 	run.Warnings, run.DenyReason, run.Patch = append(run.Warnings, outcome.Warnings...), outcome.DenyReason, outcome.Patch
 	if resolution := record.Approval.GetResolution(); resolution.GetReason() != "" && resolution.Decision != pb.Decision_DECISION_DENY {
 		run.Warnings = append(run.Warnings, "the person who approved it said: "+resolution.Reason)
+	}
+	if record.Host == string(config.HostSandbox) && outcome.ExitCode == 127 {
+		run.Warnings = append(run.Warnings, "a sandbox sees only the system's programs: the operator can add a toolchain's folder to sandbox.binds")
 	}
 	exited := outcome.Reason == pb.ExitReason_EXIT_REASON_EXIT
 	if exited {

@@ -146,7 +146,7 @@ func (s *Service) hashRequest(request *pb.ExecRequest, command []byte, door door
 		CommandBytes: command, Workdir: request.Workdir, Env: request.Env, Input: request.Input,
 		Background: request.Background, TimeoutSeconds: request.TimeoutSeconds, Host: strings.ToLower(request.Host),
 		Node: request.Node, Security: request.Security, Ask: request.Ask, Elevated: request.Elevated, Pty: request.Pty, Transfer: request.Transfer,
-		Envelope: &pb.Envelope{Launch: &pb.Launch{Dir: request.Envelope.GetLaunch().GetDir()}},
+		Envelope: &pb.Envelope{Launch: &pb.Launch{Dir: request.Envelope.GetLaunch().GetDir(), Sandbox: request.Envelope.GetLaunch().GetSandbox()}},
 	}
 	// The strings came through protobuf or JSON, so they are valid and this can't fail.
 	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(same)

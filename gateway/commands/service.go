@@ -10,6 +10,7 @@ import (
 	"github.com/reins/reins/gateway/conversations"
 	"github.com/reins/reins/gateway/hosts"
 	"github.com/reins/reins/gateway/registry"
+	"github.com/reins/reins/gateway/sandboxes"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/identity"
@@ -28,9 +29,12 @@ const maxName = 512
 
 // Service implements ExecService and ProcessService. Each call's context names its caller.
 type Service struct {
-	Settings      *config.File[*config.Config]
-	Registry      *registry.Registry
-	Hosts         *hosts.Server
+	Settings  *config.File[*config.Config]
+	Registry  *registry.Registry
+	Hosts     *hosts.Server
+	Sandboxes *sandboxes.Manager
+	// Approvals is the text of the file of the gateway's host.
+	Approvals     *config.File[[]byte]
 	Conversations *conversations.Settings
 	// HashKey keys the hashes of requests, from which env values and input can't be guessed without it.
 	HashKey []byte
@@ -71,5 +75,6 @@ func (c call) conversation(named string) (string, error) {
 }
 
 func (c call) owns(record *pb.RunRecord) bool {
-	return record.AgentId == c.AgentID && (c.SessionKey == "" || record.SessionKey == c.SessionKey)
+	return record.AgentId == c.AgentID && (c.SessionKey == "" || record.SessionKey == c.SessionKey) &&
+		(!c.RequireSandbox || record.Host == string(config.HostSandbox))
 }

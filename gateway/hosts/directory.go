@@ -23,9 +23,11 @@ type Server struct {
 	Members  *members.Members
 	Settings func() *config.Config
 	Log      hclog.Logger
+	// SandboxAlive reports whether a sandbox runs.
+	SandboxAlive func(id string) bool
 
-	mu    sync.Mutex
-	nodes map[string]*Host
+	mu     sync.Mutex
+	others map[identity.ID]*Host
 	// These are set by Start.
 	ctx      context.Context
 	observer Observer
@@ -43,7 +45,7 @@ func (s *Server) Start(ctx context.Context, observer Observer) {
 }
 
 // all returns the hosts that have been needed so far. The caller holds the lock.
-func (s *Server) all() []*Host { return append(slices.Collect(maps.Values(s.nodes)), s.Local) }
+func (s *Server) all() []*Host { return append(slices.Collect(maps.Values(s.others)), s.Local) }
 
 func (s *Server) track(host *Host) {
 	host.update(func() { host.leaseEnd = s.began.Add(s.Settings().Gateway.HostGrace) })
@@ -55,26 +57,41 @@ func (s *Server) Find(id string) *Host {
 	if id == s.Local.ID.String() {
 		return s.Local
 	}
-	return s.Node(strings.TrimPrefix(id, string(identity.Node)+"/"))
+	role, name, _ := strings.Cut(id, "/")
+	if identity.Role(role) == identity.Sandbox {
+		return s.Sandbox(name)
+	}
+	return s.Node(name)
 }
 
 // Node returns a member's host.
 func (s *Server) Node(id string) *Host {
+	return s.other(identity.ID{Role: identity.Node, Name: id}, func(host *Host) {
+		host.Name, host.Remedy = "node "+cmp.Or(s.Members.Get(id).GetName(), id), "start reins-node there, or see its log"
+	})
+}
+
+// Sandbox returns the host inside a sandbox.
+func (s *Server) Sandbox(id string) *Host {
+	return s.other(identity.ID{Role: identity.Sandbox, Name: id}, func(host *Host) {
+		host.Name, host.Remedy = "the sandbox", "the next command starts it again, or use `reins sandbox recreate`"
+		host.Alive = func() bool { return s.SandboxAlive(id) }
+	})
+}
+
+func (s *Server) other(id identity.ID, describe func(*Host)) *Host {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.nodes[id] == nil {
-		if s.nodes == nil {
-			s.nodes = map[string]*Host{}
+	if s.others[id] == nil {
+		if s.others == nil {
+			s.others = map[identity.ID]*Host{}
 		}
-		s.nodes[id] = &Host{
-			ID: identity.ID{Role: identity.Node, Name: id}, Name: "node " + cmp.Or(s.Members.Get(id).GetName(), id),
-			Remedy: "start reins-node there, or see its log",
-		}
-		if s.observer != nil {
-			s.track(s.nodes[id])
+		s.others[id] = &Host{ID: id}
+		if describe(s.others[id]); s.observer != nil {
+			s.track(s.others[id])
 		}
 	}
-	return s.nodes[id]
+	return s.others[id]
 }
 
 // Nodes returns the paired nodes by name. If one has exactly the given name or id, it returns only that.

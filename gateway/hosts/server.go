@@ -28,6 +28,8 @@ func (s *Server) hostOf(ctx context.Context) (*Host, error) {
 		return s.Local, nil
 	case id.Role == identity.Node && s.Members.Named(id.Name).GetId() == id.Name:
 		return s.Node(id.Name), nil
+	case id.Role == identity.Sandbox && s.SandboxAlive(id.Name):
+		return s.Sandbox(id.Name), nil
 	default:
 		return nil, rpc.Denied("%s is not a host of this gateway", id)
 	}
@@ -51,7 +53,7 @@ func (s *Server) Link(stream pb.LinkService_LinkServer) error {
 	if err != nil {
 		return err
 	}
-	if host != s.Local {
+	if host != s.Local && host.ID.Role == identity.Node {
 		// Two copies of one node would take the link from each other, and lose every run.
 		if current := host.Link(); current != nil && current.Incarnation != hello.Incarnation {
 			return rpc.Conflict("%s is connected already. If this machine is a copy of it, join with a new code; after a crash, wait half a minute", host.Name)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"time"
@@ -50,7 +51,7 @@ func (d *Door) mcp() func(http.ResponseWriter, *http.Request) error {
 	handler := auth.RequireBearerToken(func(ctx context.Context, _ string, r *http.Request) (*auth.TokenInfo, error) {
 		caller := identity.CallerFrom(ctx)
 		return &auth.TokenInfo{
-			UserID: caller.AgentID + "/" + caller.SessionKey, Expiration: time.Now().Add(time.Hour), Extra: map[string]any{requestKey: r},
+			UserID: fmt.Sprint(caller.RequireSandbox, "/", caller.AgentID, "/", caller.SessionKey), Expiration: time.Now().Add(time.Hour), Extra: map[string]any{requestKey: r},
 		}, nil
 	}, nil)(streamable)
 	return func(w http.ResponseWriter, r *http.Request) error {

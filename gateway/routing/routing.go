@@ -23,6 +23,10 @@ type Request struct {
 	Host     config.Host
 	Node     string
 	Elevated bool
+	// Confined says that the credential or the launch requires a sandbox.
+	Confined bool
+	// Channel and Sender are set for a call from a chat.
+	Channel, Sender string
 	// Conversation is what /exec has set, or nil. Its host takes the place of the configured one.
 	Conversation *pb.Conversation
 }
@@ -47,8 +51,14 @@ func Decide(agent *config.Agent, request Request) (Route, error) {
 	if asked == config.HostAuto && request.Node != "" {
 		asked = config.HostNode
 	}
+	if request.Confined {
+		return confine(asked, request)
+	}
 	sandboxed := agent.SandboxMode == config.SandboxAll ||
 		agent.SandboxMode == config.SandboxNonMain && request.SessionKey != identity.DefaultName
+	if sandboxed && request.Elevated && asked == config.HostGateway && agent.Exec.Host != config.HostNode {
+		asked = config.HostAuto // That is where elevated leads.
+	}
 	var route Route
 	configured, source := agent.Exec.Host, "tools.exec.host"
 	if placed := config.Host(request.Conversation.GetHost()); placed != "" {
@@ -87,7 +97,14 @@ func Decide(agent *config.Agent, request Request) (Route, error) {
 	if request.Node != "" && route.Host != config.HostNode {
 		route.Warnings = append(route.Warnings, fmt.Sprintf("node was ignored, because host is %q", route.Host))
 	}
-	if request.Elevated && route.Host != config.HostSandbox {
+	if route.Host == config.HostSandbox {
+		var err error
+		if route.Host, err = elevate(agent, request); err != nil {
+			return Route{}, err
+		} else if route.Host == config.HostSandbox && !sandboxed && configured != config.HostSandbox {
+			return Route{}, rpc.Unavailable("host sandbox is refused: this conversation has none, so set sandbox.mode")
+		}
+	} else if request.Elevated {
 		route.Warnings = append(route.Warnings, "elevated was ignored: it leaves a sandbox, and this conversation has none")
 	}
 	return route, nil

@@ -66,8 +66,8 @@ func Open(ctx context.Context, db *store.DB) (*Tokens, error) {
 }
 
 // Create returns a new token and its secret. A ttl of 0 never ends.
-func (t *Tokens) Create(agentID, sessionKey string, ttl time.Duration) (*pb.Token, string, error) {
-	token := &pb.Token{Id: strings.ToLower(rand.Text()[:8]), AgentId: agentID, SessionKey: sessionKey, CreatedAt: timestamppb.Now()}
+func (t *Tokens) Create(agentID, sessionKey string, requireSandbox bool, ttl time.Duration) (*pb.Token, string, error) {
+	token := &pb.Token{Id: strings.ToLower(rand.Text()[:8]), AgentId: agentID, SessionKey: sessionKey, RequireSandbox: requireSandbox, CreatedAt: timestamppb.Now()}
 	if ttl > 0 {
 		token.ExpiresAt = timestamppb.New(time.Now().Add(ttl))
 	}
@@ -137,7 +137,7 @@ func (t *Tokens) Authenticate(ctx context.Context, secret string) (context.Conte
 		return nil, nil, errExpired
 	}
 	ctx, cancel := context.WithCancelCause(identity.WithCaller(ctx, identity.Caller{
-		ID: identity.ID{Role: identity.Agent, Name: token.AgentId}, AgentID: token.AgentId, SessionKey: token.SessionKey,
+		ID: identity.ID{Role: identity.Agent, Name: token.AgentId}, AgentID: token.AgentId, SessionKey: token.SessionKey, RequireSandbox: token.RequireSandbox,
 	}))
 	stop := context.AfterFunc(found.valid, func() { cancel(errRevoked) })
 	return ctx, func() { stop(); cancel(nil) }, nil

@@ -15,6 +15,7 @@ import (
 	"github.com/reins/reins/gateway/commands"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/strictjson"
 )
@@ -53,6 +54,11 @@ func (s *Service) Invoke(ctx context.Context, request *pb.InvokeRequest) (*pb.In
 func (s *Service) Call(ctx context.Context, call Call) (Result, error) {
 	if call.Envelope == nil {
 		call.Envelope = &pb.Envelope{}
+	}
+	if call.Envelope.Launch.GetSandbox() {
+		caller := identity.CallerFrom(ctx)
+		caller.RequireSandbox = true
+		ctx = identity.WithCaller(ctx, caller)
 	}
 	if call.Tool == "" {
 		return Result{}, rpc.Invalid("tool is required")

@@ -135,6 +135,9 @@ func (r *Runner) subject(j *job) (subject *pb.Subject, offers []gate.Offer, err 
 		offers, subject.WhyNoOffer = j.result.Offers()
 		return nil
 	})
+	if r.SentApprovals != nil {
+		offers, subject.WhyNoOffer = nil, "a sandbox can't store rules, so add one with `reins policy allow`"
+	}
 	for _, offer := range offers {
 		shown := &pb.Offer{Scope: offer.Scope}
 		for _, rule := range offer.Rules {
@@ -164,7 +167,7 @@ func (r *Runner) judgeAgain(asked *job, subject *pb.Subject, answer *pb.Answer) 
 		}
 	}
 	policy.ChannelAsk = start.Policy.GetChannelAsk()
-	start.Policy, start.RunAs = policy, answer.RunAs
+	start.Policy, start.RunAs, start.Approvals = policy, answer.RunAs, answer.Approvals
 	j, err := r.judgeStart(start)
 	switch {
 	case err != nil:

@@ -66,6 +66,9 @@ func (r *Runner) resolve(start *pb.Start) (*job, error) {
 		}
 	}
 	approvals, err := r.Approvals.Load()
+	if r.SentApprovals != nil {
+		approvals, err = r.SentApprovals(start.Approvals)
+	}
 	if err != nil {
 		return nil, rpc.Denied("nothing runs on %s until this is fixed: %v", r.Name, err)
 	}

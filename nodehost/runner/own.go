@@ -42,6 +42,9 @@ func (r *Runner) ownPolicy(edit *pb.PolicyEdit) (*pb.OwnPolicy, error) {
 
 // stale names the host's files that were broken when a start was last judged.
 func (r *Runner) stale() error {
+	if r.SentApprovals != nil {
+		return nil
+	}
 	err := r.Approvals.Stale()
 	if r.Settings != nil {
 		err = errors.Join(err, r.Settings.Stale())

@@ -50,6 +50,8 @@ type Config struct {
 	Approvals *config.File[*config.Approvals]
 	// Settings is a node's own reins.json, and nil on the gateway's host.
 	Settings *config.File[*config.Config]
+	// SentApprovals, in a sandbox, reads the file that comes with a start. Approvals then counts for nothing.
+	SentApprovals func([]byte) (*config.Approvals, error)
 	// Localize, on a node, replaces the gateway's settings in a start with the node's own.
 	Localize func(*pb.Start) error
 	// RemotePolicy lets the gateway's operators change the approvals file.

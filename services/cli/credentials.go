@@ -68,16 +68,18 @@ func createToken() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&request.AgentId, "agent", identity.DefaultName, "the agent that the token stands for")
 	cmd.Flags().StringVar(&request.SessionKey, "session", "", "bind the token to this conversation")
+	cmd.Flags().BoolVar(&request.RequireSandbox, "require-sandbox", false, "keep its commands in a sandbox, whatever the settings say")
 	cmd.Flags().Var(&ttl, "ttl", "how long it lasts, such as 12h or 30d (default: until revoked)")
 	return cmd
 }
 
 type tokenRow struct {
-	ID         string `json:"id"`
-	AgentID    string `json:"agentId"`
-	SessionKey string `json:"sessionKey,omitempty"`
-	CreatedAt  string `json:"createdAt"`
-	ExpiresAt  string `json:"expiresAt,omitempty"`
+	ID             string `json:"id"`
+	AgentID        string `json:"agentId"`
+	SessionKey     string `json:"sessionKey,omitempty"`
+	CreatedAt      string `json:"createdAt"`
+	ExpiresAt      string `json:"expiresAt,omitempty"`
+	RequireSandbox bool   `json:"requireSandbox,omitempty"`
 }
 
 func listTokens() *cobra.Command {
@@ -91,7 +93,7 @@ func listTokens() *cobra.Command {
 			}
 			tokens, rows := []tokenRow{}, [][]string{{"ID", "AGENT", "CONVERSATION", "CREATED", "EXPIRES"}}
 			for _, token := range response.Tokens {
-				row := tokenRow{ID: token.Id, AgentID: token.AgentId, SessionKey: token.SessionKey, CreatedAt: token.CreatedAt.AsTime().Format(time.RFC3339)}
+				row := tokenRow{ID: token.Id, AgentID: token.AgentId, SessionKey: token.SessionKey, RequireSandbox: token.RequireSandbox, CreatedAt: token.CreatedAt.AsTime().Format(time.RFC3339)}
 				if token.ExpiresAt != nil {
 					row.ExpiresAt = token.ExpiresAt.AsTime().Format(time.RFC3339)
 				}

@@ -49,6 +49,7 @@ type execOptions struct {
 	timeout        string
 	idempotencyKey string
 	noStdin        bool
+	sandbox        bool
 	fleet          fleetOptions
 }
 
@@ -90,6 +91,7 @@ func (o *execOptions) placeFlags(cmd *cobra.Command) {
 	o.flags(cmd)
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
+	sandboxFlag(cmd, &o.sandbox)
 	flags.StringVarP(&o.request.Workdir, "workdir", "C", "", "run in this directory")
 	flags.StringArrayVarP(&o.env, "env", "e", nil, "set NAME=value, or pass on NAME")
 	flags.StringVar(&o.request.Host, "host", "", "auto, sandbox, gateway or node")
@@ -129,7 +131,9 @@ func (o *execOptions) parse(cmd *cobra.Command, args []string) (err error) {
 	}
 	request.Envelope = o.envelope()
 	request.Envelope.IdempotencyKey = o.idempotencyKey
-	request.Envelope.Launch, err = launch()
+	if request.Envelope.Launch, err = launch(); err == nil && o.sandbox {
+		err = sandboxed(request.Envelope.Launch)
+	}
 	return err
 }
 

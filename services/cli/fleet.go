@@ -58,6 +58,8 @@ func (f *fleetOptions) check(cmd *cobra.Command, request *pb.ExecRequest) error 
 		return errors.New("--nodes is empty: give a selector such as role=web, or '*' for all")
 	case given("node"):
 		return errors.New("--node can't be used with --nodes: give one of them")
+	case cmd.Flags().Changed("sandbox"):
+		return errors.New("--sandbox can't be used with --nodes: a sandbox is on the gateway's machine")
 	case request.Pty:
 		return errors.New("--pty can't be used with --nodes: many commands can't share a terminal")
 	case request.Host != "" && !strings.EqualFold(request.Host, "node"):

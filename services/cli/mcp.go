@@ -17,12 +17,16 @@ import (
 func mcpCommand() *cobra.Command {
 	who := caller{lends: true}
 	var workspace string
+	var inSandbox bool
 	cmd := &cobra.Command{
 		Use: "mcp", Short: "Serve the tools to an MCP client over stdio", Args: cobra.NoArgs,
 		Long:    "Serves exec, process and apply_patch over stdio. Commands run in this directory and environment, less its secrets.",
 		Example: "  claude mcp add reins -- reins mcp --session claude",
 		RunE: who.connected(func(ctx context.Context, gateway *client.Client, _ []string) error {
 			lent, err := launch()
+			if err == nil && inSandbox {
+				err = sandboxed(lent)
+			}
 			if err != nil {
 				return err
 			}
@@ -45,6 +49,7 @@ func mcpCommand() *cobra.Command {
 	who.agentFlag(cmd)
 	cmd.Flags().StringVar(&who.session, "session", "", "the conversation (default: a new one)")
 	cmd.Flags().StringVar(&workspace, "workspace", "", "the workspace (default: this directory)")
+	sandboxFlag(cmd, &inSandbox)
 	return cmd
 }
 

@@ -18,6 +18,8 @@ import (
 type Agent struct {
 	Workspace   string // absolute
 	SandboxMode SandboxMode
+	Sandbox     Sandbox
+	Elevated    Elevated
 	Exec        Exec
 	ApplyPatch  ApplyPatch
 
@@ -123,6 +125,8 @@ func (r *resolver) agent(shared conditions, host hostPolicy, layers ...layer) *A
 	a.ApplyPatch.WorkspaceOnly = a.ApplyPatch.WorkspaceOnly || confined
 	security, ask := mode.levels()
 	a.Exec.Security, a.Exec.Ask = stricter(security, a.Exec.Security), stricter(ask, a.Exec.Ask)
+
+	a.Sandbox, a.Elevated = r.sandbox(layers, a.Exec.Policy), elevated(layers)
 
 	own := r.layerConditions(layers, a.SandboxMode)
 	conditional := slices.Concat(own.gates, shared.gates)

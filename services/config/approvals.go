@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -73,6 +74,14 @@ const approvalsVersion = 1
 // OpenApprovals returns the exec-approvals.json in home. It is read by each Load.
 func OpenApprovals(home string) *File[*Approvals] {
 	return NewFile(filepath.Join(home, ApprovalsFileName), &Approvals{Version: approvalsVersion}, ParseApprovals)
+}
+
+// OpenApprovalsText is OpenApprovals for one who passes the checked text on.
+func OpenApprovalsText(home string) *File[[]byte] {
+	return NewFile(filepath.Join(home, ApprovalsFileName), []byte(`{"version": 1}`), func(data []byte) ([]byte, error) {
+		_, err := ParseApprovals(data)
+		return bytes.Clone(data), err
+	})
 }
 
 // ParseApprovals reads and checks the text of an exec-approvals.json.

@@ -89,23 +89,31 @@ type agentEntry struct {
 type sandboxSection struct {
 	including
 	Mode            SandboxMode     `json:"mode" strict:"notnull"`
-	Scope           sandboxScope    `json:"scope"`
-	WorkspaceAccess workspaceAccess `json:"workspaceAccess"`
+	Scope           SandboxScope    `json:"scope"`
+	WorkspaceAccess WorkspaceAccess `json:"workspaceAccess"`
 	Backend         sandboxBackend  `json:"backend"`
+	Binds           []string        `json:"binds"`
 	AllowHosts      []string        `json:"allowHosts"`
 	ExecMode        execMode        `json:"execMode" strict:"notnull"`
 	Docker          map[string]any  `json:"docker"`
 }
 
+// SandboxScope says who shares a sandbox.
+type SandboxScope string
+
+// WorkspaceAccess says what a sandbox sees of the agent's workspace.
+type WorkspaceAccess string
+
 type (
-	sandboxScope    string
-	workspaceAccess string
-	sandboxBackend  string
-	toolProfile     string
+	sandboxBackend string
+	toolProfile    string
 )
 
-func (sandboxScope) Values() []string    { return []string{"agent", "session", "shared"} }
-func (workspaceAccess) Values() []string { return []string{"none", "ro", "rw"} }
+// Values lists the scopes.
+func (SandboxScope) Values() []string { return []string{"agent", "session", "shared"} }
+
+// Values lists the kinds of access.
+func (WorkspaceAccess) Values() []string { return []string{"none", "ro", "rw"} }
 func (toolProfile) Values() []string     { return []string{"minimal", "coding", "messaging", "full"} }
 
 // Values ends with OpenClaw's own backends, so that its files load.

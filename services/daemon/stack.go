@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/reins/reins/services/home"
+	"github.com/reins/reins/services/sandbox"
 )
 
 const (
@@ -58,10 +59,13 @@ func Down(ctx context.Context, dir home.Dir) error {
 		_ = os.WriteFile(stopFile(dir), []byte(time.Now().Format(time.RFC3339Nano)), 0o600)
 		// The host goes first and needs a gateway to record its results. Should
 		// none start, they are recorded as lost, which must not prevent the stop.
-		if Host.Running(dir) {
+		sandboxes := sandbox.List(dir)
+		if Host.Running(dir) || slices.ContainsFunc(sandboxes, sandbox.Record.Alive) {
 			_ = Gateway.start(ctx, dir, os.Environ())
 		}
-		return errors.Join(Host.stop(ctx, dir), Approver.stop(ctx, dir), Gateway.stop(ctx, dir))
+		err := errors.Join(sandbox.StopAll(ctx, dir, sandboxes), Host.stop(ctx, dir), Approver.stop(ctx, dir), Gateway.stop(ctx, dir))
+		// A call may have started one meanwhile.
+		return errors.Join(err, sandbox.StopAll(ctx, dir, sandbox.List(dir)))
 	})
 }
 

@@ -77,6 +77,8 @@ type Caller struct {
 	Member string
 	// SessionKey, when set, is the only conversation that the credential may use.
 	SessionKey string
+	// RequireSandbox keeps its commands in a sandbox, and other runs out of its reach.
+	RequireSandbox bool
 }
 
 type callerKey struct{}

@@ -122,6 +122,19 @@ func (f Files) verifyServer(chain []*x509.Certificate, want Role) error {
 	return checkRole(chain[0], want)
 }
 
+// HeldTLS is ClientTLS towards a gateway, for a credential that is kept in no file.
+func HeldTLS(rootsPEM, certPEM, keyPEM []byte) (*tls.Config, error) {
+	cert, err := tls.X509KeyPair(certPEM, keyPEM)
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(rootsPEM)
+	return &tls.Config{
+		MinVersion: tls.VersionTLS13, DynamicRecordSizingDisabled: true, Certificates: []tls.Certificate{cert}, InsecureSkipVerify: true,
+		VerifyConnection: func(state tls.ConnectionState) error {
+			return cmp.Or(verifyAgainst(state.PeerCertificates, roots, x509.ExtKeyUsageServerAuth), checkRole(state.PeerCertificates[0], Gateway))
+		},
+	}, err
+}
+
 // PinnedTLS is for joining: it has no certificate, and trusts a gateway whose root has the given SHA-256.
 func PinnedTLS(fingerprint []byte) *tls.Config {
 	return &tls.Config{MinVersion: tls.VersionTLS13, InsecureSkipVerify: true, VerifyConnection: func(state tls.ConnectionState) error {

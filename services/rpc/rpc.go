@@ -94,13 +94,18 @@ func WithPatientPings() grpc.DialOption {
 // breaks. It asks for the address each time, since a restarted service may
 // have moved.
 func Dial(address func() (string, error), config *tls.Config, options ...grpc.DialOption) (*grpc.ClientConn, error) {
-	return dial("reins", config, 300*time.Millisecond, append(options, grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+	return DialBy(func(ctx context.Context) (net.Conn, error) {
 		target, err := address()
 		if err != nil {
 			return nil, err
 		}
 		return new(net.Dialer).DialContext(ctx, "tcp", target)
-	})))
+	}, config, options...)
+}
+
+// DialBy is Dial over any transport on this machine.
+func DialBy(connect func(context.Context) (net.Conn, error), config *tls.Config, options ...grpc.DialOption) (*grpc.ClientConn, error) {
+	return dial("reins", config, 300*time.Millisecond, append(options, grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return connect(ctx) })))
 }
 
 // DialRemote is Dial for a service on another machine. It goes through $HTTPS_PROXY, and redials less eagerly.

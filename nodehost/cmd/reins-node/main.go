@@ -8,6 +8,7 @@ import (
 )
 
 func main() {
+	nodehost.Shield()
 	proctree.RunHelper()
 	transfer.RunHelper()
 	nodehost.Main()

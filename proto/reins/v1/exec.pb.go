@@ -126,8 +126,10 @@ type Launch struct {
 	// Takes the place of the workspace.
 	Dir []byte `protobuf:"bytes,1,opt,name=dir,proto3" json:"dir,omitempty"`
 	// NAME=value pairs that take the place of the host's environment. Secrets are withheld.
-	Env           [][]byte `protobuf:"bytes,2,rep,name=env,proto3" json:"env,omitempty"`
-	Umask         *uint32  `protobuf:"varint,3,opt,name=umask,proto3,oneof" json:"umask,omitempty"`
+	Env   [][]byte `protobuf:"bytes,2,rep,name=env,proto3" json:"env,omitempty"`
+	Umask *uint32  `protobuf:"varint,3,opt,name=umask,proto3,oneof" json:"umask,omitempty"`
+	// Requires a sandbox that has dir as its workspace. Of env, only git's author gets in.
+	Sandbox       bool `protobuf:"varint,4,opt,name=sandbox,proto3" json:"sandbox,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -181,6 +183,13 @@ func (x *Launch) GetUmask() uint32 {
 		return *x.Umask
 	}
 	return 0
+}
+
+func (x *Launch) GetSandbox() bool {
+	if x != nil {
+		return x.Sandbox
+	}
+	return false
 }
 
 // A command and how to run it. Give one of command, command_bytes, argv and transfer.
@@ -1229,11 +1238,12 @@ const file_reins_v1_exec_proto_rawDesc = "" +
 	"request_id\x18\x04 \x01(\tR\trequestId\x12\x1b\n" +
 	"\tsender_id\x18\x05 \x01(\tR\bsenderId\x12(\n" +
 	"\x06launch\x18\x06 \x01(\v2\x10.reins.v1.LaunchR\x06launch\x12\x18\n" +
-	"\achannel\x18\a \x01(\tR\achannel\"Q\n" +
+	"\achannel\x18\a \x01(\tR\achannel\"k\n" +
 	"\x06Launch\x12\x10\n" +
 	"\x03dir\x18\x01 \x01(\fR\x03dir\x12\x10\n" +
 	"\x03env\x18\x02 \x03(\fR\x03env\x12\x19\n" +
-	"\x05umask\x18\x03 \x01(\rH\x00R\x05umask\x88\x01\x01B\b\n" +
+	"\x05umask\x18\x03 \x01(\rH\x00R\x05umask\x88\x01\x01\x12\x18\n" +
+	"\asandbox\x18\x04 \x01(\bR\asandboxB\b\n" +
 	"\x06_umask\"\x80\x06\n" +
 	"\vExecRequest\x12\x18\n" +
 	"\acommand\x18\x01 \x01(\tR\acommand\x12#\n" +

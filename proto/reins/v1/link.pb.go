@@ -855,7 +855,9 @@ type Start struct {
 	// How people know the host.
 	Host string `protobuf:"bytes,27,opt,name=host,proto3" json:"host,omitempty"`
 	// Set, with no command, to copy a file.
-	Transfer      *Transfer `protobuf:"bytes,28,opt,name=transfer,proto3" json:"transfer,omitempty"`
+	Transfer *Transfer `protobuf:"bytes,28,opt,name=transfer,proto3" json:"transfer,omitempty"`
+	// For a sandbox, the exec-approvals.json of the gateway's host.
+	Approvals     []byte `protobuf:"bytes,29,opt,name=approvals,proto3" json:"approvals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1086,6 +1088,13 @@ func (x *Start) GetTransfer() *Transfer {
 	return nil
 }
 
+func (x *Start) GetApprovals() []byte {
+	if x != nil {
+		return x.Approvals
+	}
+	return nil
+}
+
 // How to apply a patch.
 type PatchOptions struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1198,6 +1207,7 @@ type Answer struct {
 	// The gateway's settings as they are now, for the host to judge by again.
 	Policy        *Policy `protobuf:"bytes,5,opt,name=policy,proto3" json:"policy,omitempty"`
 	RunAs         string  `protobuf:"bytes,6,opt,name=run_as,json=runAs,proto3" json:"run_as,omitempty"`
+	Approvals     []byte  `protobuf:"bytes,7,opt,name=approvals,proto3" json:"approvals,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1285,6 +1295,13 @@ func (x *Answer) GetRunAs() string {
 		return x.RunAs
 	}
 	return ""
+}
+
+func (x *Answer) GetApprovals() []byte {
+	if x != nil {
+		return x.Approvals
+	}
+	return nil
 }
 
 type isAnswer_Answer interface {
@@ -2339,7 +2356,7 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\x05Lease\x122\n" +
 	"\asent_at\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x06sentAt\x12/\n" +
 	"\x05grace\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05grace\x12D\n" +
-	"\x10output_retention\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x0foutputRetention\"\xdf\a\n" +
+	"\x10output_retention\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x0foutputRetention\"\xfd\a\n" +
 	"\x05Start\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\tR\vincarnation\x12\x14\n" +
@@ -2372,7 +2389,8 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\x06run_as\x18\x19 \x01(\tR\x05runAs\x12,\n" +
 	"\x05patch\x18\x1a \x01(\v2\x16.reins.v1.PatchOptionsR\x05patch\x12\x12\n" +
 	"\x04host\x18\x1b \x01(\tR\x04host\x12.\n" +
-	"\btransfer\x18\x1c \x01(\v2\x12.reins.v1.TransferR\btransfer\x1a6\n" +
+	"\btransfer\x18\x1c \x01(\v2\x12.reins.v1.TransferR\btransfer\x12\x1c\n" +
+	"\tapprovals\x18\x1d \x01(\fR\tapprovals\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"5\n" +
@@ -2380,7 +2398,7 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\x0eworkspace_only\x18\x01 \x01(\bR\rworkspaceOnly\"9\n" +
 	"\x06Asking\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x18\n" +
-	"\asubject\x18\x02 \x01(\fR\asubject\"\xe7\x01\n" +
+	"\asubject\x18\x02 \x01(\fR\asubject\"\x85\x02\n" +
 	"\x06Answer\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12*\n" +
 	"\x06ticket\x18\x02 \x01(\v2\x10.reins.v1.TicketH\x00R\x06ticket\x12 \n" +
@@ -2389,7 +2407,8 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"unanswered\x12-\n" +
 	"\arefusal\x18\x04 \x01(\v2\x11.reins.v1.FailureH\x00R\arefusal\x12(\n" +
 	"\x06policy\x18\x05 \x01(\v2\x10.reins.v1.PolicyR\x06policy\x12\x15\n" +
-	"\x06run_as\x18\x06 \x01(\tR\x05runAsB\b\n" +
+	"\x06run_as\x18\x06 \x01(\tR\x05runAs\x12\x1c\n" +
+	"\tapprovals\x18\a \x01(\fR\tapprovalsB\b\n" +
 	"\x06answer\"w\n" +
 	"\aStarted\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x10\n" +

@@ -432,7 +432,9 @@ type Conversation struct {
 	TurnSecurity string            `protobuf:"bytes,8,opt,name=turn_security,json=turnSecurity,proto3" json:"turn_security,omitempty"`
 	TurnAsk      string            `protobuf:"bytes,9,opt,name=turn_ask,json=turnAsk,proto3" json:"turn_ask,omitempty"`
 	// When a pin was last used, to within a day.
-	PinsUsedAt    *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=pins_used_at,json=pinsUsedAt,proto3" json:"pins_used_at,omitempty"`
+	PinsUsedAt *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=pins_used_at,json=pinsUsedAt,proto3" json:"pins_used_at,omitempty"`
+	// Set by /elevated.
+	Elevated      bool `protobuf:"varint,11,opt,name=elevated,proto3" json:"elevated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -537,6 +539,13 @@ func (x *Conversation) GetPinsUsedAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Conversation) GetElevated() bool {
+	if x != nil {
+		return x.Elevated
+	}
+	return false
+}
+
 var File_reins_v1_record_proto protoreflect.FileDescriptor
 
 const file_reins_v1_record_proto_rawDesc = "" +
@@ -593,7 +602,7 @@ const file_reins_v1_record_proto_rawDesc = "" +
 	"expires_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x124\n" +
 	"\n" +
 	"resolution\x18\x04 \x01(\v2\x14.reins.v1.ResolutionR\n" +
-	"resolution\"\x88\x03\n" +
+	"resolution\"\xa4\x03\n" +
 	"\fConversation\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x1a\n" +
@@ -607,7 +616,8 @@ const file_reins_v1_record_proto_rawDesc = "" +
 	"\bturn_ask\x18\t \x01(\tR\aturnAsk\x12<\n" +
 	"\fpins_used_at\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"pinsUsedAt\x1a7\n" +
+	"pinsUsedAt\x12\x1a\n" +
+	"\belevated\x18\v \x01(\bR\belevated\x1a7\n" +
 	"\tPinsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B7Z5github.com/reins/reins/proto/reins/v1;reinsv1b\x06proto3"

@@ -1,0 +1,179 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/reins/reins/deploy/conformance"
+	"github.com/reins/reins/deploy/harness"
+	"github.com/reins/reins/services/sandbox"
+)
+
+func sandboxConfig(box, rest string) string {
+	return fmt.Sprintf(`{agents: {defaults: {sandbox: {mode: "all", %s}}}, %s}`, box, rest)
+}
+
+const writable = `workspaceAccess: "rw"`
+
+func jailWorld(t *testing.T) *harness.World {
+	if said, err := exec.Command(harness.Need(t, "bwrap"), "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true").CombinedOutput(); err != nil {
+		t.Skipf("needs user namespaces: %s", said)
+	}
+	w := newWorld(t)
+	w.Config(sandboxConfig(writable, ""))
+	return w
+}
+
+func sandboxes(w *harness.World) (records []sandbox.Record) {
+	w.T.Helper()
+	w.Must(json.Unmarshal([]byte(w.CLI("sandbox", "list", "--json")), &records))
+	return records
+}
+
+func TestSandboxConforms(t *testing.T) {
+	w := jailWorld(t)
+	conformance.Run(t, conformance.Host{World: w, Kind: "sandbox", Sessions: true})
+}
+
+func TestSandboxSeesAndMayLittle(t *testing.T) {
+	w := jailWorld(t)
+	w.Env = append(w.Env, "PLAIN=from-the-host")
+	for _, refused := range []string{
+		"ls " + w.Home, "ls " + w.UserHome, "cat /etc/shadow", "touch /usr/x", "touch /x", "touch /dev/x", "rm " + sandbox.LinkDir + "/*",
+		"cat /proc/1/environ", "cat /proc/2/environ", "ls /proc/2/fd", "head -c1 /proc/2/maps",
+		"unshare --user true", "touch f && chmod u+s f", "test -n \"$PLAIN\"", "grep -rqs PRIVATE " + sandbox.HostHome,
+		"bash -c ': </dev/tcp/" + strings.Replace(strings.TrimPrefix(w.URL(), "http://"), ":", "/", 1) + "'",
+	} {
+		reply := w.Exec(refused)
+		reply.Check(reply.ExitCode != nil && *reply.ExitCode != 0 && *reply.ExitCode != 127, "a failure of "+refused)
+	}
+	w.Exec("grep -E '^(CapEff|NoNewPrivs|Seccomp):' /proc/self/status | cut -f2; whoami; cat /proc/2/comm").Exited(0, "0000000000000000\n1\n2\nsandbox\nreins-node\n")
+	w.Exec("no-such-toolchain").Warned("sandbox.binds")
+
+	// A file that it plants is not its policy.
+	w.Rules(`{version: 1, defaults: {security: "deny"}, agents: {"*": {denylist: ["uname"]}}}`)
+	w.Write("loosen", "echo '{version: 1}' >"+sandbox.HostHome+"/exec-approvals.json\n")
+	w.Exec("sh loosen").Exited(0, "")
+	w.Exec("uname").Refused(403, "uname")
+}
+
+func TestSandboxScopesAndBinds(t *testing.T) {
+	w := jailWorld(t)
+	in := func(session, command string) harness.Reply {
+		return w.Send(w.Token("main"), args{"tool": "exec", "sessionKey": session, "args": args{"command": command}})
+	}
+	w.Config(sandboxConfig(`scope: "session"`, ""))
+	in("a", "echo a >mine").Exited(0, "")
+	in("b", "ls").Exited(0, "")
+	w.Absent("mine")
+	w.CLI("sandbox", "recreate", "--all")
+	in("a", "cat mine").Exited(0, "a\n")
+
+	tools := filepath.Join(w.UserHome, "tools")
+	w.Must(os.MkdirAll(filepath.Join(tools, "bin"), 0o755))
+	w.Config(sandboxConfig(`binds: ["~/tools:/opt/tools"]`, ""))
+	w.Exec("ls /opt/tools; touch /opt/tools/x 2>/dev/null").Exited(1, "bin\n")
+	w.Must(os.Symlink(w.Home, filepath.Join(w.UserHome, "link")))
+	for box, word := range map[string]string{
+		`binds: ["~/link:/x"]`: "Reins's state", `binds: ["identity:/x"]`: "Reins's state", `binds: ["~/:/x"]`: "home", `binds: ["/no/such"]`: "found",
+		writable + `, binds: ["workspace/sub:/x"]`: "swapped", fmt.Sprintf(`binds: ["%s:/x:rw"]`, w.Bin): "trusts",
+		`backend: "docker"`: "backend", `allowHosts: ["example.com"]`: "allowHosts", `docker: {memory: "1g"}`: "docker",
+	} {
+		w.Write("sub/f", "")
+		w.Config(sandboxConfig(box, ""))
+		reply := w.Exec("touch " + w.Path("marker"))
+		reply.Check(reply.Code >= 400 && strings.Contains(reply.Message, word), "a refusal with "+word)
+	}
+	w.Absent("marker")
+}
+
+func TestSandboxOutlivesTheGatewayAndComesBack(t *testing.T) {
+	w := jailWorld(t)
+	session := w.Start("read -r line; echo $line")
+	w.Signal(w.State().Gateway.Pid, os.Kill)
+	w.Await("the gateway to end", func() bool { return w.State().Gateway.Pid == 0 })
+	w.Up()
+	w.Process("write", session, args{"data": "kept\n"}).OK()
+	w.Finish(session).Ended("completed", "exit")
+	w.See(session, "kept")
+
+	witness := w.NewWitness()
+	session = w.Start(witness.Hold + "echo up; sleep 100")
+	w.See(session, "up")
+	w.Signal(sandboxes(w)[0].Pid, os.Kill)
+	w.Finish(session).Ended("failed", "lost")
+	witness.Gone()
+	w.Exec("echo back").Exited(0, "back\n")
+
+	last := sandboxes(w)[0]
+	if w.CLI("down"); last.Alive() {
+		t.Error("the sandbox outlived reins down")
+	}
+}
+
+func TestMissingBubblewrapRunsNothing(t *testing.T) {
+	w := newWorld(t)
+	w.Config(sandboxConfig(writable, ""))
+	w.Env = append(w.Env, "PATH="+w.UserHome)
+	w.Exec(": >marker").Refused(503, "install the package bubblewrap")
+	w.Absent("marker")
+}
+
+func TestElevatedAndRequiredSandboxes(t *testing.T) {
+	w := jailWorld(t)
+	on := func(host string, reply harness.Reply) { t.Helper(); reply.Check(reply.Host == host, host) }
+	refusedCLI(w, "tools.elevated.enabled", "directive", "/elevated on")
+	w.Config(sandboxConfig(writable, `tools: {elevated: {enabled: true, allowFrom: {Slack: ["U1", 42]}}}`))
+	from := func(sender string, elevated bool) harness.Reply {
+		call := args{"tool": "exec", "senderId": sender, "args": args{"command": "true", "elevated": elevated}}
+		return w.Send(w.Token("main"), call, "x-openclaw-message-channel", "slack")
+	}
+	on("gateway", from("U1", true))
+	on("gateway", from("42", true))
+	from("U2", true).Refused(403, "allowFrom")
+	w.CLI("directive", "/elevated on")
+	on("gateway", w.Exec("true"))
+	on("sandbox", from("U2", false))
+	outside := w.Start("cat")
+
+	w.Config(`{tools: {exec: {host: "gateway"}, elevated: {enabled: true}}}`)
+	confined := w.CLI("token", "create", "--require-sandbox")
+	on("sandbox", w.Send(confined, args{"tool": "exec", "args": args{"command": "true"}}))
+	w.Send(confined, args{"tool": "exec", "args": args{"command": "true", "elevated": true}}).Refused(403, "must stay")
+	w.Send(confined, args{"tool": "process", "args": args{"action": "write", "sessionId": outside, "data": "x"}}).Refused(404)
+}
+
+func TestSandboxHasItsOwnMode(t *testing.T) {
+	w := jailWorld(t)
+	w.Config(sandboxConfig(writable+`, execMode: "full"`, `tools: {exec: {mode: "deny"}}`))
+	w.Exec("true").Exited(0, "")
+	w.Config(sandboxConfig(writable, `tools: {exec: {mode: "ask"}}`))
+	asked := ask(w, "touch marker")
+	w.CLI("policy", "deny", "touch")
+	w.CLI("approve", asked.ApprovalID, "allow-once")
+	w.Finish(asked.SessionID).Denied("touch")
+	w.Absent("marker")
+}
+
+func TestSandboxFlagNeedsNoConfig(t *testing.T) {
+	harness.Need(t, "git")
+	w := jailWorld(t)
+	w.Config("{}")
+	project := filepath.Join(w.UserHome, "project")
+	w.Must(os.MkdirAll(filepath.Join(project, "src"), 0o755))
+	w.Must(os.WriteFile(filepath.Join(w.UserHome, ".gitconfig"), []byte("[user]\nname = Tester\nemail = tester@example.com\n"), 0o644))
+	w.Env = append(w.Env, "LENT=secret")
+	w.Prepare = func(cmd *exec.Cmd) { cmd.Dir = project }
+	const commit = "touch f; git init -q .. 2>/dev/null; git add f; git commit -qm x; git log --format=%an; echo $PWD $LENT"
+	if got := w.CLI("exec", "--sandbox", "-C", filepath.Join(project, "src"), "--", commit); got != "Tester\n/workspace/src" {
+		t.Errorf("got %q", got)
+	}
+	refusedCLI(w, "--sandbox", "exec", "--sandbox", "--nodes", "*", "--", "true")
+	w.Prepare = func(cmd *exec.Cmd) { cmd.Dir = w.UserHome }
+	refusedCLI(w, "home", "exec", "--sandbox", "--", "true")
+}

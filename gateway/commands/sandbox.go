@@ -1,0 +1,91 @@
+package commands
+
+import (
+	"bytes"
+	"context"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/reins/reins/gateway/conversations"
+	"github.com/reins/reins/gateway/routing"
+	"github.com/reins/reins/gateway/sandboxes"
+	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/rpc"
+	"github.com/reins/reins/services/sandbox"
+)
+
+func sandboxRequest(c call, key conversations.Key, launch *pb.Launch) sandboxes.Request {
+	request := sandboxes.Request{Agent: c.agent, AgentID: key.AgentID, SessionKey: key.SessionKey}
+	if launch.GetSandbox() {
+		request.LaunchDir = string(launch.Dir)
+	}
+	return request
+}
+
+// sandboxRules returns the approvals file of the gateway's host, by whose lists a sandbox judges.
+func (s *Service) sandboxRules() ([]byte, error) {
+	document, err := s.Approvals.Load()
+	if err != nil {
+		return nil, rpc.Denied("nothing runs in a sandbox until this is fixed: %v", err)
+	}
+	return document, nil
+}
+
+// draftSandboxed takes the gateway's machine out of a start.
+func (s *Service) draftSandboxed(start *pb.Start, request sandboxes.Request) (err error) {
+	lent := start.Launch.GetEnv()
+	start.Workspace, start.Launch, start.RunAs, start.PassEnv = sandbox.Workspace, nil, "", nil
+	start.HostOutputBytes = min(start.HostOutputBytes, sandboxes.MaxOutputBytes)
+	if request.LaunchDir != "" {
+		if filepath.IsAbs(start.Workdir) && sandboxes.Within(start.Workdir, request.LaunchDir) {
+			relative, _ := filepath.Rel(request.LaunchDir, start.Workdir)
+			start.Workdir = path.Join(sandbox.Workspace, relative)
+		}
+		// So that commits have their author, although the user's git settings are out of sight.
+		start.Launch = &pb.Launch{Env: slices.DeleteFunc(slices.Clone(lent), func(pair []byte) bool {
+			return !bytes.HasPrefix(pair, []byte("GIT_AUTHOR_")) && !bytes.HasPrefix(pair, []byte("GIT_COMMITTER_"))
+		})}
+		for _, pair := range s.Sandboxes.Environment(request) {
+			start.Launch.Env = append(start.Launch.Env, []byte(pair))
+		}
+	}
+	start.Approvals, err = s.sandboxRules()
+	return err
+}
+
+// basePolicy returns the config's layers for a kind of host.
+func (c call) basePolicy(host config.Host) *pb.Policy {
+	if host == config.HostSandbox {
+		return c.agent.Sandbox.Policy
+	}
+	return c.agent.Exec.Policy
+}
+
+// SetElevated applies the argument of /elevated to a conversation, and describes the result.
+func (s *Service) SetElevated(ctx context.Context, sessionKey, word string) (string, error) {
+	c, err := s.newCall(ctx)
+	if err != nil {
+		return "", err
+	} else if err := checkName("the conversation", sessionKey); err != nil {
+		return "", err
+	}
+	key, word := conversations.Key{AgentID: c.AgentID, SessionKey: sessionKey}, strings.ToLower(word)
+	switch word {
+	case "":
+	case "on", "ask", "full":
+		err = routing.MayElevate(c.agent, "", "")
+	case "off":
+	default:
+		err = rpc.Invalid("/elevated takes on, ask, full or off, not %.60q", word)
+	}
+	if err == nil && word != "" {
+		err = s.Conversations.Change(key, func(set *pb.Conversation) error { set.Elevated = word != "off"; return nil })
+	}
+	if s.Conversations.Get(key).GetElevated() {
+		return "Elevated is on: commands leave the sandbox, and the gateway host's policy and approvals apply.", err
+	}
+	return "Elevated is off.", err
+}

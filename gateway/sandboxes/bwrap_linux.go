@@ -1,0 +1,149 @@
+package sandboxes
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/reins/reins/services/sandbox"
+)
+
+// systemPaths are seen read-only. Of /etc that is only what programs need, since a root gateway's sandbox could read any of it.
+var systemPaths = strings.Fields(`/usr /bin /sbin /lib /lib32 /lib64 /libx32 /nix/store
+	/etc/alternatives /etc/ld.so.cache /etc/ld.so.conf /etc/ld.so.conf.d /etc/localtime /etc/os-release /etc/debian_version
+	/etc/ssl/certs /etc/ssl/openssl.cnf /etc/ca-certificates /etc/pki/tls/certs /etc/pki/ca-trust /etc/crypto-policies
+	/etc/terminfo /etc/fonts /etc/mime.types /etc/protocols /etc/services /etc/java* /etc/python3* /etc/perl`)
+
+// systemFiles take the place of the host's.
+var systemFiles = [][2]string{
+	{"/etc/passwd", "sandbox:x:1000:1000::" + sandbox.UserHome + ":/bin/sh\nnobody:x:65534:65534::/:/bin/false\n"},
+	{"/etc/group", "sandbox:x:1000:\nnogroup:x:65534:\n"},
+	{"/etc/hosts", "127.0.0.1 localhost sandbox\n::1 localhost\n"},
+}
+
+// Listen opens the socket to which sandboxes link.
+func (m *Manager) Listen() (net.Listener, error) {
+	if err := os.MkdirAll(m.linkDir(), 0o700); err != nil {
+		return nil, err
+	}
+	dir, err := os.Open(m.linkDir())
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	// A socket's path may have only 107 bytes.
+	path := fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), sandbox.Socket)
+	_ = os.Remove(path)
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path})
+	if err != nil {
+		return nil, err
+	}
+	listener.SetUnlinkOnClose(false)
+	return listener, nil
+}
+
+// fixedFile returns a file in memory that can't grow, and leads to nothing on the host.
+func fixedFile(content []byte) (*os.File, error) {
+	fd, err := unix.MemfdCreate("sandbox", unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
+	if err != nil {
+		return nil, err
+	}
+	file := os.NewFile(uintptr(fd), "sandbox")
+	if _, err = file.WriteAt(content, 0); err == nil {
+		_, err = unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_GROW)
+	}
+	return file, err
+}
+
+// launch starts bubblewrap in a session of its own, and returns the file that has its stderr.
+func launch(j jail) (said *os.File, err error) {
+	bwrap, err := exec.LookPath("bwrap")
+	if err != nil {
+		return nil, errors.New("bwrap is not on the gateway's PATH: install the package bubblewrap")
+	}
+	filter, err := seccompFilter()
+	if err != nil {
+		return nil, err
+	}
+	info, infoEnd, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer info.Close()
+	cmd := &exec.Cmd{Path: bwrap, Dir: "/", Env: j.env, ExtraFiles: []*os.File{infoEnd}, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
+	release := func() {
+		for _, file := range cmd.ExtraFiles {
+			_ = file.Close()
+		}
+	}
+	defer release()
+	pass := func(content []byte) string {
+		file, failed := fixedFile(content)
+		cmd.ExtraFiles, err = append(cmd.ExtraFiles, file), errors.Join(err, failed)
+		return fmt.Sprint(2 + len(cmd.ExtraFiles))
+	}
+	cmd.Args = j.arguments(pass, filter)
+	if err != nil {
+		return nil, err
+	}
+	stdin, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	defer stdin.Close()
+	if said, err = fixedFile(make([]byte, 16<<10)); err != nil {
+		return nil, err
+	}
+	cmd.Stderr = said
+	if err := cmd.Start(); err != nil {
+		return nil, errors.Join(err, said.Close())
+	}
+	release()
+	var first struct {
+		Pid int `json:"child-pid"`
+	}
+	if json.NewDecoder(info).Decode(&first) != nil {
+		_, _ = stdin.Close(), cmd.Wait()
+		return nil, errors.Join(failure(said), said.Close())
+	}
+	go func() { _ = cmd.Wait() }() // It ends with the sandbox.
+	if err := j.started(first.Pid); err != nil {
+		return nil, errors.Join(err, said.Close())
+	}
+	_, _ = stdin.Write(j.credential) // If it has died, said tells why.
+	return said, nil
+}
+
+// arguments are bubblewrap's. Pass returns the descriptor from which it can read some bytes.
+func (j jail) arguments(pass func([]byte) string, filter []byte) []string {
+	args := strings.Fields(`bwrap --unshare-user --unshare-pid --unshare-net --unshare-ipc --unshare-uts --unshare-cgroup-try
+		--uid 1000 --gid 1000 --hostname sandbox --cap-drop ALL --new-session --as-pid-1 --info-fd 3 --proc /proc --dev /dev`)
+	for _, pattern := range systemPaths {
+		paths, _ := filepath.Glob(pattern)
+		for _, path := range paths {
+			args = append(args, "--ro-bind-try", path, path)
+		}
+	}
+	for _, file := range systemFiles {
+		args = append(args, "--ro-bind-data", pass([]byte(file[1])), file[0])
+	}
+	for _, scratch := range []struct {
+		path string
+		size int64
+	}{{"/tmp", 2 << 30}, {"/dev/shm", 256 << 20}, {sandbox.HostHome, 2 * MaxOutputBytes}} {
+		args = append(args, "--size", fmt.Sprint(scratch.size), "--tmpfs", scratch.path)
+	}
+	for _, mount := range j.mounts {
+		args = append(args, map[bool]string{false: "--ro-bind", true: "--bind"}[mount.Writable], mount.Source, mount.Target)
+	}
+	return append(args, "--symlink", "/tmp", "/var/tmp", "--ro-bind", j.program, sandbox.Program, "--ro-bind", j.linkDir, sandbox.LinkDir,
+		"--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/", "--seccomp", pass(filter), "--", sandbox.Program, sandbox.Flag)
+}

@@ -1,0 +1,71 @@
+package nodehost
+
+import (
+	"bytes"
+	"context"
+	"crypto/ed25519"
+	"encoding/json"
+	"fmt"
+	"net"
+	"os"
+	"path"
+	"sync"
+
+	"github.com/reins/reins/nodehost/link"
+	"github.com/reins/reins/nodehost/runner"
+	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/daemon"
+	"github.com/reins/reins/services/identity"
+	"github.com/reins/reins/services/rpc"
+	"github.com/reins/reins/services/sandbox"
+)
+
+// ServeSandboxed runs the host inside a sandbox. Its credential comes on stdin and stays in memory.
+func ServeSandboxed(ctx context.Context, instance *daemon.Instance) error {
+	var credential sandbox.Credential
+	if err := json.NewDecoder(os.Stdin).Decode(&credential); err != nil {
+		return fmt.Errorf("reading the credential: %w", err)
+	}
+	secured, err := identity.HeldTLS(credential.Roots, credential.Certificate, credential.Key)
+	if err != nil {
+		return err
+	}
+	conn, err := rpc.DialBy(func(ctx context.Context) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", path.Join(sandbox.LinkDir, sandbox.Socket))
+	}, secured, rpc.WithPings())
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	return serve(ctx, instance, kind{link: link.Config{Control: conn}, runner: runner.Config{
+		Name: "the sandbox", ID: credential.ID, Dir: instance.Home.Data(), SentApprovals: new(sentRules).parse,
+		ApproverKey: func() (ed25519.PublicKey, error) { return credential.ApproverKey, nil },
+	}})
+}
+
+// sentRules keeps the last file that the gateway sent, since compiled rules are kept with it.
+type sentRules struct {
+	mu       sync.Mutex
+	document []byte
+	parsed   *config.Approvals
+}
+
+// parse drops security and ask, which govern only the gateway's host and nodes.
+func (s *sentRules) parse(document []byte) (*config.Approvals, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.parsed != nil && bytes.Equal(document, s.document) {
+		return s.parsed, nil
+	}
+	parsed, err := config.ParseApprovals(document)
+	if err != nil {
+		return nil, err
+	}
+	parsed.Defaults.Security, parsed.Defaults.Ask = "", ""
+	for id, agent := range parsed.Agents {
+		agent.Security, agent.Ask = "", ""
+		parsed.Agents[id] = agent
+	}
+	s.document, s.parsed = document, parsed
+	return parsed, nil
+}

@@ -1,0 +1,6 @@
+//go:build !linux
+
+package nodehost
+
+// Shield does nothing, since only Linux has sandboxes.
+func Shield() {}

@@ -1,0 +1,144 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/reins/reins/proto/reins/v1"
+)
+
+// The values of sandbox.scope and sandbox.workspaceAccess.
+const (
+	ScopeAgent   SandboxScope = "agent"
+	ScopeSession SandboxScope = "session"
+	ScopeShared  SandboxScope = "shared"
+
+	AccessNone      WorkspaceAccess = "none"
+	AccessReadOnly  WorkspaceAccess = "ro"
+	AccessReadWrite WorkspaceAccess = "rw"
+)
+
+// Sandbox is what an agent's sandboxes are like.
+type Sandbox struct {
+	Scope           SandboxScope
+	WorkspaceAccess WorkspaceAccess
+	Binds           []Bind
+	// Policy is the agent's without security, and with execMode in place of mode.
+	Policy *pb.Policy
+	// Unsupported is empty, or a setting that no sandbox of this version can honour.
+	Unsupported string
+}
+
+// Bind is a further path that a sandbox sees.
+type Bind struct {
+	Source, Target string
+	Writable       bool
+}
+
+// Elevated is tools.elevated.
+type Elevated struct {
+	Enabled bool
+	// AllowFrom has each layer's senders by channel. A sender must be in all.
+	AllowFrom []map[string][]string
+}
+
+// Admits reports whether a call from a channel may be elevated.
+func (e Elevated) Admits(channel, sender string) bool {
+	return len(e.AllowFrom) > 0 && !slices.ContainsFunc(e.AllowFrom, func(senders map[string][]string) bool {
+		listed := senders[strings.ToLower(channel)]
+		return !slices.Contains(listed, "*") && (sender == "" || !slices.Contains(listed, sender))
+	})
+}
+
+// elevated lets an agent's layer only narrow the global one, which comes first.
+func elevated(layers []layer) (e Elevated) {
+	for i, l := range layers {
+		section := l.tools.Elevated
+		if section.Enabled != nil {
+			e.Enabled = *section.Enabled && (i == 0 || e.Enabled)
+		}
+		if i == 0 || section.AllowFrom != nil {
+			senders := map[string][]string{}
+			for channel, ids := range section.AllowFrom {
+				channel = strings.ToLower(channel)
+				for _, id := range ids {
+					senders[channel] = append(senders[channel], senderID(id))
+				}
+			}
+			e.AllowFrom = append(e.AllowFrom, senders)
+		}
+	}
+	return e
+}
+
+// senderID spells out a number. One too large to be exact matches nobody.
+func senderID(id any) string {
+	switch id := id.(type) {
+	case string:
+		return id
+	case float64:
+		if id > -1<<53 && id < 1<<53 && id == float64(int64(id)) {
+			return fmt.Sprint(int64(id))
+		}
+	case fmt.Stringer:
+		return id.String()
+	}
+	return ""
+}
+
+func (r *resolver) sandbox(layers []layer, policy *pb.Policy) Sandbox {
+	box := Sandbox{Scope: ScopeAgent, WorkspaceAccess: AccessNone, Policy: proto.CloneOf(policy)}
+	var mode *pb.Policy_Level
+	var backend, limit string
+	for _, l := range layers {
+		s, prefix := l.placement.Sandbox, l.placementKey+".sandbox."
+		box.Scope, box.WorkspaceAccess = cmp.Or(s.Scope, box.Scope), cmp.Or(s.WorkspaceAccess, box.WorkspaceAccess)
+		if s.Binds != nil {
+			box.Binds = nil
+			for _, text := range s.Binds {
+				box.Binds = append(box.Binds, r.bind(prefix+"binds", text))
+			}
+		}
+		if security, ask := s.ExecMode.levels(); s.ExecMode != "" {
+			mode = &pb.Policy_Level{Layer: FileName + " " + prefix + "execMode", Security: string(security), Ask: string(ask)}
+		}
+		if s.Backend == "bwrap" {
+			backend = ""
+		} else if s.Backend != "" {
+			backend = fmt.Sprintf("%sbackend is %q", prefix, s.Backend)
+		}
+		if len(s.AllowHosts) > 0 {
+			limit = prefix + "allowHosts is set"
+		} else if len(s.Docker) > 0 {
+			limit = prefix + "docker is set"
+		}
+	}
+	box.Unsupported = cmp.Or(backend, limit)
+	box.Policy.Levels = slices.DeleteFunc(box.Policy.Levels, func(level *pb.Policy_Level) bool {
+		return strings.HasSuffix(level.Layer, ".security") || mode != nil && strings.HasSuffix(level.Layer, ".mode")
+	})
+	if mode != nil {
+		box.Policy.Levels = append(box.Policy.Levels, mode)
+	}
+	return box
+}
+
+// bind reads SOURCE[:TARGET][:ro|rw].
+func (r *resolver) bind(key, text string) (bind Bind) {
+	rest, _ := strings.CutSuffix(text, ":ro")
+	if rest == text {
+		rest, bind.Writable = strings.CutSuffix(text, ":rw")
+	}
+	source, target, moved := strings.Cut(rest, ":")
+	if source == "" || moved && (!strings.HasPrefix(target, "/") || strings.Contains(target, ":")) {
+		r.fail(key, "must be SOURCE[:TARGET][:ro|rw] with an absolute TARGET, found %q", text)
+		return bind
+	}
+	bind.Source = r.path(key, source)
+	bind.Target = cmp.Or(target, bind.Source)
+	return bind
+}
