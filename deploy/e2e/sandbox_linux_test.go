@@ -45,14 +45,15 @@ func TestSandboxSeesAndMayLittle(t *testing.T) {
 	w.Env = append(w.Env, "PLAIN=from-the-host")
 	for _, refused := range []string{
 		"ls " + w.Home, "ls " + w.UserHome, "cat /etc/shadow", "touch /usr/x", "touch /x", "touch /dev/x", "rm " + sandbox.LinkDir + "/*",
-		"cat /proc/1/environ", "cat /proc/2/environ", "ls /proc/2/fd", "head -c1 /proc/2/maps",
 		"unshare --user true", "touch f && chmod u+s f", "test -n \"$PLAIN\"", "grep -rqs PRIVATE " + sandbox.HostHome,
 		"bash -c ': </dev/tcp/" + strings.Replace(strings.TrimPrefix(w.URL(), "http://"), ":", "/", 1) + "'",
 	} {
 		reply := w.Exec(refused)
 		reply.Check(reply.ExitCode != nil && *reply.ExitCode != 0 && *reply.ExitCode != 127, "a failure of "+refused)
 	}
-	w.Exec("grep -E '^(CapEff|NoNewPrivs|Seccomp):' /proc/self/status | cut -f2; whoami; cat /proc/2/comm").Exited(0, "0000000000000000\n1\n2\nsandbox\nreins-node\n")
+	w.Exec("grep -E '^(CapEff|NoNewPrivs|Seccomp):' /proc/self/status | cut -f2; whoami").Exited(0, "0000000000000000\n1\n2\nsandbox\n")
+	w.Exec(`for p in /proc/[0-9]*; do grep -qs ^reins-node $p/comm && echo closed &&
+		{ cat $p/environ $p/maps; readlink $p/fd/0; (: <$p/mem) && echo open; } 2>/dev/null; done; true`).Exited(0, "closed\nclosed\n")
 	w.Exec("no-such-toolchain").Warned("sandbox.binds")
 
 	// A file that it plants is not its policy.

@@ -16,12 +16,12 @@ func TestDecide(t *testing.T) {
 		warnings   int
 	}{
 		{auto, config.SandboxOff, Request{}, gateway, 0},
-		{auto, config.SandboxOff, Request{Host: sandbox}, sandbox, 0},
+		{auto, config.SandboxOff, Request{Host: sandbox}, refused, 0},
 		{auto, config.SandboxOff, Request{Node: "n"}, node, 0},
 		{auto, config.SandboxOff, Request{Host: gateway, Node: "n"}, gateway, 1},
 		{auto, config.SandboxOff, Request{Elevated: true}, gateway, 1},
 		{auto, config.SandboxAll, Request{Host: auto}, sandbox, 0},
-		{auto, config.SandboxAll, Request{Elevated: true}, sandbox, 0},
+		{auto, config.SandboxAll, Request{Elevated: true}, refused, 0},
 		{auto, config.SandboxAll, Request{Host: gateway}, refused, 0},
 		{auto, config.SandboxAll, Request{Node: "n"}, refused, 0},
 		{auto, config.SandboxNonMain, Request{SessionKey: "main"}, gateway, 0},
