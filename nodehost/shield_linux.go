@@ -14,8 +14,6 @@ func Shield() {
 	if len(os.Args) != 2 || os.Args[1] != sandbox.Flag {
 		return
 	}
-	// Out of memory, the kernel takes from a sandbox first. The file is closed to us after the next call.
-	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("500"), 0)
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		fmt.Fprintln(os.Stderr, "reins-node: can't shield itself:", err)
 		os.Exit(1)

@@ -8,11 +8,12 @@ import (
 
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/runview"
+	"github.com/reins/reins/services/sandbox"
 )
 
 // sandboxed compares a sandbox with the gateway's host, which it reaches as the conversation main.
 func sandboxed(ctx context.Context, r *rig) ([]row, error) {
-	if _, err := exec.LookPath("bwrap"); err != nil {
+	if sandbox.SystemProgram("bwrap") == "" {
 		return []row{{measure: "needs bwrap"}}, nil
 	} else if err := r.Configure(`{agents: {defaults: {sandbox: {mode: "non-main", scope: "session"}}}}`); err != nil {
 		return nil, err

@@ -45,13 +45,14 @@ func TestSandboxSeesAndMayLittle(t *testing.T) {
 	w.Env = append(w.Env, "PLAIN=from-the-host")
 	for _, refused := range []string{
 		"ls " + w.Home, "ls " + w.UserHome, "cat /etc/shadow", "touch /usr/x", "touch /x", "touch /dev/x", "rm " + sandbox.LinkDir + "/*",
+		"test -w /proc/sys/kernel/core_pattern", "test -w /proc/sysrq-trigger", "chmod 666 /dev/null",
 		"unshare --user true", "touch f && chmod u+s f", "test -n \"$PLAIN\"", "grep -rqs PRIVATE " + sandbox.HostHome,
 		"bash -c ': </dev/tcp/" + strings.Replace(strings.TrimPrefix(w.URL(), "http://"), ":", "/", 1) + "'",
 	} {
 		reply := w.Exec(refused)
 		reply.Check(reply.ExitCode != nil && *reply.ExitCode != 0 && *reply.ExitCode != 127, "a failure of "+refused)
 	}
-	w.Exec("grep -E '^(CapEff|NoNewPrivs|Seccomp):' /proc/self/status | cut -f2; whoami").Exited(0, "0000000000000000\n1\n2\nsandbox\n")
+	w.Exec("grep -E '^(CapEff|NoNewPrivs|Seccomp):' /proc/self/status | cut -f2; whoami; cat /proc/self/oom_score_adj").Exited(0, "0000000000000000\n1\n2\nsandbox\n500\n")
 	w.Exec(`for p in /proc/[0-9]*; do grep -qs ^reins-node $p/comm && echo closed &&
 		{ cat $p/environ $p/maps; readlink $p/fd/0; (: <$p/mem) && echo open; } 2>/dev/null; done; true`).Exited(0, "closed\nclosed\n")
 	w.Exec("no-such-toolchain").Warned("sandbox.binds")
@@ -80,12 +81,12 @@ func TestSandboxScopesAndBinds(t *testing.T) {
 	w.Config(sandboxConfig(`binds: ["~/tools:/opt/tools"]`, ""))
 	w.Exec("ls /opt/tools; touch /opt/tools/x 2>/dev/null").Exited(1, "bin\n")
 	w.Must(os.Symlink(w.Home, filepath.Join(w.UserHome, "link")))
+	w.Must(os.Symlink(tools, w.Path("planted")))
 	for box, word := range map[string]string{
 		`binds: ["~/link:/x"]`: "Reins's state", `binds: ["identity:/x"]`: "Reins's state", `binds: ["~/:/x"]`: "home", `binds: ["/no/such"]`: "found",
-		writable + `, binds: ["workspace/sub:/x"]`: "swapped", fmt.Sprintf(`binds: ["%s:/x:rw"]`, w.Bin): "trusts",
+		`binds: ["workspace/planted:/x"]`: "a sandbox may have made", fmt.Sprintf(`binds: ["%s:/x:rw"]`, w.Bin): "trusts",
 		`backend: "docker"`: "backend", `allowHosts: ["example.com"]`: "allowHosts", `docker: {memory: "1g"}`: "docker",
 	} {
-		w.Write("sub/f", "")
 		w.Config(sandboxConfig(box, ""))
 		reply := w.Exec("touch " + w.Path("marker"))
 		reply.Check(reply.Code >= 400 && strings.Contains(reply.Message, word), "a refusal with "+word)
@@ -141,12 +142,23 @@ func TestElevatedAndRequiredSandboxes(t *testing.T) {
 	on("gateway", w.Exec("true"))
 	on("sandbox", from("U2", false))
 	outside := w.Start("cat")
+	write := args{"action": "write", "sessionId": outside, "data": "x"}
+	w.Send(w.Token("main"), args{"tool": "process", "senderId": "U2", "args": write}, "x-openclaw-message-channel", "slack").Refused(404)
+	w.Send(w.Token("main"), args{"tool": "exec", "senderId": "U2", "args": args{"command": "true", "elevated": true}}).Refused(403, "allowFrom")
+	inside := w.Start("cat", args{"host": "sandbox"})
+	asked := ask(w, "touch marker", args{"ask": "always"})
+	w.Config(sandboxConfig(writable, ""))
+	w.CLI("approve", asked.ApprovalID, "allow-once")
+	w.Finish(asked.SessionID).Denied("elevated")
+	w.Absent("marker")
 
 	w.Config(`{tools: {exec: {host: "gateway"}, elevated: {enabled: true}}}`)
 	confined := w.CLI("token", "create", "--require-sandbox")
 	on("sandbox", w.Send(confined, args{"tool": "exec", "args": args{"command": "true"}}))
 	w.Send(confined, args{"tool": "exec", "args": args{"command": "true", "elevated": true}}).Refused(403, "must stay")
-	w.Send(confined, args{"tool": "process", "args": args{"action": "write", "sessionId": outside, "data": "x"}}).Refused(404)
+	for _, write["sessionId"] = range []string{outside, inside} {
+		w.Send(confined, args{"tool": "process", "args": write}).Refused(404)
+	}
 }
 
 func TestSandboxHasItsOwnMode(t *testing.T) {
@@ -174,6 +186,16 @@ func TestSandboxFlagNeedsNoConfig(t *testing.T) {
 	if got := w.CLI("exec", "--sandbox", "-C", filepath.Join(project, "src"), "--", commit); got != "Tester\n/workspace/src" {
 		t.Errorf("got %q", got)
 	}
+	// A replaced folder gets a new sandbox, and what lies on PATH there is not run outside.
+	w.Must(os.Rename(project, project+".old"))
+	w.Must(os.Mkdir(project, 0o755))
+	w.Env = append(w.Env, "PATH="+project+":"+os.Getenv("PATH"))
+	w.CLI("exec", "--sandbox", "--", "printf '#!/bin/sh\\n: >"+w.Path("marker")+"\\n' >git; chmod +x git; cp git bwrap")
+	w.CLI("down")
+	if got := w.CLI("exec", "--sandbox", "--", "ls"); got != "bwrap\ngit" {
+		t.Errorf("the new folder has %q", got)
+	}
+	w.Absent("marker")
 	refusedCLI(w, "--sandbox", "exec", "--sandbox", "--nodes", "*", "--", "true")
 	w.Prepare = func(cmd *exec.Cmd) { cmd.Dir = w.UserHome }
 	refusedCLI(w, "home", "exec", "--sandbox", "--", "true")

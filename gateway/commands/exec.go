@@ -196,7 +196,7 @@ func (s *Service) draft(ctx context.Context, c call, request *pb.ExecRequest, co
 	}
 	route, err := routing.Decide(c.agent, routing.Request{
 		SessionKey: sessionKey, Host: host, Node: request.Node, Elevated: request.Elevated, Conversation: set,
-		Confined: c.RequireSandbox || envelope.GetLaunch().GetSandbox(), Channel: envelope.GetChannel(), Sender: envelope.GetSenderId(),
+		Confined: Confinement(c.Caller, envelope) != "", Channel: envelope.GetChannel(), Sender: envelope.GetSenderId(),
 	})
 	if err != nil {
 		return registry.Draft{}, err
@@ -240,6 +240,7 @@ func (s *Service) draft(ctx context.Context, c call, request *pb.ExecRequest, co
 			Host: string(route.Host), Timeout: timeout, MaxOutputChars: budget, Background: background, Session: background,
 			Idempotent: idempotent, Resumable: resumable && !idempotent, Pty: request.Pty, OpenStdin: openStdin,
 			Lossless: door.lossless, Remote: !c.isLocalOperator(), NodeId: node.GetId(), NodeName: node.GetName(), LoginId: c.Member,
+			Confinement:  Confinement(c.Caller, envelope),
 			Synchronous:  synchronous(c, door, route) != "" && !door.lossless || node != nil && !route.Worker,
 			NotifyOnExit: exec.NotifyOnExit, Cleanup: durationpb.New(exec.Cleanup), Warnings: warnings,
 		},
@@ -252,6 +253,9 @@ func (s *Service) draft(ctx context.Context, c call, request *pb.ExecRequest, co
 			Lossless: door.lossless, CaptureBytes: textview.BytesFor(int(budget)),
 			RunOutputBytes: limits.RunOutputBytes, HostOutputBytes: limits.HostOutputBytes, InputBytes: int64(limits.InputBytes),
 		},
+	}
+	if route.Elevated {
+		draft.Record.Elevation = &pb.RunRecord_Elevation{Channel: envelope.GetChannel(), SenderId: envelope.GetSenderId()}
 	}
 	if draft.Start.Host = registry.HostLabel(draft.Record); node != nil {
 		// A caller's surroundings mean nothing there, and are none of a node's business.

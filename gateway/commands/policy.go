@@ -41,6 +41,9 @@ func (s *Service) Permit(record *pb.RunRecord, answer *pb.Answer) error {
 	} else {
 		answer.RunAs = c.agent.Exec.RunAs
 	}
+	if by := record.Elevation; by != nil && err == nil {
+		err = routing.MayElevate(c.agent, by.Channel, by.SenderId)
+	}
 	return cmp.Or(err, c.mayRun(ExecTool), s.mayStartOn(c, record.NodeId))
 }
 

@@ -13,9 +13,24 @@ import (
 	"github.com/reins/reins/gateway/sandboxes"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/sandbox"
 )
+
+// Confinement returns what requires a call to stay in a sandbox, or "".
+func Confinement(caller identity.Caller, envelope *pb.Envelope) string {
+	if launch := envelope.GetLaunch(); launch.GetSandbox() && caller.Confinement == "" {
+		return rpc.Text("launch " + string(launch.Dir))
+	}
+	return caller.Confinement
+}
+
+// mayReach keeps a caller from leaving its sandbox by way of another's session.
+func (c call) mayReach(record *pb.RunRecord) bool {
+	barred := record.Elevation != nil && c.Channel+c.Sender != "" && routing.MayElevate(c.agent, c.Channel, c.Sender) != nil
+	return !barred && (c.Confinement == "" || record.Confinement == c.Confinement)
+}
 
 func sandboxRequest(c call, key conversations.Key, launch *pb.Launch) sandboxes.Request {
 	request := sandboxes.Request{Agent: c.agent, AgentID: key.AgentID, SessionKey: key.SessionKey}

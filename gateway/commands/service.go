@@ -75,6 +75,5 @@ func (c call) conversation(named string) (string, error) {
 }
 
 func (c call) owns(record *pb.RunRecord) bool {
-	return record.AgentId == c.AgentID && (c.SessionKey == "" || record.SessionKey == c.SessionKey) &&
-		(!c.RequireSandbox || record.Host == string(config.HostSandbox))
+	return record.AgentId == c.AgentID && (c.SessionKey == "" || record.SessionKey == c.SessionKey) && c.mayReach(record)
 }

@@ -119,7 +119,7 @@ func (s *Server) receive(link *Link, stream pb.LinkService_LinkServer) error {
 		if err != nil {
 			return err
 		} else if link.ctx.Err() != nil {
-			return nil
+			return context.Cause(link.ctx)
 		}
 		switch m := message.Message.(type) {
 		case *pb.LinkRequest_Heartbeat:

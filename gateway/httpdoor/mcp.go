@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"net/http"
 	"time"
@@ -51,7 +50,7 @@ func (d *Door) mcp() func(http.ResponseWriter, *http.Request) error {
 	handler := auth.RequireBearerToken(func(ctx context.Context, _ string, r *http.Request) (*auth.TokenInfo, error) {
 		caller := identity.CallerFrom(ctx)
 		return &auth.TokenInfo{
-			UserID: fmt.Sprint(caller.RequireSandbox, "/", caller.AgentID, "/", caller.SessionKey), Expiration: time.Now().Add(time.Hour), Extra: map[string]any{requestKey: r},
+			UserID: caller.Confinement + "/" + caller.AgentID + "/" + caller.SessionKey, Expiration: time.Now().Add(time.Hour), Extra: map[string]any{requestKey: r},
 		}, nil
 	}, nil)(streamable)
 	return func(w http.ResponseWriter, r *http.Request) error {

@@ -84,5 +84,8 @@ func (g *Registry) Sessions(ctx context.Context, agentID string) ([]*pb.RunRecor
 
 // HostLabel is how a person knows a run's host.
 func HostLabel(record *pb.RunRecord) string {
+	if record.Elevation != nil {
+		return record.Host + " (elevated)"
+	}
 	return strings.TrimSpace(record.Host + " " + record.NodeName)
 }

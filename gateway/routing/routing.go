@@ -38,7 +38,9 @@ type Route struct {
 	// Node says which node, in any form that Select takes.
 	Node string
 	// Worker says that the conversation is placed on that node, and has sessions there.
-	Worker   bool
+	Worker bool
+	// Elevated says that it has left a sandbox.
+	Elevated bool
 	Warnings []string
 }
 
@@ -104,6 +106,7 @@ func Decide(agent *config.Agent, request Request) (Route, error) {
 		} else if route.Host == config.HostSandbox && !sandboxed && configured != config.HostSandbox {
 			return Route{}, rpc.Unavailable("host sandbox is refused: this conversation has none, so set sandbox.mode")
 		}
+		route.Elevated = route.Host != config.HostSandbox
 	} else if request.Elevated {
 		route.Warnings = append(route.Warnings, "elevated was ignored: it leaves a sandbox, and this conversation has none")
 	}

@@ -19,7 +19,7 @@ func confine(asked config.Host, request Request) (Route, error) {
 func MayElevate(agent *config.Agent, channel, sender string) error {
 	if !agent.Elevated.Enabled {
 		return rpc.Denied("elevated is refused: tools.elevated.enabled must be true, and not turned off for this agent")
-	} else if channel != "" && !agent.Elevated.Admits(channel, sender) {
+	} else if channel+sender != "" && !agent.Elevated.Admits(channel, sender) {
 		return rpc.Denied("elevated is refused: tools.elevated.allowFrom does not list the sender %.70q of the channel %.70q", sender, channel)
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 
@@ -63,11 +64,47 @@ func fixedFile(content []byte) (*os.File, error) {
 	return file, err
 }
 
+// openExactly fails if a link has got into a path since it was checked.
+func openExactly(path string) (*os.File, error) {
+	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	if err != nil {
+		return nil, fmt.Errorf("opening %s: %w", path, err)
+	}
+	return os.NewFile(uintptr(fd), path), nil
+}
+
+func fileID(path string) string {
+	var stat unix.Stat_t
+	_ = unix.Stat(path, &stat) // A start tells of a failure.
+	return fmt.Sprint(stat.Dev, ":", stat.Ino)
+}
+
+// startApart gives a root gateway's sandbox the devices read-only, since it owns them and could change their modes.
+func startApart(cmd *exec.Cmd) error {
+	if os.Geteuid() != 0 {
+		return cmd.Start()
+	}
+	result := make(chan error)
+	go func() {
+		runtime.LockOSThread() // for good, so that the thread ends with its mounts
+		err := unix.Unshare(unix.CLONE_NEWNS)
+		if err == nil {
+			err = unix.MountSetattr(unix.AT_FDCWD, "/dev", unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
+		}
+		if err != nil {
+			result <- fmt.Errorf("as root it needs a mount namespace and Linux 5.12, so run Reins as an ordinary user: %w", err)
+			return
+		}
+		result <- cmd.Start()
+	}()
+	return <-result
+}
+
 // launch starts bubblewrap in a session of its own, and returns the file that has its stderr.
 func launch(j jail) (said *os.File, err error) {
-	bwrap, err := exec.LookPath("bwrap")
-	if err != nil {
-		return nil, errors.New("bwrap is not on the gateway's PATH: install the package bubblewrap")
+	bwrap := sandbox.SystemProgram("bwrap")
+	if bwrap == "" {
+		return nil, errors.New("bwrap is in no system folder on the gateway's PATH: install the package bubblewrap")
 	}
 	filter, err := seccompFilter()
 	if err != nil {
@@ -78,15 +115,19 @@ func launch(j jail) (said *os.File, err error) {
 		return nil, err
 	}
 	defer info.Close()
-	cmd := &exec.Cmd{Path: bwrap, Dir: "/", Env: j.env, ExtraFiles: []*os.File{infoEnd}, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
+	blocked, unblock, err := os.Pipe()
+	if err != nil {
+		return nil, errors.Join(err, infoEnd.Close())
+	}
+	defer unblock.Close()
+	cmd := &exec.Cmd{Path: bwrap, Dir: "/", Env: j.env, ExtraFiles: []*os.File{infoEnd, blocked}, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
 	release := func() {
 		for _, file := range cmd.ExtraFiles {
 			_ = file.Close()
 		}
 	}
 	defer release()
-	pass := func(content []byte) string {
-		file, failed := fixedFile(content)
+	pass := func(file *os.File, failed error) string {
 		cmd.ExtraFiles, err = append(cmd.ExtraFiles, file), errors.Join(err, failed)
 		return fmt.Sprint(2 + len(cmd.ExtraFiles))
 	}
@@ -103,7 +144,7 @@ func launch(j jail) (said *os.File, err error) {
 		return nil, err
 	}
 	cmd.Stderr = said
-	if err := cmd.Start(); err != nil {
+	if err := startApart(cmd); err != nil {
 		return nil, errors.Join(err, said.Close())
 	}
 	release()
@@ -115,6 +156,8 @@ func launch(j jail) (said *os.File, err error) {
 		return nil, errors.Join(failure(said), said.Close())
 	}
 	go func() { _ = cmd.Wait() }() // It ends with the sandbox.
+	// Out of memory, the kernel takes from a sandbox first.
+	_ = os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", first.Pid), []byte("500"), 0)
 	if err := j.started(first.Pid); err != nil {
 		return nil, errors.Join(err, said.Close())
 	}
@@ -122,10 +165,10 @@ func launch(j jail) (said *os.File, err error) {
 	return said, nil
 }
 
-// arguments are bubblewrap's. Pass returns the descriptor from which it can read some bytes.
-func (j jail) arguments(pass func([]byte) string, filter []byte) []string {
+// arguments are bubblewrap's. Pass returns the descriptor under which it gets a file.
+func (j jail) arguments(pass func(*os.File, error) string, filter []byte) []string {
 	args := strings.Fields(`bwrap --unshare-user --unshare-pid --unshare-net --unshare-ipc --unshare-uts --unshare-cgroup-try
-		--uid 1000 --gid 1000 --hostname sandbox --cap-drop ALL --new-session --as-pid-1 --info-fd 3 --proc /proc --dev /dev`)
+		--uid 1000 --gid 1000 --hostname sandbox --cap-drop ALL --new-session --as-pid-1 --info-fd 3 --block-fd 4 --proc /proc --remount-ro /proc --dev /dev`)
 	for _, pattern := range systemPaths {
 		paths, _ := filepath.Glob(pattern)
 		for _, path := range paths {
@@ -133,7 +176,7 @@ func (j jail) arguments(pass func([]byte) string, filter []byte) []string {
 		}
 	}
 	for _, file := range systemFiles {
-		args = append(args, "--ro-bind-data", pass([]byte(file[1])), file[0])
+		args = append(args, "--ro-bind-data", pass(fixedFile([]byte(file[1]))), file[0])
 	}
 	for _, scratch := range []struct {
 		path string
@@ -142,8 +185,8 @@ func (j jail) arguments(pass func([]byte) string, filter []byte) []string {
 		args = append(args, "--size", fmt.Sprint(scratch.size), "--tmpfs", scratch.path)
 	}
 	for _, mount := range j.mounts {
-		args = append(args, map[bool]string{false: "--ro-bind", true: "--bind"}[mount.Writable], mount.Source, mount.Target)
+		args = append(args, map[bool]string{false: "--ro-bind-fd", true: "--bind-fd"}[mount.Writable], pass(openExactly(mount.Source)), mount.Target)
 	}
 	return append(args, "--symlink", "/tmp", "/var/tmp", "--ro-bind", j.program, sandbox.Program, "--ro-bind", j.linkDir, sandbox.LinkDir,
-		"--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/", "--seccomp", pass(filter), "--", sandbox.Program, sandbox.Flag)
+		"--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/", "--seccomp", pass(fixedFile(filter)), "--", sandbox.Program, sandbox.Flag)
 }

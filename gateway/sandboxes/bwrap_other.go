@@ -12,3 +12,5 @@ import (
 func (*Manager) Listen() (net.Listener, error) { return nil, nil }
 
 func launch(jail) (*os.File, error) { return nil, errors.New("sandboxes need Linux") }
+
+func fileID(string) string { return "" }

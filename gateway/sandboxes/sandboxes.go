@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/ed25519"
 	"encoding/json"
+	"maps"
 	"os"
 	"path/filepath"
 	"sync"
@@ -47,9 +48,11 @@ type Manager struct {
 type box struct {
 	// turn is held to start or stop it.
 	turn sync.Mutex
-	// These are under the manager's lock.
+	// These are under the manager's lock, and record changes only with the turn too.
 	record sandbox.Record
 	usedAt time.Time
+	// callers counts those in Link.
+	callers int
 }
 
 // Adopt takes over those that an earlier gateway started.
@@ -84,16 +87,24 @@ func (m *Manager) Link(ctx context.Context, request Request) (*hosts.Link, error
 	id := s.id()
 	m.mu.Lock()
 	b := m.boxes[id]
+	if b == nil && len(m.boxes) >= maxRunning {
+		maps.DeleteFunc(m.boxes, func(_ string, b *box) bool { return b.callers == 0 && !b.record.Alive() })
+	}
 	if b == nil && len(m.boxes) < maxRunning {
 		b = &box{}
 		m.boxes[id] = b
 	}
 	if b == nil {
 		m.mu.Unlock()
-		return nil, rpc.Unavailable("there are %d sandboxes already: widen sandbox.scope, or wait for idle ones to be stopped", maxRunning)
+		return nil, rpc.Unavailable("there are %d sandboxes already: widen sandbox.scope, or end some with `reins sandbox recreate`", maxRunning)
 	}
-	b.usedAt = time.Now()
+	b.usedAt, b.callers = time.Now(), b.callers+1
 	m.mu.Unlock()
+	defer func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		b.callers--
+	}()
 
 	b.turn.Lock()
 	defer b.turn.Unlock()
@@ -193,12 +204,12 @@ func (m *Manager) Prune(ctx context.Context, now time.Time) error {
 	for id, b := range all {
 		b.turn.Lock()
 		var err error
-		if idle(id, b) {
-			err = m.record(id).Stop(ctx, m.Home)
+		if idle(id, b) && b.record.ID != "" {
+			err = b.record.Stop(ctx, m.Home)
 		}
 		m.mu.Lock()
 		// A caller that came meanwhile has marked it as used, and starts it again.
-		if err == nil && now.Sub(b.usedAt) > idleLifetime && !b.record.Alive() {
+		if err == nil && m.boxes[id] == b && now.Sub(b.usedAt) > idleLifetime && !b.record.Alive() {
 			delete(m.boxes, id)
 		}
 		m.mu.Unlock()

@@ -3,6 +3,7 @@ package sandboxes
 import (
 	"encoding/binary"
 	"fmt"
+	"os"
 	"runtime"
 
 	"golang.org/x/net/bpf"
@@ -66,8 +67,13 @@ func seccompFilter() ([]byte, error) {
 	// These sockets pass a network namespace by.
 	refuse(argument{unix.SYS_SOCKET, 0}, bpf.JumpEqual, unix.AF_VSOCK)
 	modes := []argument{{unix.SYS_OPENAT, 3}, {unix.SYS_FCHMOD, 1}, {unix.SYS_FCHMODAT, 2}, {unix.SYS_FCHMODAT2, 2}, {unix.SYS_MKNODAT, 2}}
+	// Shared checkouts need set-group-id folders, which is worth it unless the group is root's.
+	setID := uint32(unix.S_ISUID)
+	if os.Getegid() == 0 {
+		setID |= unix.S_ISGID
+	}
 	for _, mode := range append(modes, architecture.modes...) {
-		refuse(mode, bpf.JumpBitsSet, unix.S_ISUID|unix.S_ISGID)
+		refuse(mode, bpf.JumpBitsSet, setID)
 	}
 	raw, err := bpf.Assemble(append(program, bpf.RetConstant{Val: unix.SECCOMP_RET_ALLOW}))
 	if err != nil {

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/reins/reins/services/config"
-	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/sandbox"
 )
 
@@ -35,7 +34,17 @@ type spec struct {
 
 func digest(text string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(text))) }
 
-func (s spec) id() string { return digest(fmt.Sprintf("%q %#v", s.owner, s.mounts)) }
+// id makes the folders that are the sandbox's own. It also changes when a folder is replaced, as by a fresh clone.
+func (s spec) id() string {
+	text := fmt.Sprintf("%q %#v", s.owner, s.mounts)
+	for _, mount := range s.mounts {
+		if mount.Target == sandbox.Workspace || mount.Target == sandbox.AgentWorkspace || mount.Target == sandbox.UserHome {
+			_ = os.MkdirAll(mount.Source, 0o700) // A start tells of a failure.
+		}
+		text += " " + fileID(mount.Source)
+	}
+	return digest(text)
+}
 
 func (m *Manager) specOf(request Request) spec {
 	box, workspace := request.Agent.Sandbox, request.Agent.Workspace
@@ -48,7 +57,15 @@ func (m *Manager) specOf(request Request) spec {
 	case box.Scope == config.ScopeShared:
 		s.owner = "all agents"
 	}
-	s.private = filepath.Join(m.privateRoot(), digest(s.owner))
+	key := s.owner
+	// Agents that see different folders must not meet in a home.
+	if box.Scope == config.ScopeShared {
+		key = fmt.Sprintf("%q %q %#v", key, s.access, box.Binds)
+		if s.access != config.AccessNone {
+			key += workspace
+		}
+	}
+	s.private = filepath.Join(string(m.Home), "sandboxes", digest(key))
 	if s.access == config.AccessReadWrite {
 		s.mounts = []config.Bind{{Source: workspace, Target: sandbox.Workspace, Writable: true}}
 	} else {
@@ -60,57 +77,6 @@ func (m *Manager) specOf(request Request) spec {
 	s.mounts = append(s.mounts, config.Bind{Source: filepath.Join(s.private, "home"), Target: sandbox.UserHome, Writable: true})
 	s.mounts = append(s.mounts, box.Binds...)
 	return s
-}
-
-func (m *Manager) privateRoot() string { return filepath.Join(string(m.Home), "sandboxes") }
-
-// Within reports whether a path is a folder or lies below it.
-func Within(path, folder string) bool {
-	relative, err := filepath.Rel(folder, path)
-	return err == nil && filepath.IsLocal(relative)
-}
-
-func real(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	return path
-}
-
-// resolve follows the mounts' links, and refuses any that would open the jail.
-func (m *Manager) resolve(s spec, program string) ([]config.Bind, error) {
-	userHome, _ := os.UserHomeDir()
-	state, mounts := real(string(m.Home)), slices.Clone(s.mounts)
-	// These hold no keys. The second is the default one of all agents.
-	open := []string{real(s.private), real(filepath.Join(state, "workspace")), real(filepath.Join(state, "skills"))}
-	trusted := slices.Concat(s.trusted, []string{program, open[2], filepath.Join(state, config.FileName), filepath.Join(state, config.ApprovalsFileName)})
-	for i, mount := range mounts {
-		if mount.Target == sandbox.Workspace || mount.Target == sandbox.AgentWorkspace || mount.Target == sandbox.UserHome {
-			_ = os.MkdirAll(mount.Source, 0o700) // The next step tells.
-		}
-		source, err := filepath.EvalSymlinks(mount.Source)
-		refuse := func(why string) error { return rpc.Denied("a sandbox can't be given %s, which %s", mount.Source, why) }
-		inside := func(folder string) bool { return Within(source, folder) }
-		switch {
-		case err != nil:
-			return nil, refuse("can't be found")
-		case Within(state, source) || inside(state) && !slices.ContainsFunc(open, func(folder string) bool { return inside(real(folder)) }):
-			return nil, refuse("holds Reins's state: use a project's folder")
-		case userHome != "" && Within(real(userHome), source):
-			return nil, refuse("holds the user's home: use a project's folder")
-		case slices.ContainsFunc(s.mounts, func(other config.Bind) bool {
-			return other.Writable && other.Source != mount.Source && (Within(mount.Source, other.Source) || Within(filepath.Join(real(filepath.Dir(mount.Source)), "x"), real(other.Source)))
-		}):
-			return nil, refuse("lies in a folder that the sandbox can write, where it could be swapped for a link")
-		}
-		for _, path := range trusted {
-			if mount.Writable && (Within(real(path), source) || Within(path, mount.Source) || inside(real(path))) {
-				return nil, refuse("would let it change " + path + ", and Reins trusts that on the host")
-			}
-		}
-		mounts[i].Source = source
-	}
-	return mounts, nil
 }
 
 // environment is all that commands inherit. Of the gateway's PATH, it has what they can see.

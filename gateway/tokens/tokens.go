@@ -136,8 +136,12 @@ func (t *Tokens) Authenticate(ctx context.Context, secret string) (context.Conte
 	if token.ExpiresAt != nil && time.Now().After(token.ExpiresAt.AsTime()) {
 		return nil, nil, errExpired
 	}
+	var confinement string
+	if token.RequireSandbox {
+		confinement = "token"
+	}
 	ctx, cancel := context.WithCancelCause(identity.WithCaller(ctx, identity.Caller{
-		ID: identity.ID{Role: identity.Agent, Name: token.AgentId}, AgentID: token.AgentId, SessionKey: token.SessionKey, RequireSandbox: token.RequireSandbox,
+		ID: identity.ID{Role: identity.Agent, Name: token.AgentId}, AgentID: token.AgentId, SessionKey: token.SessionKey, Confinement: confinement,
 	}))
 	stop := context.AfterFunc(found.valid, func() { cancel(errRevoked) })
 	return ctx, func() { stop(); cancel(nil) }, nil

@@ -55,11 +55,9 @@ func (s *Service) Call(ctx context.Context, call Call) (Result, error) {
 	if call.Envelope == nil {
 		call.Envelope = &pb.Envelope{}
 	}
-	if call.Envelope.Launch.GetSandbox() {
-		caller := identity.CallerFrom(ctx)
-		caller.RequireSandbox = true
-		ctx = identity.WithCaller(ctx, caller)
-	}
+	caller := identity.CallerFrom(ctx)
+	caller.Confinement, caller.Channel, caller.Sender = commands.Confinement(caller, call.Envelope), call.Envelope.Channel, call.Envelope.SenderId
+	ctx = identity.WithCaller(ctx, caller)
 	if call.Tool == "" {
 		return Result{}, rpc.Invalid("tool is required")
 	}

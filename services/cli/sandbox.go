@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -28,7 +29,7 @@ func sandboxed(lent *pb.Launch) error {
 	var author [][]byte
 	for key, part := range map[string]string{"user.name": "NAME", "user.email": "EMAIL"} {
 		// Reading a setting runs nothing that the project may have configured.
-		if value, err := exec.Command("git", "config", key).Output(); err == nil {
+		if value, err := exec.Command(sandbox.SystemProgram("git"), "config", key).Output(); err == nil {
 			for _, role := range []string{"AUTHOR", "COMMITTER"} {
 				if name := "GIT_" + role + "_" + part; os.Getenv(name) == "" {
 					author = append(author, []byte(name+"="+strings.TrimSpace(string(value))))
@@ -36,8 +37,9 @@ func sandboxed(lent *pb.Launch) error {
 			}
 		}
 	}
-	lent.Sandbox, lent.Env = true, append(author, lent.Env...)
-	return nil
+	dir, err := filepath.EvalSymlinks(string(lent.Dir))
+	lent.Sandbox, lent.Dir, lent.Env = true, []byte(dir), append(author, lent.Env...)
+	return err
 }
 
 func runningSandboxes(dir home.Dir) []sandbox.Record {

@@ -77,8 +77,10 @@ type Caller struct {
 	Member string
 	// SessionKey, when set, is the only conversation that the credential may use.
 	SessionKey string
-	// RequireSandbox keeps its commands in a sandbox, and other runs out of its reach.
-	RequireSandbox bool
+	// Confinement, when set, keeps its commands in a sandbox, and runs with another out of its reach.
+	Confinement string
+	// Channel and Sender are set for a tool call from a chat.
+	Channel, Sender string
 }
 
 type callerKey struct{}

@@ -74,7 +74,10 @@ type RunRecord struct {
 	// It never becomes a session.
 	Synchronous bool `protobuf:"varint,33,opt,name=synchronous,proto3" json:"synchronous,omitempty"`
 	// The id of the remote login that started it.
-	LoginId       string `protobuf:"bytes,34,opt,name=login_id,json=loginId,proto3" json:"login_id,omitempty"`
+	LoginId string `protobuf:"bytes,34,opt,name=login_id,json=loginId,proto3" json:"login_id,omitempty"`
+	// What required it to be in a sandbox. A confined caller reaches only runs with its own.
+	Confinement   string               `protobuf:"bytes,35,opt,name=confinement,proto3" json:"confinement,omitempty"`
+	Elevation     *RunRecord_Elevation `protobuf:"bytes,36,opt,name=elevation,proto3" json:"elevation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -347,6 +350,20 @@ func (x *RunRecord) GetLoginId() string {
 	return ""
 }
 
+func (x *RunRecord) GetConfinement() string {
+	if x != nil {
+		return x.Confinement
+	}
+	return ""
+}
+
+func (x *RunRecord) GetElevation() *RunRecord_Elevation {
+	if x != nil {
+		return x.Elevation
+	}
+	return nil
+}
+
 // A run's request for approval.
 type SavedApproval struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -546,11 +563,65 @@ func (x *Conversation) GetElevated() bool {
 	return false
 }
 
+// Who had it leave the sandbox.
+type RunRecord_Elevation struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Channel       string                 `protobuf:"bytes,1,opt,name=channel,proto3" json:"channel,omitempty"`
+	SenderId      string                 `protobuf:"bytes,2,opt,name=sender_id,json=senderId,proto3" json:"sender_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunRecord_Elevation) Reset() {
+	*x = RunRecord_Elevation{}
+	mi := &file_reins_v1_record_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunRecord_Elevation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunRecord_Elevation) ProtoMessage() {}
+
+func (x *RunRecord_Elevation) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_record_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunRecord_Elevation.ProtoReflect.Descriptor instead.
+func (*RunRecord_Elevation) Descriptor() ([]byte, []int) {
+	return file_reins_v1_record_proto_rawDescGZIP(), []int{0, 0}
+}
+
+func (x *RunRecord_Elevation) GetChannel() string {
+	if x != nil {
+		return x.Channel
+	}
+	return ""
+}
+
+func (x *RunRecord_Elevation) GetSenderId() string {
+	if x != nil {
+		return x.SenderId
+	}
+	return ""
+}
+
 var File_reins_v1_record_proto protoreflect.FileDescriptor
 
 const file_reins_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x15reins/v1/record.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17reins/v1/approval.proto\x1a\x13reins/v1/link.proto\"\x89\t\n" +
+	"\x15reins/v1/record.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17reins/v1/approval.proto\x1a\x13reins/v1/link.proto\"\xac\n" +
+	"\n" +
 	"\tRunRecord\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
 	"\bagent_id\x18\x02 \x01(\tR\aagentId\x12\x1f\n" +
@@ -594,7 +665,12 @@ const file_reins_v1_record_proto_rawDesc = "" +
 	"\anode_id\x18\x1f \x01(\tR\x06nodeId\x12\x1b\n" +
 	"\tnode_name\x18  \x01(\tR\bnodeName\x12 \n" +
 	"\vsynchronous\x18! \x01(\bR\vsynchronous\x12\x19\n" +
-	"\blogin_id\x18\" \x01(\tR\aloginId\"\xa8\x01\n" +
+	"\blogin_id\x18\" \x01(\tR\aloginId\x12 \n" +
+	"\vconfinement\x18# \x01(\tR\vconfinement\x12;\n" +
+	"\televation\x18$ \x01(\v2\x1d.reins.v1.RunRecord.ElevationR\televation\x1aB\n" +
+	"\tElevation\x12\x18\n" +
+	"\achannel\x18\x01 \x01(\tR\achannel\x12\x1b\n" +
+	"\tsender_id\x18\x02 \x01(\tR\bsenderId\"\xa8\x01\n" +
 	"\rSavedApproval\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x129\n" +
@@ -634,37 +710,39 @@ func file_reins_v1_record_proto_rawDescGZIP() []byte {
 	return file_reins_v1_record_proto_rawDescData
 }
 
-var file_reins_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_reins_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_reins_v1_record_proto_goTypes = []any{
 	(*RunRecord)(nil),             // 0: reins.v1.RunRecord
 	(*SavedApproval)(nil),         // 1: reins.v1.SavedApproval
 	(*Conversation)(nil),          // 2: reins.v1.Conversation
-	nil,                           // 3: reins.v1.Conversation.PinsEntry
-	(*timestamppb.Timestamp)(nil), // 4: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 5: google.protobuf.Duration
-	(*Stop)(nil),                  // 6: reins.v1.Stop
-	(*Outcome)(nil),               // 7: reins.v1.Outcome
-	(*Resolution)(nil),            // 8: reins.v1.Resolution
+	(*RunRecord_Elevation)(nil),   // 3: reins.v1.RunRecord.Elevation
+	nil,                           // 4: reins.v1.Conversation.PinsEntry
+	(*timestamppb.Timestamp)(nil), // 5: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 6: google.protobuf.Duration
+	(*Stop)(nil),                  // 7: reins.v1.Stop
+	(*Outcome)(nil),               // 8: reins.v1.Outcome
+	(*Resolution)(nil),            // 9: reins.v1.Resolution
 }
 var file_reins_v1_record_proto_depIdxs = []int32{
-	4,  // 0: reins.v1.RunRecord.created_at:type_name -> google.protobuf.Timestamp
-	5,  // 1: reins.v1.RunRecord.timeout:type_name -> google.protobuf.Duration
-	5,  // 2: reins.v1.RunRecord.cleanup:type_name -> google.protobuf.Duration
-	6,  // 3: reins.v1.RunRecord.stop:type_name -> reins.v1.Stop
-	7,  // 4: reins.v1.RunRecord.outcome:type_name -> reins.v1.Outcome
-	4,  // 5: reins.v1.RunRecord.ended_at:type_name -> google.protobuf.Timestamp
-	7,  // 6: reins.v1.RunRecord.late_outcome:type_name -> reins.v1.Outcome
-	4,  // 7: reins.v1.RunRecord.started_at:type_name -> google.protobuf.Timestamp
+	5,  // 0: reins.v1.RunRecord.created_at:type_name -> google.protobuf.Timestamp
+	6,  // 1: reins.v1.RunRecord.timeout:type_name -> google.protobuf.Duration
+	6,  // 2: reins.v1.RunRecord.cleanup:type_name -> google.protobuf.Duration
+	7,  // 3: reins.v1.RunRecord.stop:type_name -> reins.v1.Stop
+	8,  // 4: reins.v1.RunRecord.outcome:type_name -> reins.v1.Outcome
+	5,  // 5: reins.v1.RunRecord.ended_at:type_name -> google.protobuf.Timestamp
+	8,  // 6: reins.v1.RunRecord.late_outcome:type_name -> reins.v1.Outcome
+	5,  // 7: reins.v1.RunRecord.started_at:type_name -> google.protobuf.Timestamp
 	1,  // 8: reins.v1.RunRecord.approval:type_name -> reins.v1.SavedApproval
-	4,  // 9: reins.v1.SavedApproval.expires_at:type_name -> google.protobuf.Timestamp
-	8,  // 10: reins.v1.SavedApproval.resolution:type_name -> reins.v1.Resolution
-	3,  // 11: reins.v1.Conversation.pins:type_name -> reins.v1.Conversation.PinsEntry
-	4,  // 12: reins.v1.Conversation.pins_used_at:type_name -> google.protobuf.Timestamp
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	3,  // 9: reins.v1.RunRecord.elevation:type_name -> reins.v1.RunRecord.Elevation
+	5,  // 10: reins.v1.SavedApproval.expires_at:type_name -> google.protobuf.Timestamp
+	9,  // 11: reins.v1.SavedApproval.resolution:type_name -> reins.v1.Resolution
+	4,  // 12: reins.v1.Conversation.pins:type_name -> reins.v1.Conversation.PinsEntry
+	5,  // 13: reins.v1.Conversation.pins_used_at:type_name -> google.protobuf.Timestamp
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_record_proto_init() }
@@ -680,7 +758,7 @@ func file_reins_v1_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_reins_v1_record_proto_rawDesc), len(file_reins_v1_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
