@@ -15,7 +15,7 @@ linters:
           deny:
             - {pkg: github.com/reins/reins/gateway, desc: the roles never import each other}
         only-the-host:
-          files: ["!**/nodehost/**", "!**/deploy/**/*_test.go"]
+          files: ["!**/nodehost/**", "!**/deploy/**/*_test.go", "!**/deploy/bench/nodes.go"]
           deny:
             - {pkg: github.com/reins/reins/nodehost, desc: the roles never import each other}
         only-the-approver:
