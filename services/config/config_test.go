@@ -43,6 +43,8 @@ func TestDefaults(t *testing.T) {
 	equal(t, "approver", c.Approver, Approver{Expiry: 30 * time.Minute})
 	equal(t, "agent", *c.Agent("main"), Agent{
 		Workspace: filepath.Join(home, "workspace"), SandboxMode: SandboxOff,
+		Sandbox:  Sandbox{Scope: ScopeAgent, WorkspaceAccess: AccessNone, Policy: c.Agent("main").Sandbox.Policy},
+		Elevated: Elevated{AllowFrom: []map[string][]string{{}}},
 		Exec: Exec{
 			Host: HostAuto, Yield: 10 * time.Second, Timeout: 1800 * time.Second, Cleanup: 30 * time.Minute,
 			NotifyOnExit: true, Security: SecurityFull, Ask: AskOff, Policy: c.Agent("main").Exec.Policy,
