@@ -20,15 +20,14 @@ import (
 
 // launch spawns a job that may run. After an error nothing has.
 func (r *Runner) launch(j *job, log *output.Log) (*process, error) {
-	script, err := r.script(j)
-	if err != nil {
-		return nil, err
+	p, spawn := &process{}, r.spawnShell
+	if j.start.Transfer != nil {
+		spawn = r.spawnTransfer
 	}
-	p := &process{}
 	p.touched.Store(&touch{})
-	if err := r.spawn(p, j, script, log); err != nil {
+	if err := spawn(p, j, log); err != nil {
 		p.close()
-		return nil, r.explain(err, j.request.Dir)
+		return nil, err
 	}
 	for _, use := range j.result.Used {
 		r.uses.Note(use.Agent, use.Rule, use.Path, j.request.Now)
@@ -55,22 +54,33 @@ func (r *Runner) script(j *job) (string, error) {
 	return cmp.Or(pinned, j.request.Command), nil
 }
 
-func (r *Runner) spawn(p *process, j *job, script string, log *output.Log) (err error) {
-	start := j.start
+func (r *Runner) spawnShell(p *process, j *job, log *output.Log) error {
+	script, err := r.script(j)
+	if err != nil {
+		return err
+	}
 	spec := proctree.Spec{Path: r.Shell.Path, Dir: j.request.Dir, Env: j.request.Env}
 	if j.result.Confined {
 		spec.Env = j.result.Env
 	}
 	if len(script) >= r.Shell.MaxInline() {
 		if p.script, err = r.writeScript(j, script); err != nil {
-			return err
+			return r.explain(err, j.request.Dir)
 		}
 	}
 	if shell.IsPowerShell(r.Shell.Name) {
-		spec.Args = r.Shell.PowerShellArgs(script, p.script, start.Terminal != nil)
+		spec.Args = r.Shell.PowerShellArgs(script, p.script, j.start.Terminal != nil)
 	} else {
 		spec.Args, spec.Env = r.posixCommand(j, script, p.script, spec.Env)
 	}
+	if err := r.spawn(p, j, spec, log); err != nil {
+		return r.explain(err, j.request.Dir)
+	}
+	return nil
+}
+
+// spawn starts a program as the job's user, with its streams connected.
+func (r *Runner) spawn(p *process, j *job, spec proctree.Spec, log *output.Log) (err error) {
 	if user := j.user; user != nil {
 		spec.IDs = append([]uint32{user.UID, user.GID}, user.Groups...)
 	}
@@ -80,7 +90,7 @@ func (r *Runner) spawn(p *process, j *job, script string, log *output.Log) (err 
 			_, _, _ = spec.Stdin.Close(), spec.Stdout.Close(), spec.Stderr.Close()
 		}
 	}()
-	if err = p.connect(&spec, start, log); err == nil {
+	if err = p.connect(&spec, j.start, log); err == nil {
 		err = errors.Join(j.user.Give(spec.Stdin), j.user.Give(spec.Stdout), j.user.Give(spec.Stderr))
 	}
 	if err == nil {

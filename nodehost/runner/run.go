@@ -165,11 +165,7 @@ func (r *run) perform(start *pb.Start) (outcome *pb.Outcome, last *pb.Screen, er
 	}
 	warnings := j.warnings
 	began := time.Now()
-	launch := r.runner.launch
-	if start.Transfer != nil {
-		launch = r.runner.launchTransfer
-	}
-	process, err := launch(j, r.log)
+	process, err := r.runner.launch(j, r.log)
 	if err != nil {
 		return nil, nil, err
 	}

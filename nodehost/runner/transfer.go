@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -71,30 +70,18 @@ func (j *job) transferPath() (_ string, err error) {
 	return transfer.Destination(path, string(request.Upload.Name)), err
 }
 
-// launchTransfer starts this program as the host's end of a copy. After an error nothing has run.
-func (r *Runner) launchTransfer(j *job, log *output.Log) (_ *process, err error) {
-	p := &process{}
-	p.touched.Store(&touch{})
+// spawnTransfer starts this program as the host's end of a copy.
+func (r *Runner) spawnTransfer(p *process, j *job, log *output.Log) (err error) {
 	// Its stderr is the receipt, so nothing like GODEBUG may reach it.
 	spec := proctree.Spec{Dir: j.request.Dir, Env: []string{environ.RunIDVariable + "=" + j.start.RunId}}
 	if root := os.Getenv("SYSTEMROOT"); root != "" {
 		spec.Env = append(spec.Env, "SYSTEMROOT="+root)
 	}
-	if user := j.user; user != nil {
-		spec.IDs = append([]uint32{user.UID, user.GID}, user.Groups...)
+	if spec.Path, spec.Args, err = transfer.Helper(j.start.Transfer, j.paths[0]); err == nil {
+		err = r.spawn(p, j, spec, log)
 	}
-	spec.Path, spec.Args, err = transfer.Helper(j.start.Transfer, j.paths[0])
-	if err = errors.Join(err, p.connect(&spec, j.start, log)); err == nil {
-		p.tree, err = r.Launcher.Start(spec)
-	}
-	// Closing a nil file does no harm.
-	_, _, _ = spec.Stdin.Close(), spec.Stdout.Close(), spec.Stderr.Close()
 	if err != nil {
-		p.close()
-		return nil, rpc.Unavailable("%s could not start its own program to copy the file: %v", r.Name, err)
+		return rpc.Unavailable("%s could not start its own program to copy the file: %v", r.Name, err)
 	}
-	for _, use := range j.result.Used {
-		r.uses.Note(use.Agent, use.Rule, use.Path, j.request.Now)
-	}
-	return p, nil
+	return nil
 }
