@@ -115,6 +115,7 @@ func TestARealBuild(t *testing.T) {
 	cache, err := exec.Command("go", "env", "GOCACHE").Output()
 	w.Must(err)
 	w.Env = append(w.Env, "GOCACHE="+strings.TrimSpace(string(cache)))
+	w.Up() // Started by `reins exec`, the services would not have the cache.
 	w.Write("go.mod", "module hello\n")
 	w.Write("main.go", "package main\nfunc main() { println(\"built\") }\n")
 	if got := w.Try(nil, "exec", "--", "go", "run", "."); got != (harness.Exit{Stderr: "built\n"}) {

@@ -18,7 +18,7 @@ import (
 )
 
 // patience is how long a test waits for what should happen. It is no measure of speed.
-const patience = 30 * time.Second
+const patience = 90 * time.Second
 
 // World is a stack that belongs to a test. It starts on first use.
 type World struct {
