@@ -93,7 +93,7 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	}
 	links := &hosts.Server{Local: local, Members: joined, Settings: settings, Log: log}
 	approverKey := func() (ed25519.PublicKey, error) { return ticket.PublicKey(dir.Approver()) }
-	jails := &sandboxes.Manager{Home: dir, Authority: authority, ApproverKey: approverKey, Hosts: links}
+	jails := &sandboxes.Manager{Home: dir, Authority: authority, ApproverKey: approverKey, Hosts: links, Settings: settings}
 	jails.Adopt()
 	links.SandboxAlive = jails.Alive
 	rules := config.OpenApprovalsText(string(dir))

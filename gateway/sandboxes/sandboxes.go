@@ -9,12 +9,14 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
 	"google.golang.org/grpc/status"
 
 	"github.com/reins/reins/gateway/hosts"
+	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/daemon"
 	"github.com/reins/reins/services/home"
 	"github.com/reins/reins/services/identity"
@@ -40,6 +42,7 @@ type Manager struct {
 	Authority   *identity.Authority
 	ApproverKey func() (ed25519.PublicKey, error)
 	Hosts       *hosts.Server
+	Settings    func() *config.Config
 
 	mu    sync.Mutex
 	boxes map[string]*box
@@ -81,7 +84,7 @@ func (m *Manager) Environment(request Request) []string { return m.specOf(reques
 // Link returns the link of a request's sandbox, which it starts if need be.
 func (m *Manager) Link(ctx context.Context, request Request) (*hosts.Link, error) {
 	if setting := request.Agent.Sandbox.Unsupported; setting != "" {
-		return nil, rpc.Unavailable("%s, and this version has only bwrap sandboxes with no network: nothing was run", setting)
+		return nil, rpc.Unavailable("%s, and this version has only bwrap sandboxes: nothing was run", setting)
 	}
 	s := m.specOf(request)
 	id := s.id()
@@ -109,7 +112,9 @@ func (m *Manager) Link(ctx context.Context, request Request) (*hosts.Link, error
 	b.turn.Lock()
 	defer b.turn.Unlock()
 	host := m.Hosts.Sandbox(id)
-	if link := host.Link(); link != nil {
+	if err := m.join(b, s.agentID); err != nil {
+		return nil, rpc.Unavailable("the sandbox's record could not be written, and nothing was run: %v", err)
+	} else if link := host.Link(); link != nil {
 		return link, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, startPatience)
@@ -126,6 +131,22 @@ func (m *Manager) Link(ctx context.Context, request Request) (*hosts.Link, error
 	return link, err
 }
 
+// join notes that an agent uses a sandbox that was started for another.
+func (m *Manager) join(b *box, agentID string) error {
+	record := b.record
+	if record.ID == "" || slices.Contains(record.Agents, agentID) {
+		return nil
+	}
+	record.Agents = append(slices.Clone(record.Agents), agentID)
+	if err := record.Save(m.Home); err != nil {
+		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	b.record = record
+	return nil
+}
+
 // awaitLink gives up as soon as the sandbox has died.
 func awaitLink(ctx context.Context, host *hosts.Host) (*hosts.Link, error) {
 	for {
@@ -138,21 +159,21 @@ func awaitLink(ctx context.Context, host *hosts.Host) (*hosts.Link, error) {
 }
 
 func (m *Manager) start(ctx context.Context, b *box, s spec, host *hosts.Host) (*hosts.Link, error) {
-	self, err := os.Executable()
+	program, err := hostProgram()
 	if err != nil {
 		return nil, err
 	}
-	program := filepath.Join(filepath.Dir(self), string(daemon.Host))
 	mounts, err := m.resolve(s, program)
 	if err != nil {
 		return nil, err
 	}
-	credential, err := m.credential(host.ID)
+	credential, err := m.credential(host.ID, s)
 	if err != nil {
 		return nil, err
 	}
 	said, err := launch(jail{program: program, linkDir: m.linkDir(), mounts: mounts, env: s.environment(), credential: credential, started: func(pid int) error {
-		record := sandbox.Record{ID: host.ID.Name, Owner: s.owner, WorkspaceAccess: string(s.access), Workspace: mounts[0].Source, Pid: pid}
+		record := sandbox.Record{ID: host.ID.Name, Owner: s.owner, WorkspaceAccess: string(s.access), Workspace: mounts[0].Source, Agents: []string{s.agentID}, Backend: "bwrap"}
+		record.Began(pid)
 		err := record.Save(m.Home)
 		m.mu.Lock()
 		defer m.mu.Unlock()
@@ -170,10 +191,15 @@ func (m *Manager) start(ctx context.Context, b *box, s spec, host *hosts.Host) (
 	return link, err
 }
 
+func hostProgram() (string, error) {
+	self, err := os.Executable()
+	return filepath.Join(filepath.Dir(self), string(daemon.Host)), err
+}
+
 func (m *Manager) linkDir() string { return filepath.Join(sandbox.Dir(m.Home), "link") }
 
-func (m *Manager) credential(id identity.ID) ([]byte, error) {
-	credential := sandbox.Credential{ID: id.String(), Roots: m.Authority.Roots()}
+func (m *Manager) credential(id identity.ID, s spec) ([]byte, error) {
+	credential := sandbox.Credential{ID: id.String(), Roots: m.Authority.Roots(), HasAllowHosts: s.network != ""}
 	signer, key, err := identity.NewKey()
 	if err != nil {
 		return nil, err

@@ -22,8 +22,12 @@ type Request struct {
 
 // spec is all that sets a sandbox apart. A changed setting thus means a new one.
 type spec struct {
-	owner  string
-	access config.WorkspaceAccess
+	owner string
+	// agentID is who asks, and sets nothing apart.
+	agentID string
+	// network is empty without allowHosts. The list itself counts only where agents meet, so a change keeps an agent's own sandbox.
+	network string
+	access  config.WorkspaceAccess
 	// mounts has the workspace first.
 	mounts []config.Bind
 	// private is its own folder on the host.
@@ -36,7 +40,7 @@ func digest(text string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byt
 
 // id makes the folders that are the sandbox's own. It also changes when a folder is replaced, as by a fresh clone.
 func (s spec) id() string {
-	text := fmt.Sprintf("%q %#v", s.owner, s.mounts)
+	text := fmt.Sprintf("%q %q %#v", s.owner, s.network, s.mounts)
 	for _, mount := range s.mounts {
 		if mount.Target == sandbox.Workspace || mount.Target == sandbox.AgentWorkspace || mount.Target == sandbox.UserHome {
 			_ = os.MkdirAll(mount.Source, 0o700) // A start tells of a failure.
@@ -48,7 +52,7 @@ func (s spec) id() string {
 
 func (m *Manager) specOf(request Request) spec {
 	box, workspace := request.Agent.Sandbox, request.Agent.Workspace
-	s := spec{owner: "agent " + request.AgentID, access: box.WorkspaceAccess, trusted: slices.Concat(request.Agent.Exec.Policy.SkillDirs, request.Agent.Exec.PathPrepend)}
+	s := spec{agentID: request.AgentID, owner: "agent " + request.AgentID, access: box.WorkspaceAccess, trusted: slices.Concat(request.Agent.Exec.Policy.SkillDirs, request.Agent.Exec.PathPrepend)}
 	switch {
 	case request.LaunchDir != "":
 		s.owner, s.access, workspace = s.owner+" in "+request.LaunchDir, config.AccessReadWrite, request.LaunchDir
@@ -58,9 +62,13 @@ func (m *Manager) specOf(request Request) spec {
 		s.owner = "all agents"
 	}
 	key := s.owner
-	// Agents that see different folders must not meet in a home.
+	if len(box.AllowHosts) > 0 {
+		s.network = "some"
+	}
+	// Agents that see different folders or hosts must not meet in a home.
 	if box.Scope == config.ScopeShared {
-		key = fmt.Sprintf("%q %q %#v", key, s.access, box.Binds)
+		s.network = strings.Join(slices.Compact(slices.Sorted(slices.Values(box.AllowHosts))), " ")
+		key = fmt.Sprintf("%q %q %q %#v", key, s.access, s.network, box.Binds)
 		if s.access != config.AccessNone {
 			key += workspace
 		}

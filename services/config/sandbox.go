@@ -27,10 +27,19 @@ type Sandbox struct {
 	Scope           SandboxScope
 	WorkspaceAccess WorkspaceAccess
 	Binds           []Bind
+	// AllowHosts is what it may connect to. An agent's own list replaces the default one.
+	AllowHosts []string
+	Limits     SandboxLimits
 	// Policy is the agent's without security, and with execMode in place of mode.
 	Policy *pb.Policy
 	// Unsupported is empty, or a setting that no sandbox of this version can honour.
 	Unsupported string
+}
+
+// SandboxLimits bounds all of a sandbox's processes together. Zero means no limit.
+type SandboxLimits struct {
+	MemoryBytes, Processes int64
+	CPUs                   float64
 }
 
 // Bind is a further path that a sandbox sees.
@@ -111,9 +120,10 @@ func (r *resolver) sandbox(layers []layer, policy *pb.Policy) Sandbox {
 		} else if s.Backend != "" {
 			backend = fmt.Sprintf("%sbackend is %q", prefix, s.Backend)
 		}
-		if len(s.AllowHosts) > 0 {
-			limit = prefix + "allowHosts is set"
-		} else if len(s.Docker) > 0 {
+		if s.AllowHosts != nil {
+			box.AllowHosts = r.allowHosts(prefix+"allowHosts", s.AllowHosts)
+		}
+		if len(s.Docker) > 0 {
 			limit = prefix + "docker is set"
 		}
 	}

@@ -42,6 +42,8 @@ type Credential struct {
 	ID                      string
 	Roots, Certificate, Key []byte
 	ApproverKey             ed25519.PublicKey
+	// HasAllowHosts is fixed for a sandbox's life.
+	HasAllowHosts bool
 }
 
 // Record describes a sandbox that was started.
@@ -49,8 +51,11 @@ type Record struct {
 	Version int    `json:"version"`
 	ID      string `json:"id"`
 	// Owner says who shares it, as in "agent main".
-	Owner           string `json:"owner"`
-	WorkspaceAccess string `json:"workspaceAccess"`
+	Owner string `json:"owner"`
+	// Agents are those that have used it.
+	Agents          []string `json:"agents"`
+	Backend         string   `json:"backend"`
+	WorkspaceAccess string   `json:"workspaceAccess"`
 	// Workspace is the folder that it sees as its own.
 	Workspace string `json:"workspace"`
 	// Pid is of its first process, and Birth tells that from a later one with the same pid.
@@ -64,9 +69,13 @@ func Dir(dir home.Dir) string { return filepath.Join(dir.Run(), "sandboxes") }
 
 func (r Record) path(dir home.Dir) string { return filepath.Join(Dir(dir), r.ID+".json") }
 
-// Save notes a sandbox that has just started.
-func (r *Record) Save(dir home.Dir) error {
-	r.Version, r.Birth, r.StartedAt = 1, birth(r.Pid), time.Now().UTC()
+// Began notes the first process of a sandbox that has just started.
+func (r *Record) Began(pid int) {
+	r.Version, r.Pid, r.Birth, r.StartedAt = 1, pid, birth(pid), time.Now().UTC()
+}
+
+// Save stores the record.
+func (r Record) Save(dir home.Dir) error {
 	data, err := json.Marshal(r)
 	if err != nil {
 		return err

@@ -1,0 +1,82 @@
+package sandboxes
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/rpc"
+	"github.com/reins/reins/services/sandbox"
+)
+
+// Description is the sandbox that a request would get.
+type Description struct {
+	ID, Owner, Backend string
+	// Image is set for a container.
+	Image           string
+	WorkspaceAccess config.WorkspaceAccess
+	// Mounts has the workspace first.
+	Mounts          []config.Bind
+	Limits          config.SandboxLimits
+	Env, AllowHosts []string
+	Running         bool
+	// Refusal says why its settings would keep it from starting.
+	Refusal error
+}
+
+// Describe starts nothing.
+func (m *Manager) Describe(request Request) Description {
+	s, settings := m.specOf(request), request.Agent.Sandbox
+	d := Description{
+		ID: s.id(), Owner: s.owner, Backend: "bwrap", WorkspaceAccess: s.access, Mounts: s.mounts,
+		Limits: settings.Limits, Env: s.environment(), AllowHosts: settings.AllowHosts,
+	}
+	d.Running = m.Alive(d.ID)
+	program, err := hostProgram()
+	if d.Refusal = err; err == nil {
+		_, d.Refusal = m.resolve(s, program)
+	}
+	return d
+}
+
+// AllowHosts returns the entries that the settings now give every agent that has used a sandbox.
+func (m *Manager) AllowHosts(id string) (entries []string) {
+	settings := m.Settings()
+	for i, agent := range m.record(id).Agents {
+		own := settings.Agent(agent).Sandbox.AllowHosts
+		if i == 0 {
+			entries = slices.Clone(own)
+		}
+		entries = slices.DeleteFunc(entries, func(entry string) bool { return !slices.Contains(own, entry) })
+	}
+	return entries
+}
+
+// List returns the running sandboxes, by id.
+func (m *Manager) List() []sandbox.Record {
+	m.mu.Lock()
+	ids := slices.SortedFunc(maps.Keys(m.boxes), strings.Compare)
+	m.mu.Unlock()
+	records := []sandbox.Record{}
+	for _, id := range ids {
+		if m.Alive(id) {
+			records = append(records, m.record(id))
+		}
+	}
+	return records
+}
+
+// Stop ends a sandbox and its commands. The next command starts it afresh, with the same files.
+func (m *Manager) Stop(ctx context.Context, id string) error {
+	m.mu.Lock()
+	b := m.boxes[id]
+	m.mu.Unlock()
+	if b == nil {
+		return rpc.Invalid("there is no sandbox %.60q: see `reins sandbox list`", id)
+	}
+	b.turn.Lock()
+	defer b.turn.Unlock()
+	return b.record.Stop(ctx, m.Home)
+}
