@@ -9,10 +9,11 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/approvalview"
-	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/rpc"
 )
 
@@ -24,7 +25,8 @@ const (
 	staleView = 5 * time.Minute
 )
 
-func brief(approval *pb.Approval) *pb.Approval {
+// Brief returns a copy without env values, input, files, offers, segments and the end of a long command.
+func Brief(approval *pb.Approval) *pb.Approval {
 	approval = withoutData(approval)
 	subject := approval.Subject
 	subject.Command, subject.Bindings, subject.Offers = subject.Command[:min(len(subject.Command), maxBriefCommand)], nil, nil
@@ -39,31 +41,26 @@ func (q *Queue) oldestFirst() []*request {
 	})
 }
 
-// ListApprovals returns pending requests.
-func (q *Queue) ListApprovals(ctx context.Context, list *pb.ListApprovalsRequest) (*pb.ListApprovalsResponse, error) {
+// Pending returns the pending requests, whole and oldest first. No request that a Queue returns may be changed.
+func (q *Queue) Pending() []*pb.Approval {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	chosen := q.oldestFirst()
-	if list.Id != "" {
-		one, err := q.find(ctx, list.Id)
-		if err != nil {
-			return nil, err
-		}
-		chosen = []*request{one}
+	var approvals []*pb.Approval
+	for _, waiting := range q.oldestFirst() {
+		approvals = append(approvals, waiting.approval)
 	}
-	response := &pb.ListApprovalsResponse{}
-	for _, waiting := range chosen {
-		approval := waiting.approval
-		if list.Brief {
-			approval = brief(approval)
-		}
-		response.Approvals = append(response.Approvals, approval)
-	}
-	return response, nil
+	return approvals
 }
 
-// find returns the one pending request whose id starts with prefix. The caller holds the lock.
-func (q *Queue) find(ctx context.Context, prefix string) (*request, error) {
+// Get returns the whole request whose id starts with prefix. A resolved one has no env values, input or previews.
+func (q *Queue) Get(ctx context.Context, prefix string) (*pb.Approval, error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.lookUp(ctx, prefix)
+}
+
+// lookUp returns the one request whose id starts with prefix. The caller holds the lock.
+func (q *Queue) lookUp(ctx context.Context, prefix string) (*pb.Approval, error) {
 	prefix = strings.ToLower(strings.TrimSpace(prefix))
 	var rows []row
 	if prefix != "" && strings.Trim(prefix, "abcdefghijklmnopqrstuvwxyz234567") == "" {
@@ -81,7 +78,15 @@ func (q *Queue) find(ctx context.Context, prefix string) (*request, error) {
 			return nil, rpc.Invalid("%q could be %s or %s: give more of the id", prefix, first.Id, other.Id)
 		}
 	}
-	if first.Resolution != nil {
+	return first, nil
+}
+
+// find returns the one pending request whose id starts with prefix. The caller holds the lock.
+func (q *Queue) find(ctx context.Context, prefix string) (*request, error) {
+	first, err := q.lookUp(ctx, prefix)
+	if err != nil {
+		return nil, err
+	} else if first.Resolution != nil {
 		return nil, rpc.Conflict("request %s is no longer pending: it %s", first.Id, approvalview.Outcome(first.Resolution))
 	} else if time.Now().After(first.ExpiresAt.AsTime()) {
 		return nil, rpc.Conflict("request %s has expired", first.Id)
@@ -89,24 +94,44 @@ func (q *Queue) find(ctx context.Context, prefix string) (*request, error) {
 	return q.pending[first.Id], nil
 }
 
-// Decide resolves a request in the name of the caller.
-func (q *Queue) Decide(ctx context.Context, decide *pb.DecideRequest) (*pb.DecideResponse, error) {
-	asked := decide.Resolution
+// DecideAs gives a person's answer to the pending request whose id starts with prefix, and returns the request
+// as it is then. That has no resolution while it needs another approver. Errors are gRPC statuses, worded for the person.
+func (q *Queue) DecideAs(ctx context.Context, person Person, prefix string, asked *pb.Resolution) (*pb.Approval, error) {
 	resolution := &pb.Resolution{
-		Decision: asked.GetDecision(), Reason: asked.GetReason(), Scope: asked.GetScope(), Duration: asked.GetDuration(),
-		DecidedBy: identity.CallerFrom(ctx).ID.Name,
+		Decision: asked.GetDecision(), Reason: rpc.Text(asked.GetReason()), Scope: asked.GetScope(), Duration: asked.GetDuration(),
+		DecidedBy: rpc.Text(person.Name), Surface: person.Surface,
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	waiting, err := q.find(ctx, decide.Id)
+	waiting, err := q.find(ctx, prefix)
 	if err == nil {
 		err = checkResolution(resolution, waiting.approval.Subject)
 	}
 	if err != nil {
 		return nil, err
+	} else if resolution.Decision == pb.Decision_DECISION_DENY {
+		return q.resolve(waiting, resolution)
+	} else if err := person.MayAllow(waiting.approval); err != nil {
+		return nil, err
 	}
-	resolved, err := q.resolve(waiting, resolution)
-	return &pb.DecideResponse{Approval: resolved}, err
+	vote := &pb.Vote{Name: resolution.DecidedBy, Surface: person.Surface, Identities: person.identities(), At: timestamppb.Now()}
+	resolution.Votes = append(slices.Clone(waiting.approval.Votes), vote)
+	if len(resolution.Votes) >= approvalview.Needed(waiting.approval.Subject) {
+		return q.resolve(waiting, resolution)
+	}
+	voted := proto.CloneOf(waiting.approval)
+	voted.Votes = resolution.Votes
+	return voted, q.change(waiting, voted)
+}
+
+// change stores a request that stays pending, and only then tells anyone. The caller holds the lock.
+func (q *Queue) change(waiting *request, changed *pb.Approval) error {
+	if err := q.table.update(changed); err != nil {
+		return err
+	}
+	waiting.approval = changed
+	q.announce(changed)
+	return nil
 }
 
 // checkResolution also fills in the default scope.
@@ -129,12 +154,13 @@ func checkResolution(resolution *pb.Resolution, subject *pb.Subject) error {
 	return err
 }
 
-// WatchApprovals streams requests in brief.
-func (q *Queue) WatchApprovals(_ *pb.WatchApprovalsRequest, stream pb.ApprovalService_WatchApprovalsServer) error {
-	outbox := rpc.NewOutbox[pb.WatchApprovalsResponse]()
+// Watch passes on, in brief and in order, each pending request and then each new one, each change of one (a vote,
+// the reviewer's note) and each resolution. It returns when ctx ends or handle fails. A slow handle delays nobody else, and may call the Queue.
+func (q *Queue) Watch(ctx context.Context, handle func(*pb.Approval) error) error {
+	outbox := rpc.NewOutbox[pb.Approval]()
 	q.mu.Lock()
 	for _, waiting := range q.oldestFirst() {
-		outbox.Post(&pb.WatchApprovalsResponse{Approval: brief(waiting.approval)})
+		outbox.Post(Brief(waiting.approval))
 	}
 	q.watchers[outbox] = struct{}{}
 	q.mu.Unlock()
@@ -143,12 +169,12 @@ func (q *Queue) WatchApprovals(_ *pb.WatchApprovalsRequest, stream pb.ApprovalSe
 		defer q.mu.Unlock()
 		delete(q.watchers, outbox)
 	}()
-	return outbox.Deliver(stream.Context(), stream.Send)
+	return outbox.Deliver(ctx, handle)
 }
 
 // announce tells the watchers. The caller holds the lock.
 func (q *Queue) announce(approval *pb.Approval) {
-	event := &pb.WatchApprovalsResponse{Approval: brief(approval)}
+	event := Brief(approval)
 	for watcher := range q.watchers {
 		watcher.Post(event)
 	}

@@ -50,7 +50,7 @@ type Queue struct {
 	// mu is held across each write, so that the first decision wins and events keep their order.
 	mu       sync.Mutex
 	pending  map[string]*request
-	watchers map[*rpc.Outbox[pb.WatchApprovalsResponse]]struct{}
+	watchers map[*rpc.Outbox[pb.Approval]]struct{}
 }
 
 type request struct {
@@ -63,7 +63,7 @@ type request struct {
 func Open(ctx context.Context, config Config) (*Queue, error) {
 	q := &Queue{
 		Config: config, table: table{config.DB}, submitted: make(chan struct{}, 1),
-		pending: map[string]*request{}, watchers: map[*rpc.Outbox[pb.WatchApprovalsResponse]]struct{}{},
+		pending: map[string]*request{}, watchers: map[*rpc.Outbox[pb.Approval]]struct{}{},
 	}
 	rows, err := q.table.pending(ctx)
 	for _, row := range rows {
@@ -100,7 +100,7 @@ func (q *Queue) Submit(ctx context.Context, submitted *pb.SubmitRequest) (*pb.Su
 		return nil, status.Errorf(codes.ResourceExhausted, "agent %q has %d approvals pending (limits.pendingPerAgent): wait for a decision or kill one", subject.AgentId, waiting)
 	}
 	approval := &pb.Approval{
-		Id: strings.ToLower(rand.Text()[:idLength]), Subject: subject, Digest: digest, SessionKey: submitted.SessionKey,
+		Id: strings.ToLower(rand.Text()[:idLength]), Subject: subject, Digest: digest, SessionKey: submitted.SessionKey, Requester: submitted.Requester,
 		CreatedAt: timestamppb.New(now), ExpiresAt: timestamppb.New(now.Add(settings.Approver.Expiry)),
 	}
 	if err := q.table.insert(approval); err != nil {
@@ -165,7 +165,9 @@ func (q *Queue) resolve(waiting *request, resolution *pb.Resolution) (*pb.Approv
 		return nil, err
 	}
 	resolved := withoutData(asked)
-	resolved.Resolution = resolution
+	if resolved.Resolution, resolved.WithReviewer = resolution, false; len(resolution.Votes) > 0 {
+		resolved.Votes = resolution.Votes
+	}
 	if err := q.table.resolve(resolved, signed); err != nil {
 		return nil, err
 	}

@@ -171,6 +171,9 @@ func Describe(approval *pb.Approval) string {
 	} else {
 		f.add("patch", string(subject.Command))
 	}
+	for _, note := range Notes(approval) {
+		f.add(note.Label, note.Text)
+	}
 	f.addWarnings(subject.Judgement)
 	if f.addMissed(missed); len(missed) == 0 {
 		f.add("why", subject.Judgement.GetReason())

@@ -85,7 +85,19 @@ type Request struct {
 	WhyNoOffer string  `json:"whyNoOffer,omitempty"`
 	CreatedAt  string  `json:"createdAt"`
 	ExpiresAt  string  `json:"expiresAt"`
+	Deciders
 	Decided
+}
+
+// Deciders says in JSON who may decide a request, and who has allowed it so far.
+type Deciders struct {
+	ApprovalsNeeded int      `json:"approvalsNeeded"`
+	AllowedBy       []string `json:"allowedBy,omitempty"`
+	RequestedBy     string   `json:"requestedBy,omitempty"`
+	ApproverGroup   string   `json:"approverGroup,omitempty"`
+	WithReviewer    bool     `json:"withReviewer,omitempty"`
+	ReviewerNote    string   `json:"reviewerNote,omitempty"`
+	DeviceOnly      bool     `json:"deviceOnly,omitempty"`
 }
 
 // Decided is a resolution in JSON.
@@ -93,13 +105,14 @@ type Decided struct {
 	Decision       string `json:"decision,omitempty"`
 	DecisionReason string `json:"decisionReason,omitempty"`
 	DecidedBy      string `json:"decidedBy,omitempty"`
+	DecidedVia     string `json:"decidedVia,omitempty"`
 }
 
 func decidedOf(resolution *pb.Resolution) Decided {
 	if resolution == nil {
 		return Decided{}
 	}
-	return Decided{Decision(resolution.Decision), resolution.Reason, resolution.DecidedBy}
+	return Decided{Decision(resolution.Decision), resolution.Reason, resolution.DecidedBy, resolution.Surface}
 }
 
 // RequestOf returns a request. Its command has invisible characters escaped, as everywhere a person may see it.
@@ -110,6 +123,9 @@ func RequestOf(approval *pb.Approval) Request {
 		Command: Visible(string(s.Command)), Cwd: Visible(string(s.Cwd)), Env: s.Env, Input: string(s.Input), StdinOpen: s.OpenStdin,
 		Judgement: JudgementOf(s.Judgement), WhyNoOffer: s.WhyNoOffer, Decided: decidedOf(approval.Resolution),
 		CreatedAt: approval.CreatedAt.AsTime().Format(time.RFC3339), ExpiresAt: approval.ExpiresAt.AsTime().Format(time.RFC3339),
+		Deciders: Deciders{
+			Needed(s), voters(approval.Votes), RequestedBy(approval.Requester), approval.ApproverGroup, approval.WithReviewer, approval.ReviewerNote, s.DeviceOnly,
+		},
 	}
 	for _, binding := range s.Bindings {
 		shown.Files = append(shown.Files, File{binding.Kind, binding.Path, binding.Preview})

@@ -108,8 +108,14 @@ type Subject struct {
 	Judgement  *Judgement           `protobuf:"bytes,16,opt,name=judgement,proto3" json:"judgement,omitempty"`
 	Bindings   []*Binding           `protobuf:"bytes,17,rep,name=bindings,proto3" json:"bindings,omitempty"`
 	// With no offer, why_no_offer says why allow-always is not possible.
-	Offers        []*Offer `protobuf:"bytes,18,rep,name=offers,proto3" json:"offers,omitempty"`
-	WhyNoOffer    string   `protobuf:"bytes,19,opt,name=why_no_offer,json=whyNoOffer,proto3" json:"why_no_offer,omitempty"`
+	Offers     []*Offer `protobuf:"bytes,18,rep,name=offers,proto3" json:"offers,omitempty"`
+	WhyNoOffer string   `protobuf:"bytes,19,opt,name=why_no_offer,json=whyNoOffer,proto3" json:"why_no_offer,omitempty"`
+	// How many different people must allow it. Zero means one.
+	Approvers int32 `protobuf:"varint,20,opt,name=approvers,proto3" json:"approvers,omitempty"`
+	// Only the device's owner can allow it, on the device. Others can still deny it.
+	DeviceOnly bool `protobuf:"varint,21,opt,name=device_only,json=deviceOnly,proto3" json:"device_only,omitempty"`
+	// Every layer that asks lets the reviewer answer.
+	Reviewable    bool `protobuf:"varint,22,opt,name=reviewable,proto3" json:"reviewable,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -277,6 +283,27 @@ func (x *Subject) GetWhyNoOffer() string {
 	return ""
 }
 
+func (x *Subject) GetApprovers() int32 {
+	if x != nil {
+		return x.Approvers
+	}
+	return 0
+}
+
+func (x *Subject) GetDeviceOnly() bool {
+	if x != nil {
+		return x.DeviceOnly
+	}
+	return false
+}
+
+func (x *Subject) GetReviewable() bool {
+	if x != nil {
+		return x.Reviewable
+	}
+	return false
+}
+
 // A decision with its particulars.
 type Resolution struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -284,10 +311,14 @@ type Resolution struct {
 	// Passed to the agent.
 	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
 	// For allow-always. Without a duration it is for good.
-	Scope         Scope                  `protobuf:"varint,3,opt,name=scope,proto3,enum=reins.v1.Scope" json:"scope,omitempty"`
-	Duration      *durationpb.Duration   `protobuf:"bytes,4,opt,name=duration,proto3" json:"duration,omitempty"`
-	DecidedBy     string                 `protobuf:"bytes,5,opt,name=decided_by,json=decidedBy,proto3" json:"decided_by,omitempty"`
-	DecidedAt     *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=decided_at,json=decidedAt,proto3" json:"decided_at,omitempty"`
+	Scope     Scope                  `protobuf:"varint,3,opt,name=scope,proto3,enum=reins.v1.Scope" json:"scope,omitempty"`
+	Duration  *durationpb.Duration   `protobuf:"bytes,4,opt,name=duration,proto3" json:"duration,omitempty"`
+	DecidedBy string                 `protobuf:"bytes,5,opt,name=decided_by,json=decidedBy,proto3" json:"decided_by,omitempty"`
+	DecidedAt *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=decided_at,json=decidedAt,proto3" json:"decided_at,omitempty"`
+	// Where it was decided, such as "cli", "console", "slack", "reviewer" or "device".
+	Surface string `protobuf:"bytes,7,opt,name=surface,proto3" json:"surface,omitempty"`
+	// For an allow: everyone who allowed it.
+	Votes         []*Vote `protobuf:"bytes,8,rep,name=votes,proto3" json:"votes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -364,24 +395,181 @@ func (x *Resolution) GetDecidedAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Resolution) GetSurface() string {
+	if x != nil {
+		return x.Surface
+	}
+	return ""
+}
+
+func (x *Resolution) GetVotes() []*Vote {
+	if x != nil {
+		return x.Votes
+	}
+	return nil
+}
+
+// One person's allow.
+type Vote struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Name    string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Surface string                 `protobuf:"bytes,2,opt,name=surface,proto3" json:"surface,omitempty"`
+	// All that tells this person from another, in lower case. Two votes that share one are the same person's.
+	Identities    []string               `protobuf:"bytes,3,rep,name=identities,proto3" json:"identities,omitempty"`
+	At            *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=at,proto3" json:"at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Vote) Reset() {
+	*x = Vote{}
+	mi := &file_reins_v1_approval_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Vote) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Vote) ProtoMessage() {}
+
+func (x *Vote) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_approval_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Vote.ProtoReflect.Descriptor instead.
+func (*Vote) Descriptor() ([]byte, []int) {
+	return file_reins_v1_approval_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Vote) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Vote) GetSurface() string {
+	if x != nil {
+		return x.Surface
+	}
+	return ""
+}
+
+func (x *Vote) GetIdentities() []string {
+	if x != nil {
+		return x.Identities
+	}
+	return nil
+}
+
+func (x *Vote) GetAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.At
+	}
+	return nil
+}
+
+// The named person whom a request comes from, and who can't allow it.
+type Requester struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name of a remote operator's login.
+	Login string `protobuf:"bytes,1,opt,name=login,proto3" json:"login,omitempty"`
+	// A chat channel, and its sender.
+	Channel       string `protobuf:"bytes,2,opt,name=channel,proto3" json:"channel,omitempty"`
+	Sender        string `protobuf:"bytes,3,opt,name=sender,proto3" json:"sender,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Requester) Reset() {
+	*x = Requester{}
+	mi := &file_reins_v1_approval_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Requester) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Requester) ProtoMessage() {}
+
+func (x *Requester) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_approval_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Requester.ProtoReflect.Descriptor instead.
+func (*Requester) Descriptor() ([]byte, []int) {
+	return file_reins_v1_approval_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Requester) GetLogin() string {
+	if x != nil {
+		return x.Login
+	}
+	return ""
+}
+
+func (x *Requester) GetChannel() string {
+	if x != nil {
+		return x.Channel
+	}
+	return ""
+}
+
+func (x *Requester) GetSender() string {
+	if x != nil {
+		return x.Sender
+	}
+	return ""
+}
+
 // A request, as the approver stores it.
 type Approval struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// Once resolved it has no env values, input or previews.
-	Subject       *Subject               `protobuf:"bytes,2,opt,name=subject,proto3" json:"subject,omitempty"`
-	Digest        []byte                 `protobuf:"bytes,3,opt,name=digest,proto3" json:"digest,omitempty"`
-	SessionKey    string                 `protobuf:"bytes,4,opt,name=session_key,json=sessionKey,proto3" json:"session_key,omitempty"`
-	CreatedAt     *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
-	ExpiresAt     *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
-	Resolution    *Resolution            `protobuf:"bytes,7,opt,name=resolution,proto3" json:"resolution,omitempty"`
+	Subject    *Subject               `protobuf:"bytes,2,opt,name=subject,proto3" json:"subject,omitempty"`
+	Digest     []byte                 `protobuf:"bytes,3,opt,name=digest,proto3" json:"digest,omitempty"`
+	SessionKey string                 `protobuf:"bytes,4,opt,name=session_key,json=sessionKey,proto3" json:"session_key,omitempty"`
+	CreatedAt  *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	ExpiresAt  *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	Resolution *Resolution            `protobuf:"bytes,7,opt,name=resolution,proto3" json:"resolution,omitempty"`
+	// The allows so far. It needs subject.approvers of them.
+	Votes []*Vote `protobuf:"bytes,8,rep,name=votes,proto3" json:"votes,omitempty"`
+	// Absent for the local operator, and for an agent that acts for nobody.
+	Requester *Requester `protobuf:"bytes,9,opt,name=requester,proto3" json:"requester,omitempty"`
+	// If set, only its members and the local decider may allow it.
+	ApproverGroup string `protobuf:"bytes,10,opt,name=approver_group,json=approverGroup,proto3" json:"approver_group,omitempty"`
+	// The reviewer has yet to answer. People are not notified, but may decide.
+	WithReviewer bool `protobuf:"varint,11,opt,name=with_reviewer,json=withReviewer,proto3" json:"with_reviewer,omitempty"`
+	// Why the reviewer left it to a person.
+	ReviewerNote  string `protobuf:"bytes,12,opt,name=reviewer_note,json=reviewerNote,proto3" json:"reviewer_note,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Approval) Reset() {
 	*x = Approval{}
-	mi := &file_reins_v1_approval_proto_msgTypes[2]
+	mi := &file_reins_v1_approval_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -393,7 +581,7 @@ func (x *Approval) String() string {
 func (*Approval) ProtoMessage() {}
 
 func (x *Approval) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_approval_proto_msgTypes[2]
+	mi := &file_reins_v1_approval_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -406,7 +594,7 @@ func (x *Approval) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Approval.ProtoReflect.Descriptor instead.
 func (*Approval) Descriptor() ([]byte, []int) {
-	return file_reins_v1_approval_proto_rawDescGZIP(), []int{2}
+	return file_reins_v1_approval_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Approval) GetId() string {
@@ -458,6 +646,41 @@ func (x *Approval) GetResolution() *Resolution {
 	return nil
 }
 
+func (x *Approval) GetVotes() []*Vote {
+	if x != nil {
+		return x.Votes
+	}
+	return nil
+}
+
+func (x *Approval) GetRequester() *Requester {
+	if x != nil {
+		return x.Requester
+	}
+	return nil
+}
+
+func (x *Approval) GetApproverGroup() string {
+	if x != nil {
+		return x.ApproverGroup
+	}
+	return ""
+}
+
+func (x *Approval) GetWithReviewer() bool {
+	if x != nil {
+		return x.WithReviewer
+	}
+	return false
+}
+
+func (x *Approval) GetReviewerNote() string {
+	if x != nil {
+		return x.ReviewerNote
+	}
+	return ""
+}
+
 // The approver's signed word on one subject.
 type Ticket struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -471,7 +694,7 @@ type Ticket struct {
 
 func (x *Ticket) Reset() {
 	*x = Ticket{}
-	mi := &file_reins_v1_approval_proto_msgTypes[3]
+	mi := &file_reins_v1_approval_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -483,7 +706,7 @@ func (x *Ticket) String() string {
 func (*Ticket) ProtoMessage() {}
 
 func (x *Ticket) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_approval_proto_msgTypes[3]
+	mi := &file_reins_v1_approval_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -496,7 +719,7 @@ func (x *Ticket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ticket.ProtoReflect.Descriptor instead.
 func (*Ticket) Descriptor() ([]byte, []int) {
-	return file_reins_v1_approval_proto_rawDescGZIP(), []int{3}
+	return file_reins_v1_approval_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Ticket) GetClaims() []byte {
@@ -517,15 +740,16 @@ func (x *Ticket) GetSignature() []byte {
 type SubmitRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// An encoded Subject.
-	Subject       []byte `protobuf:"bytes,1,opt,name=subject,proto3" json:"subject,omitempty"`
-	SessionKey    string `protobuf:"bytes,2,opt,name=session_key,json=sessionKey,proto3" json:"session_key,omitempty"`
+	Subject       []byte     `protobuf:"bytes,1,opt,name=subject,proto3" json:"subject,omitempty"`
+	SessionKey    string     `protobuf:"bytes,2,opt,name=session_key,json=sessionKey,proto3" json:"session_key,omitempty"`
+	Requester     *Requester `protobuf:"bytes,3,opt,name=requester,proto3" json:"requester,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SubmitRequest) Reset() {
 	*x = SubmitRequest{}
-	mi := &file_reins_v1_approval_proto_msgTypes[4]
+	mi := &file_reins_v1_approval_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -537,7 +761,7 @@ func (x *SubmitRequest) String() string {
 func (*SubmitRequest) ProtoMessage() {}
 
 func (x *SubmitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_approval_proto_msgTypes[4]
+	mi := &file_reins_v1_approval_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -550,7 +774,7 @@ func (x *SubmitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitRequest.ProtoReflect.Descriptor instead.
 func (*SubmitRequest) Descriptor() ([]byte, []int) {
-	return file_reins_v1_approval_proto_rawDescGZIP(), []int{4}
+	return file_reins_v1_approval_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *SubmitRequest) GetSubject() []byte {
@@ -567,6 +791,13 @@ func (x *SubmitRequest) GetSessionKey() string {
 	return ""
 }
 
+func (x *SubmitRequest) GetRequester() *Requester {
+	if x != nil {
+		return x.Requester
+	}
+	return nil
+}
+
 // The request is saved.
 type SubmitResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -578,7 +809,7 @@ type SubmitResponse struct {
 
 func (x *SubmitResponse) Reset() {
 	*x = SubmitResponse{}
-	mi := &file_reins_v1_approval_proto_msgTypes[5]
+	mi := &file_reins_v1_approval_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -590,7 +821,7 @@ func (x *SubmitResponse) String() string {
 func (*SubmitResponse) ProtoMessage() {}
 
 func (x *SubmitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_approval_proto_msgTypes[5]
+	mi := &file_reins_v1_approval_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -603,7 +834,7 @@ func (x *SubmitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubmitResponse.ProtoReflect.Descriptor instead.
 func (*SubmitResponse) Descriptor() ([]byte, []int) {
-	return file_reins_v1_approval_proto_rawDescGZIP(), []int{5}
+	return file_reins_v1_approval_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *SubmitResponse) GetId() string {
@@ -630,7 +861,7 @@ type AwaitRequest struct {
 
 func (x *AwaitRequest) Reset() {
 	*x = AwaitRequest{}
-	mi := &file_reins_v1_approval_proto_msgTypes[6]
+	mi := &file_reins_v1_approval_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -642,7 +873,7 @@ func (x *AwaitRequest) String() string {
 func (*AwaitRequest) ProtoMessage() {}
 
 func (x *AwaitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_approval_proto_msgTypes[6]
+	mi := &file_reins_v1_approval_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -655,7 +886,7 @@ func (x *AwaitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AwaitRequest.ProtoReflect.Descriptor instead.
 func (*AwaitRequest) Descriptor() ([]byte, []int) {
-	return file_reins_v1_approval_proto_rawDescGZIP(), []int{6}
+	return file_reins_v1_approval_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *AwaitRequest) GetId() string {
@@ -676,7 +907,7 @@ type AwaitResponse struct {
 
 func (x *AwaitResponse) Reset() {
 	*x = AwaitResponse{}
-	mi := &file_reins_v1_approval_proto_msgTypes[7]
+	mi := &file_reins_v1_approval_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -688,7 +919,7 @@ func (x *AwaitResponse) String() string {
 func (*AwaitResponse) ProtoMessage() {}
 
 func (x *AwaitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_approval_proto_msgTypes[7]
+	mi := &file_reins_v1_approval_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -701,7 +932,7 @@ func (x *AwaitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AwaitResponse.ProtoReflect.Descriptor instead.
 func (*AwaitResponse) Descriptor() ([]byte, []int) {
-	return file_reins_v1_approval_proto_rawDescGZIP(), []int{7}
+	return file_reins_v1_approval_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *AwaitResponse) GetTicket() *Ticket {
@@ -728,7 +959,7 @@ type WithdrawRequest struct {
 
 func (x *WithdrawRequest) Reset() {
 	*x = WithdrawRequest{}
-	mi := &file_reins_v1_approval_proto_msgTypes[8]
+	mi := &file_reins_v1_approval_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -740,7 +971,7 @@ func (x *WithdrawRequest) String() string {
 func (*WithdrawRequest) ProtoMessage() {}
 
 func (x *WithdrawRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_approval_proto_msgTypes[8]
+	mi := &file_reins_v1_approval_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -753,7 +984,7 @@ func (x *WithdrawRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WithdrawRequest.ProtoReflect.Descriptor instead.
 func (*WithdrawRequest) Descriptor() ([]byte, []int) {
-	return file_reins_v1_approval_proto_rawDescGZIP(), []int{8}
+	return file_reins_v1_approval_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *WithdrawRequest) GetRunId() string {
@@ -772,7 +1003,7 @@ type WithdrawResponse struct {
 
 func (x *WithdrawResponse) Reset() {
 	*x = WithdrawResponse{}
-	mi := &file_reins_v1_approval_proto_msgTypes[9]
+	mi := &file_reins_v1_approval_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -784,7 +1015,7 @@ func (x *WithdrawResponse) String() string {
 func (*WithdrawResponse) ProtoMessage() {}
 
 func (x *WithdrawResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_approval_proto_msgTypes[9]
+	mi := &file_reins_v1_approval_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -797,7 +1028,7 @@ func (x *WithdrawResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WithdrawResponse.ProtoReflect.Descriptor instead.
 func (*WithdrawResponse) Descriptor() ([]byte, []int) {
-	return file_reins_v1_approval_proto_rawDescGZIP(), []int{9}
+	return file_reins_v1_approval_proto_rawDescGZIP(), []int{11}
 }
 
 // Asks for the pending requests.
@@ -813,7 +1044,7 @@ type ListApprovalsRequest struct {
 
 func (x *ListApprovalsRequest) Reset() {
 	*x = ListApprovalsRequest{}
-	mi := &file_reins_v1_approval_proto_msgTypes[10]
+	mi := &file_reins_v1_approval_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -825,7 +1056,7 @@ func (x *ListApprovalsRequest) String() string {
 func (*ListApprovalsRequest) ProtoMessage() {}
 
 func (x *ListApprovalsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_approval_proto_msgTypes[10]
+	mi := &file_reins_v1_approval_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -838,7 +1069,7 @@ func (x *ListApprovalsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApprovalsRequest.ProtoReflect.Descriptor instead.
 func (*ListApprovalsRequest) Descriptor() ([]byte, []int) {
-	return file_reins_v1_approval_proto_rawDescGZIP(), []int{10}
+	return file_reins_v1_approval_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListApprovalsRequest) GetId() string {
@@ -865,7 +1096,7 @@ type ListApprovalsResponse struct {
 
 func (x *ListApprovalsResponse) Reset() {
 	*x = ListApprovalsResponse{}
-	mi := &file_reins_v1_approval_proto_msgTypes[11]
+	mi := &file_reins_v1_approval_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -877,7 +1108,7 @@ func (x *ListApprovalsResponse) String() string {
 func (*ListApprovalsResponse) ProtoMessage() {}
 
 func (x *ListApprovalsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_approval_proto_msgTypes[11]
+	mi := &file_reins_v1_approval_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -890,7 +1121,7 @@ func (x *ListApprovalsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApprovalsResponse.ProtoReflect.Descriptor instead.
 func (*ListApprovalsResponse) Descriptor() ([]byte, []int) {
-	return file_reins_v1_approval_proto_rawDescGZIP(), []int{11}
+	return file_reins_v1_approval_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListApprovalsResponse) GetApprovals() []*Approval {
@@ -912,7 +1143,7 @@ type DecideRequest struct {
 
 func (x *DecideRequest) Reset() {
 	*x = DecideRequest{}
-	mi := &file_reins_v1_approval_proto_msgTypes[12]
+	mi := &file_reins_v1_approval_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -924,7 +1155,7 @@ func (x *DecideRequest) String() string {
 func (*DecideRequest) ProtoMessage() {}
 
 func (x *DecideRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_approval_proto_msgTypes[12]
+	mi := &file_reins_v1_approval_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -937,7 +1168,7 @@ func (x *DecideRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DecideRequest.ProtoReflect.Descriptor instead.
 func (*DecideRequest) Descriptor() ([]byte, []int) {
-	return file_reins_v1_approval_proto_rawDescGZIP(), []int{12}
+	return file_reins_v1_approval_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *DecideRequest) GetId() string {
@@ -954,7 +1185,7 @@ func (x *DecideRequest) GetResolution() *Resolution {
 	return nil
 }
 
-// The request as decided.
+// The request as decided. It has no resolution while it needs another approver.
 type DecideResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Approval      *Approval              `protobuf:"bytes,1,opt,name=approval,proto3" json:"approval,omitempty"`
@@ -964,7 +1195,7 @@ type DecideResponse struct {
 
 func (x *DecideResponse) Reset() {
 	*x = DecideResponse{}
-	mi := &file_reins_v1_approval_proto_msgTypes[13]
+	mi := &file_reins_v1_approval_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -976,7 +1207,7 @@ func (x *DecideResponse) String() string {
 func (*DecideResponse) ProtoMessage() {}
 
 func (x *DecideResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_approval_proto_msgTypes[13]
+	mi := &file_reins_v1_approval_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -989,7 +1220,7 @@ func (x *DecideResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DecideResponse.ProtoReflect.Descriptor instead.
 func (*DecideResponse) Descriptor() ([]byte, []int) {
-	return file_reins_v1_approval_proto_rawDescGZIP(), []int{13}
+	return file_reins_v1_approval_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *DecideResponse) GetApproval() *Approval {
@@ -1008,7 +1239,7 @@ type WatchApprovalsRequest struct {
 
 func (x *WatchApprovalsRequest) Reset() {
 	*x = WatchApprovalsRequest{}
-	mi := &file_reins_v1_approval_proto_msgTypes[14]
+	mi := &file_reins_v1_approval_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1020,7 +1251,7 @@ func (x *WatchApprovalsRequest) String() string {
 func (*WatchApprovalsRequest) ProtoMessage() {}
 
 func (x *WatchApprovalsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_approval_proto_msgTypes[14]
+	mi := &file_reins_v1_approval_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1033,10 +1264,10 @@ func (x *WatchApprovalsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchApprovalsRequest.ProtoReflect.Descriptor instead.
 func (*WatchApprovalsRequest) Descriptor() ([]byte, []int) {
-	return file_reins_v1_approval_proto_rawDescGZIP(), []int{14}
+	return file_reins_v1_approval_proto_rawDescGZIP(), []int{16}
 }
 
-// exec.approval.requested, or with a resolution exec.approval.resolved.
+// exec.approval.requested, again after each change, or with a resolution exec.approval.resolved.
 type WatchApprovalsResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Approval      *Approval              `protobuf:"bytes,1,opt,name=approval,proto3" json:"approval,omitempty"`
@@ -1046,7 +1277,7 @@ type WatchApprovalsResponse struct {
 
 func (x *WatchApprovalsResponse) Reset() {
 	*x = WatchApprovalsResponse{}
-	mi := &file_reins_v1_approval_proto_msgTypes[15]
+	mi := &file_reins_v1_approval_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1058,7 +1289,7 @@ func (x *WatchApprovalsResponse) String() string {
 func (*WatchApprovalsResponse) ProtoMessage() {}
 
 func (x *WatchApprovalsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_approval_proto_msgTypes[15]
+	mi := &file_reins_v1_approval_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1071,7 +1302,7 @@ func (x *WatchApprovalsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchApprovalsResponse.ProtoReflect.Descriptor instead.
 func (*WatchApprovalsResponse) Descriptor() ([]byte, []int) {
-	return file_reins_v1_approval_proto_rawDescGZIP(), []int{15}
+	return file_reins_v1_approval_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *WatchApprovalsResponse) GetApproval() *Approval {
@@ -1098,7 +1329,7 @@ type Ticket_Claims struct {
 
 func (x *Ticket_Claims) Reset() {
 	*x = Ticket_Claims{}
-	mi := &file_reins_v1_approval_proto_msgTypes[17]
+	mi := &file_reins_v1_approval_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1110,7 +1341,7 @@ func (x *Ticket_Claims) String() string {
 func (*Ticket_Claims) ProtoMessage() {}
 
 func (x *Ticket_Claims) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_approval_proto_msgTypes[17]
+	mi := &file_reins_v1_approval_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1123,7 +1354,7 @@ func (x *Ticket_Claims) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ticket_Claims.ProtoReflect.Descriptor instead.
 func (*Ticket_Claims) Descriptor() ([]byte, []int) {
-	return file_reins_v1_approval_proto_rawDescGZIP(), []int{3, 0}
+	return file_reins_v1_approval_proto_rawDescGZIP(), []int{5, 0}
 }
 
 func (x *Ticket_Claims) GetApprovalId() string {
@@ -1179,7 +1410,7 @@ var File_reins_v1_approval_proto protoreflect.FileDescriptor
 
 const file_reins_v1_approval_proto_rawDesc = "" +
 	"\n" +
-	"\x17reins/v1/approval.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15reins/v1/policy.proto\"\x84\x05\n" +
+	"\x17reins/v1/approval.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15reins/v1/policy.proto\"\xe3\x05\n" +
 	"\aSubject\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x17\n" +
 	"\ahost_id\x18\x02 \x01(\tR\x06hostId\x12\x12\n" +
@@ -1204,10 +1435,16 @@ const file_reins_v1_approval_proto_rawDesc = "" +
 	"\bbindings\x18\x11 \x03(\v2\x11.reins.v1.BindingR\bbindings\x12'\n" +
 	"\x06offers\x18\x12 \x03(\v2\x0f.reins.v1.OfferR\x06offers\x12 \n" +
 	"\fwhy_no_offer\x18\x13 \x01(\tR\n" +
-	"whyNoOffer\x1a6\n" +
+	"whyNoOffer\x12\x1c\n" +
+	"\tapprovers\x18\x14 \x01(\x05R\tapprovers\x12\x1f\n" +
+	"\vdevice_only\x18\x15 \x01(\bR\n" +
+	"deviceOnly\x12\x1e\n" +
+	"\n" +
+	"reviewable\x18\x16 \x01(\bR\n" +
+	"reviewable\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8c\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xcc\x02\n" +
 	"\n" +
 	"Resolution\x12.\n" +
 	"\bdecision\x18\x01 \x01(\x0e2\x12.reins.v1.DecisionR\bdecision\x12\x16\n" +
@@ -1217,7 +1454,20 @@ const file_reins_v1_approval_proto_rawDesc = "" +
 	"\n" +
 	"decided_by\x18\x05 \x01(\tR\tdecidedBy\x129\n" +
 	"\n" +
-	"decided_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tdecidedAt\"\xac\x02\n" +
+	"decided_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\tdecidedAt\x12\x18\n" +
+	"\asurface\x18\a \x01(\tR\asurface\x12$\n" +
+	"\x05votes\x18\b \x03(\v2\x0e.reins.v1.VoteR\x05votes\"\x80\x01\n" +
+	"\x04Vote\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\asurface\x18\x02 \x01(\tR\asurface\x12\x1e\n" +
+	"\n" +
+	"identities\x18\x03 \x03(\tR\n" +
+	"identities\x12*\n" +
+	"\x02at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\"S\n" +
+	"\tRequester\x12\x14\n" +
+	"\x05login\x18\x01 \x01(\tR\x05login\x12\x18\n" +
+	"\achannel\x18\x02 \x01(\tR\achannel\x12\x16\n" +
+	"\x06sender\x18\x03 \x01(\tR\x06sender\"\xf6\x03\n" +
 	"\bApproval\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12+\n" +
 	"\asubject\x18\x02 \x01(\v2\x11.reins.v1.SubjectR\asubject\x12\x16\n" +
@@ -1230,7 +1480,13 @@ const file_reins_v1_approval_proto_rawDesc = "" +
 	"expires_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x124\n" +
 	"\n" +
 	"resolution\x18\a \x01(\v2\x14.reins.v1.ResolutionR\n" +
-	"resolution\"\xb6\x02\n" +
+	"resolution\x12$\n" +
+	"\x05votes\x18\b \x03(\v2\x0e.reins.v1.VoteR\x05votes\x121\n" +
+	"\trequester\x18\t \x01(\v2\x13.reins.v1.RequesterR\trequester\x12%\n" +
+	"\x0eapprover_group\x18\n" +
+	" \x01(\tR\rapproverGroup\x12#\n" +
+	"\rwith_reviewer\x18\v \x01(\bR\fwithReviewer\x12#\n" +
+	"\rreviewer_note\x18\f \x01(\tR\freviewerNote\"\xb6\x02\n" +
 	"\x06Ticket\x12\x16\n" +
 	"\x06claims\x18\x01 \x01(\fR\x06claims\x12\x1c\n" +
 	"\tsignature\x18\x02 \x01(\fR\tsignature\x1a\xf5\x01\n" +
@@ -1244,11 +1500,12 @@ const file_reins_v1_approval_proto_rawDesc = "" +
 	"\n" +
 	"resolution\x18\x06 \x01(\v2\x14.reins.v1.ResolutionR\n" +
 	"resolution\x126\n" +
-	"\tvalid_for\x18\a \x01(\v2\x19.google.protobuf.DurationR\bvalidFor\"J\n" +
+	"\tvalid_for\x18\a \x01(\v2\x19.google.protobuf.DurationR\bvalidFor\"}\n" +
 	"\rSubmitRequest\x12\x18\n" +
 	"\asubject\x18\x01 \x01(\fR\asubject\x12\x1f\n" +
 	"\vsession_key\x18\x02 \x01(\tR\n" +
-	"sessionKey\"Z\n" +
+	"sessionKey\x121\n" +
+	"\trequester\x18\x03 \x01(\v2\x13.reins.v1.RequesterR\trequester\"Z\n" +
 	"\x0eSubmitResponse\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x128\n" +
 	"\n" +
@@ -1306,74 +1563,81 @@ func file_reins_v1_approval_proto_rawDescGZIP() []byte {
 }
 
 var file_reins_v1_approval_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_reins_v1_approval_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_reins_v1_approval_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_reins_v1_approval_proto_goTypes = []any{
 	(Decision)(0),                  // 0: reins.v1.Decision
 	(*Subject)(nil),                // 1: reins.v1.Subject
 	(*Resolution)(nil),             // 2: reins.v1.Resolution
-	(*Approval)(nil),               // 3: reins.v1.Approval
-	(*Ticket)(nil),                 // 4: reins.v1.Ticket
-	(*SubmitRequest)(nil),          // 5: reins.v1.SubmitRequest
-	(*SubmitResponse)(nil),         // 6: reins.v1.SubmitResponse
-	(*AwaitRequest)(nil),           // 7: reins.v1.AwaitRequest
-	(*AwaitResponse)(nil),          // 8: reins.v1.AwaitResponse
-	(*WithdrawRequest)(nil),        // 9: reins.v1.WithdrawRequest
-	(*WithdrawResponse)(nil),       // 10: reins.v1.WithdrawResponse
-	(*ListApprovalsRequest)(nil),   // 11: reins.v1.ListApprovalsRequest
-	(*ListApprovalsResponse)(nil),  // 12: reins.v1.ListApprovalsResponse
-	(*DecideRequest)(nil),          // 13: reins.v1.DecideRequest
-	(*DecideResponse)(nil),         // 14: reins.v1.DecideResponse
-	(*WatchApprovalsRequest)(nil),  // 15: reins.v1.WatchApprovalsRequest
-	(*WatchApprovalsResponse)(nil), // 16: reins.v1.WatchApprovalsResponse
-	nil,                            // 17: reins.v1.Subject.EnvEntry
-	(*Ticket_Claims)(nil),          // 18: reins.v1.Ticket.Claims
-	(*durationpb.Duration)(nil),    // 19: google.protobuf.Duration
-	(*Judgement)(nil),              // 20: reins.v1.Judgement
-	(*Binding)(nil),                // 21: reins.v1.Binding
-	(*Offer)(nil),                  // 22: reins.v1.Offer
-	(Scope)(0),                     // 23: reins.v1.Scope
-	(*timestamppb.Timestamp)(nil),  // 24: google.protobuf.Timestamp
+	(*Vote)(nil),                   // 3: reins.v1.Vote
+	(*Requester)(nil),              // 4: reins.v1.Requester
+	(*Approval)(nil),               // 5: reins.v1.Approval
+	(*Ticket)(nil),                 // 6: reins.v1.Ticket
+	(*SubmitRequest)(nil),          // 7: reins.v1.SubmitRequest
+	(*SubmitResponse)(nil),         // 8: reins.v1.SubmitResponse
+	(*AwaitRequest)(nil),           // 9: reins.v1.AwaitRequest
+	(*AwaitResponse)(nil),          // 10: reins.v1.AwaitResponse
+	(*WithdrawRequest)(nil),        // 11: reins.v1.WithdrawRequest
+	(*WithdrawResponse)(nil),       // 12: reins.v1.WithdrawResponse
+	(*ListApprovalsRequest)(nil),   // 13: reins.v1.ListApprovalsRequest
+	(*ListApprovalsResponse)(nil),  // 14: reins.v1.ListApprovalsResponse
+	(*DecideRequest)(nil),          // 15: reins.v1.DecideRequest
+	(*DecideResponse)(nil),         // 16: reins.v1.DecideResponse
+	(*WatchApprovalsRequest)(nil),  // 17: reins.v1.WatchApprovalsRequest
+	(*WatchApprovalsResponse)(nil), // 18: reins.v1.WatchApprovalsResponse
+	nil,                            // 19: reins.v1.Subject.EnvEntry
+	(*Ticket_Claims)(nil),          // 20: reins.v1.Ticket.Claims
+	(*durationpb.Duration)(nil),    // 21: google.protobuf.Duration
+	(*Judgement)(nil),              // 22: reins.v1.Judgement
+	(*Binding)(nil),                // 23: reins.v1.Binding
+	(*Offer)(nil),                  // 24: reins.v1.Offer
+	(Scope)(0),                     // 25: reins.v1.Scope
+	(*timestamppb.Timestamp)(nil),  // 26: google.protobuf.Timestamp
 }
 var file_reins_v1_approval_proto_depIdxs = []int32{
-	17, // 0: reins.v1.Subject.env:type_name -> reins.v1.Subject.EnvEntry
-	19, // 1: reins.v1.Subject.timeout:type_name -> google.protobuf.Duration
-	20, // 2: reins.v1.Subject.judgement:type_name -> reins.v1.Judgement
-	21, // 3: reins.v1.Subject.bindings:type_name -> reins.v1.Binding
-	22, // 4: reins.v1.Subject.offers:type_name -> reins.v1.Offer
+	19, // 0: reins.v1.Subject.env:type_name -> reins.v1.Subject.EnvEntry
+	21, // 1: reins.v1.Subject.timeout:type_name -> google.protobuf.Duration
+	22, // 2: reins.v1.Subject.judgement:type_name -> reins.v1.Judgement
+	23, // 3: reins.v1.Subject.bindings:type_name -> reins.v1.Binding
+	24, // 4: reins.v1.Subject.offers:type_name -> reins.v1.Offer
 	0,  // 5: reins.v1.Resolution.decision:type_name -> reins.v1.Decision
-	23, // 6: reins.v1.Resolution.scope:type_name -> reins.v1.Scope
-	19, // 7: reins.v1.Resolution.duration:type_name -> google.protobuf.Duration
-	24, // 8: reins.v1.Resolution.decided_at:type_name -> google.protobuf.Timestamp
-	1,  // 9: reins.v1.Approval.subject:type_name -> reins.v1.Subject
-	24, // 10: reins.v1.Approval.created_at:type_name -> google.protobuf.Timestamp
-	24, // 11: reins.v1.Approval.expires_at:type_name -> google.protobuf.Timestamp
-	2,  // 12: reins.v1.Approval.resolution:type_name -> reins.v1.Resolution
-	19, // 13: reins.v1.SubmitResponse.expires_in:type_name -> google.protobuf.Duration
-	4,  // 14: reins.v1.AwaitResponse.ticket:type_name -> reins.v1.Ticket
-	2,  // 15: reins.v1.AwaitResponse.resolution:type_name -> reins.v1.Resolution
-	3,  // 16: reins.v1.ListApprovalsResponse.approvals:type_name -> reins.v1.Approval
-	2,  // 17: reins.v1.DecideRequest.resolution:type_name -> reins.v1.Resolution
-	3,  // 18: reins.v1.DecideResponse.approval:type_name -> reins.v1.Approval
-	3,  // 19: reins.v1.WatchApprovalsResponse.approval:type_name -> reins.v1.Approval
-	2,  // 20: reins.v1.Ticket.Claims.resolution:type_name -> reins.v1.Resolution
-	19, // 21: reins.v1.Ticket.Claims.valid_for:type_name -> google.protobuf.Duration
-	5,  // 22: reins.v1.ApprovalService.Submit:input_type -> reins.v1.SubmitRequest
-	7,  // 23: reins.v1.ApprovalService.Await:input_type -> reins.v1.AwaitRequest
-	9,  // 24: reins.v1.ApprovalService.Withdraw:input_type -> reins.v1.WithdrawRequest
-	11, // 25: reins.v1.ApprovalService.ListApprovals:input_type -> reins.v1.ListApprovalsRequest
-	13, // 26: reins.v1.ApprovalService.Decide:input_type -> reins.v1.DecideRequest
-	15, // 27: reins.v1.ApprovalService.WatchApprovals:input_type -> reins.v1.WatchApprovalsRequest
-	6,  // 28: reins.v1.ApprovalService.Submit:output_type -> reins.v1.SubmitResponse
-	8,  // 29: reins.v1.ApprovalService.Await:output_type -> reins.v1.AwaitResponse
-	10, // 30: reins.v1.ApprovalService.Withdraw:output_type -> reins.v1.WithdrawResponse
-	12, // 31: reins.v1.ApprovalService.ListApprovals:output_type -> reins.v1.ListApprovalsResponse
-	14, // 32: reins.v1.ApprovalService.Decide:output_type -> reins.v1.DecideResponse
-	16, // 33: reins.v1.ApprovalService.WatchApprovals:output_type -> reins.v1.WatchApprovalsResponse
-	28, // [28:34] is the sub-list for method output_type
-	22, // [22:28] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	25, // 6: reins.v1.Resolution.scope:type_name -> reins.v1.Scope
+	21, // 7: reins.v1.Resolution.duration:type_name -> google.protobuf.Duration
+	26, // 8: reins.v1.Resolution.decided_at:type_name -> google.protobuf.Timestamp
+	3,  // 9: reins.v1.Resolution.votes:type_name -> reins.v1.Vote
+	26, // 10: reins.v1.Vote.at:type_name -> google.protobuf.Timestamp
+	1,  // 11: reins.v1.Approval.subject:type_name -> reins.v1.Subject
+	26, // 12: reins.v1.Approval.created_at:type_name -> google.protobuf.Timestamp
+	26, // 13: reins.v1.Approval.expires_at:type_name -> google.protobuf.Timestamp
+	2,  // 14: reins.v1.Approval.resolution:type_name -> reins.v1.Resolution
+	3,  // 15: reins.v1.Approval.votes:type_name -> reins.v1.Vote
+	4,  // 16: reins.v1.Approval.requester:type_name -> reins.v1.Requester
+	4,  // 17: reins.v1.SubmitRequest.requester:type_name -> reins.v1.Requester
+	21, // 18: reins.v1.SubmitResponse.expires_in:type_name -> google.protobuf.Duration
+	6,  // 19: reins.v1.AwaitResponse.ticket:type_name -> reins.v1.Ticket
+	2,  // 20: reins.v1.AwaitResponse.resolution:type_name -> reins.v1.Resolution
+	5,  // 21: reins.v1.ListApprovalsResponse.approvals:type_name -> reins.v1.Approval
+	2,  // 22: reins.v1.DecideRequest.resolution:type_name -> reins.v1.Resolution
+	5,  // 23: reins.v1.DecideResponse.approval:type_name -> reins.v1.Approval
+	5,  // 24: reins.v1.WatchApprovalsResponse.approval:type_name -> reins.v1.Approval
+	2,  // 25: reins.v1.Ticket.Claims.resolution:type_name -> reins.v1.Resolution
+	21, // 26: reins.v1.Ticket.Claims.valid_for:type_name -> google.protobuf.Duration
+	7,  // 27: reins.v1.ApprovalService.Submit:input_type -> reins.v1.SubmitRequest
+	9,  // 28: reins.v1.ApprovalService.Await:input_type -> reins.v1.AwaitRequest
+	11, // 29: reins.v1.ApprovalService.Withdraw:input_type -> reins.v1.WithdrawRequest
+	13, // 30: reins.v1.ApprovalService.ListApprovals:input_type -> reins.v1.ListApprovalsRequest
+	15, // 31: reins.v1.ApprovalService.Decide:input_type -> reins.v1.DecideRequest
+	17, // 32: reins.v1.ApprovalService.WatchApprovals:input_type -> reins.v1.WatchApprovalsRequest
+	8,  // 33: reins.v1.ApprovalService.Submit:output_type -> reins.v1.SubmitResponse
+	10, // 34: reins.v1.ApprovalService.Await:output_type -> reins.v1.AwaitResponse
+	12, // 35: reins.v1.ApprovalService.Withdraw:output_type -> reins.v1.WithdrawResponse
+	14, // 36: reins.v1.ApprovalService.ListApprovals:output_type -> reins.v1.ListApprovalsResponse
+	16, // 37: reins.v1.ApprovalService.Decide:output_type -> reins.v1.DecideResponse
+	18, // 38: reins.v1.ApprovalService.WatchApprovals:output_type -> reins.v1.WatchApprovalsResponse
+	33, // [33:39] is the sub-list for method output_type
+	27, // [27:33] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_approval_proto_init() }
@@ -1388,7 +1652,7 @@ func file_reins_v1_approval_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_reins_v1_approval_proto_rawDesc), len(file_reins_v1_approval_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   18,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -41,9 +41,9 @@ type ApprovalServiceClient interface {
 	Withdraw(ctx context.Context, in *WithdrawRequest, opts ...grpc.CallOption) (*WithdrawResponse, error)
 	// Lists the pending requests, oldest first.
 	ListApprovals(ctx context.Context, in *ListApprovalsRequest, opts ...grpc.CallOption) (*ListApprovalsResponse, error)
-	// Decides a request. The first decision wins.
+	// Decides a request. The first decision wins, but one that needs several approvers stays pending until enough allow it.
 	Decide(ctx context.Context, in *DecideRequest, opts ...grpc.CallOption) (*DecideResponse, error)
-	// Streams the pending requests, and then each new one and each resolution.
+	// Streams the pending requests, and then each new one, each change and each resolution.
 	WatchApprovals(ctx context.Context, in *WatchApprovalsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchApprovalsResponse], error)
 }
 
@@ -138,9 +138,9 @@ type ApprovalServiceServer interface {
 	Withdraw(context.Context, *WithdrawRequest) (*WithdrawResponse, error)
 	// Lists the pending requests, oldest first.
 	ListApprovals(context.Context, *ListApprovalsRequest) (*ListApprovalsResponse, error)
-	// Decides a request. The first decision wins.
+	// Decides a request. The first decision wins, but one that needs several approvers stays pending until enough allow it.
 	Decide(context.Context, *DecideRequest) (*DecideResponse, error)
-	// Streams the pending requests, and then each new one and each resolution.
+	// Streams the pending requests, and then each new one, each change and each resolution.
 	WatchApprovals(*WatchApprovalsRequest, grpc.ServerStreamingServer[WatchApprovalsResponse]) error
 }
 
