@@ -25,10 +25,11 @@ import (
 
 // Client is a connection to a gateway. It is safe for concurrent use.
 type Client struct {
-	Exec    pb.ExecServiceClient
-	Process pb.ProcessServiceClient
-	Tools   pb.ToolServiceClient
-	Admin   pb.AdminServiceClient
+	Exec      pb.ExecServiceClient
+	Process   pb.ProcessServiceClient
+	Tools     pb.ToolServiceClient
+	Admin     pb.AdminServiceClient
+	Sandboxes pb.SandboxServiceClient
 
 	*connection
 	// remote says that the gateway waits a while for this client when a call of its breaks off.
@@ -67,6 +68,7 @@ func newClient(c *connection, remote bool) *Client {
 	return &Client{
 		Exec: pb.NewExecServiceClient(c.conn), Process: pb.NewProcessServiceClient(c.conn),
 		Tools: pb.NewToolServiceClient(c.conn), Admin: pb.NewAdminServiceClient(c.conn), connection: c, remote: remote,
+		Sandboxes: pb.NewSandboxServiceClient(c.conn),
 	}
 }
 

@@ -186,6 +186,7 @@ type LinkResponse struct {
 	//	*LinkResponse_DiscardOutput
 	//	*LinkResponse_Answer
 	//	*LinkResponse_Drain
+	//	*LinkResponse_Forward
 	Message       isLinkResponse_Message `protobuf_oneof:"message"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -336,6 +337,15 @@ func (x *LinkResponse) GetDrain() bool {
 	return false
 }
 
+func (x *LinkResponse) GetForward() *TunnelOpen {
+	if x != nil {
+		if x, ok := x.Message.(*LinkResponse_Forward); ok {
+			return x.Forward
+		}
+	}
+	return nil
+}
+
 type isLinkResponse_Message interface {
 	isLinkResponse_Message()
 }
@@ -392,6 +402,11 @@ type LinkResponse_Drain struct {
 	Drain bool `protobuf:"varint,12,opt,name=drain,proto3,oneof"`
 }
 
+type LinkResponse_Forward struct {
+	// Asks a sandbox to connect to this port of its own, and to call Accept with this id.
+	Forward *TunnelOpen `protobuf:"bytes,13,opt,name=forward,proto3,oneof"`
+}
+
 func (*LinkResponse_Welcome) isLinkResponse_Message() {}
 
 func (*LinkResponse_Lease) isLinkResponse_Message() {}
@@ -415,6 +430,8 @@ func (*LinkResponse_DiscardOutput) isLinkResponse_Message() {}
 func (*LinkResponse_Answer) isLinkResponse_Message() {}
 
 func (*LinkResponse_Drain) isLinkResponse_Message() {}
+
+func (*LinkResponse_Forward) isLinkResponse_Message() {}
 
 // From the host: the lane's id, then replies.
 type LaneRequest struct {
@@ -1099,8 +1116,10 @@ func (x *Start) GetApprovals() []byte {
 type PatchOptions struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	WorkspaceOnly bool                   `protobuf:"varint,1,opt,name=workspace_only,json=workspaceOnly,proto3" json:"workspace_only,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// How the caller knows the workspace, if by another path. Paths below it are translated.
+	WorkspaceAlias string `protobuf:"bytes,2,opt,name=workspace_alias,json=workspaceAlias,proto3" json:"workspace_alias,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *PatchOptions) Reset() {
@@ -1138,6 +1157,13 @@ func (x *PatchOptions) GetWorkspaceOnly() bool {
 		return x.WorkspaceOnly
 	}
 	return false
+}
+
+func (x *PatchOptions) GetWorkspaceAlias() string {
+	if x != nil {
+		return x.WorkspaceAlias
+	}
+	return ""
 }
 
 // The run needs approval, and waits for an Answer.
@@ -2308,7 +2334,7 @@ var File_reins_v1_link_proto protoreflect.FileDescriptor
 
 const file_reins_v1_link_proto_rawDesc = "" +
 	"\n" +
-	"\x13reins/v1/link.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17reins/v1/approval.proto\x1a\x13reins/v1/exec.proto\x1a\x15reins/v1/output.proto\x1a\x16reins/v1/pairing.proto\x1a\x15reins/v1/policy.proto\x1a\x12reins/v1/run.proto\"\xac\x02\n" +
+	"\x13reins/v1/link.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17reins/v1/approval.proto\x1a\x13reins/v1/exec.proto\x1a\x15reins/v1/output.proto\x1a\x16reins/v1/pairing.proto\x1a\x15reins/v1/policy.proto\x1a\x12reins/v1/run.proto\x1a\x15reins/v1/tunnel.proto\"\xac\x02\n" +
 	"\vLinkRequest\x12'\n" +
 	"\x05hello\x18\x01 \x01(\v2\x0f.reins.v1.HelloH\x00R\x05hello\x123\n" +
 	"\theartbeat\x18\x02 \x01(\v2\x13.reins.v1.HeartbeatH\x00R\theartbeat\x12-\n" +
@@ -2316,7 +2342,7 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\bfinished\x18\x04 \x01(\v2\x12.reins.v1.FinishedH\x00R\bfinished\x12'\n" +
 	"\x05reply\x18\x05 \x01(\v2\x0f.reins.v1.ReplyH\x00R\x05reply\x12*\n" +
 	"\x06asking\x18\x06 \x01(\v2\x10.reins.v1.AskingH\x00R\x06askingB\t\n" +
-	"\amessage\"\xf6\x03\n" +
+	"\amessage\"\xa8\x04\n" +
 	"\fLinkResponse\x12-\n" +
 	"\awelcome\x18\x01 \x01(\v2\x11.reins.v1.WelcomeH\x00R\awelcome\x12'\n" +
 	"\x05lease\x18\x02 \x01(\v2\x0f.reins.v1.LeaseH\x00R\x05lease\x12'\n" +
@@ -2331,7 +2357,8 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\x0ediscard_output\x18\n" +
 	" \x01(\tH\x00R\rdiscardOutput\x12*\n" +
 	"\x06answer\x18\v \x01(\v2\x10.reins.v1.AnswerH\x00R\x06answer\x12\x16\n" +
-	"\x05drain\x18\f \x01(\bH\x00R\x05drainB\t\n" +
+	"\x05drain\x18\f \x01(\bH\x00R\x05drain\x120\n" +
+	"\aforward\x18\r \x01(\v2\x14.reins.v1.TunnelOpenH\x00R\aforwardB\t\n" +
 	"\amessage\"\\\n" +
 	"\vLaneRequest\x12\x19\n" +
 	"\alane_id\x18\x01 \x01(\x04H\x00R\x06laneId\x12'\n" +
@@ -2393,9 +2420,10 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\tapprovals\x18\x1d \x01(\fR\tapprovals\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"5\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"^\n" +
 	"\fPatchOptions\x12%\n" +
-	"\x0eworkspace_only\x18\x01 \x01(\bR\rworkspaceOnly\"9\n" +
+	"\x0eworkspace_only\x18\x01 \x01(\bR\rworkspaceOnly\x12'\n" +
+	"\x0fworkspace_alias\x18\x02 \x01(\tR\x0eworkspaceAlias\"9\n" +
 	"\x06Asking\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x18\n" +
 	"\asubject\x18\x02 \x01(\fR\asubject\"\x85\x02\n" +
@@ -2520,22 +2548,23 @@ var file_reins_v1_link_proto_goTypes = []any{
 	(*Input)(nil),               // 21: reins.v1.Input
 	(*Reply)(nil),               // 22: reins.v1.Reply
 	nil,                         // 23: reins.v1.Start.EnvEntry
-	(*NodeFacts)(nil),           // 24: reins.v1.NodeFacts
-	(*durationpb.Duration)(nil), // 25: google.protobuf.Duration
-	(*Launch)(nil),              // 26: reins.v1.Launch
-	(*TerminalSize)(nil),        // 27: reins.v1.TerminalSize
-	(*Policy)(nil),              // 28: reins.v1.Policy
-	(*Transfer)(nil),            // 29: reins.v1.Transfer
-	(*Ticket)(nil),              // 30: reins.v1.Ticket
-	(*Capture)(nil),             // 31: reins.v1.Capture
-	(ExitReason)(0),             // 32: reins.v1.ExitReason
-	(*PatchSummary)(nil),        // 33: reins.v1.PatchSummary
-	(*OutputQuery)(nil),         // 34: reins.v1.OutputQuery
-	(*PolicyEdit)(nil),          // 35: reins.v1.PolicyEdit
-	(*Screen)(nil),              // 36: reins.v1.Screen
-	(*Excerpt)(nil),             // 37: reins.v1.Excerpt
-	(*Judgement)(nil),           // 38: reins.v1.Judgement
-	(*OwnPolicy)(nil),           // 39: reins.v1.OwnPolicy
+	(*TunnelOpen)(nil),          // 24: reins.v1.TunnelOpen
+	(*NodeFacts)(nil),           // 25: reins.v1.NodeFacts
+	(*durationpb.Duration)(nil), // 26: google.protobuf.Duration
+	(*Launch)(nil),              // 27: reins.v1.Launch
+	(*TerminalSize)(nil),        // 28: reins.v1.TerminalSize
+	(*Policy)(nil),              // 29: reins.v1.Policy
+	(*Transfer)(nil),            // 30: reins.v1.Transfer
+	(*Ticket)(nil),              // 31: reins.v1.Ticket
+	(*Capture)(nil),             // 32: reins.v1.Capture
+	(ExitReason)(0),             // 33: reins.v1.ExitReason
+	(*PatchSummary)(nil),        // 34: reins.v1.PatchSummary
+	(*OutputQuery)(nil),         // 35: reins.v1.OutputQuery
+	(*PolicyEdit)(nil),          // 36: reins.v1.PolicyEdit
+	(*Screen)(nil),              // 37: reins.v1.Screen
+	(*Excerpt)(nil),             // 38: reins.v1.Excerpt
+	(*Judgement)(nil),           // 39: reins.v1.Judgement
+	(*OwnPolicy)(nil),           // 40: reins.v1.OwnPolicy
 }
 var file_reins_v1_link_proto_depIdxs = []int32{
 	4,  // 0: reins.v1.LinkRequest.hello:type_name -> reins.v1.Hello
@@ -2552,51 +2581,52 @@ var file_reins_v1_link_proto_depIdxs = []int32{
 	19, // 11: reins.v1.LinkResponse.call:type_name -> reins.v1.Call
 	17, // 12: reins.v1.LinkResponse.reader:type_name -> reins.v1.Reader
 	11, // 13: reins.v1.LinkResponse.answer:type_name -> reins.v1.Answer
-	22, // 14: reins.v1.LaneRequest.reply:type_name -> reins.v1.Reply
-	19, // 15: reins.v1.LaneResponse.call:type_name -> reins.v1.Call
-	24, // 16: reins.v1.Hello.facts:type_name -> reins.v1.NodeFacts
-	7,  // 17: reins.v1.Welcome.lease:type_name -> reins.v1.Lease
-	25, // 18: reins.v1.Heartbeat.sent_at:type_name -> google.protobuf.Duration
-	25, // 19: reins.v1.Lease.sent_at:type_name -> google.protobuf.Duration
-	25, // 20: reins.v1.Lease.grace:type_name -> google.protobuf.Duration
-	25, // 21: reins.v1.Lease.output_retention:type_name -> google.protobuf.Duration
-	23, // 22: reins.v1.Start.env:type_name -> reins.v1.Start.EnvEntry
-	26, // 23: reins.v1.Start.launch:type_name -> reins.v1.Launch
-	25, // 24: reins.v1.Start.timeout:type_name -> google.protobuf.Duration
-	27, // 25: reins.v1.Start.terminal:type_name -> reins.v1.TerminalSize
-	28, // 26: reins.v1.Start.policy:type_name -> reins.v1.Policy
-	9,  // 27: reins.v1.Start.patch:type_name -> reins.v1.PatchOptions
-	29, // 28: reins.v1.Start.transfer:type_name -> reins.v1.Transfer
-	30, // 29: reins.v1.Answer.ticket:type_name -> reins.v1.Ticket
-	15, // 30: reins.v1.Answer.refusal:type_name -> reins.v1.Failure
-	28, // 31: reins.v1.Answer.policy:type_name -> reins.v1.Policy
-	25, // 32: reins.v1.Started.waited:type_name -> google.protobuf.Duration
-	15, // 33: reins.v1.Finished.refusal:type_name -> reins.v1.Failure
-	14, // 34: reins.v1.Finished.outcome:type_name -> reins.v1.Outcome
-	31, // 35: reins.v1.Finished.capture:type_name -> reins.v1.Capture
-	32, // 36: reins.v1.Outcome.reason:type_name -> reins.v1.ExitReason
-	25, // 37: reins.v1.Outcome.duration:type_name -> google.protobuf.Duration
-	33, // 38: reins.v1.Outcome.patch:type_name -> reins.v1.PatchSummary
-	34, // 39: reins.v1.Call.read:type_name -> reins.v1.OutputQuery
-	21, // 40: reins.v1.Call.input:type_name -> reins.v1.Input
-	27, // 41: reins.v1.Call.resize:type_name -> reins.v1.TerminalSize
-	8,  // 42: reins.v1.Call.check:type_name -> reins.v1.Start
-	35, // 43: reins.v1.Call.policy:type_name -> reins.v1.PolicyEdit
-	36, // 44: reins.v1.ScreenState.screen:type_name -> reins.v1.Screen
-	15, // 45: reins.v1.Reply.failure:type_name -> reins.v1.Failure
-	37, // 46: reins.v1.Reply.excerpt:type_name -> reins.v1.Excerpt
-	20, // 47: reins.v1.Reply.screen:type_name -> reins.v1.ScreenState
-	38, // 48: reins.v1.Reply.judgement:type_name -> reins.v1.Judgement
-	39, // 49: reins.v1.Reply.policy:type_name -> reins.v1.OwnPolicy
-	0,  // 50: reins.v1.LinkService.Link:input_type -> reins.v1.LinkRequest
-	2,  // 51: reins.v1.LinkService.Lane:input_type -> reins.v1.LaneRequest
-	1,  // 52: reins.v1.LinkService.Link:output_type -> reins.v1.LinkResponse
-	3,  // 53: reins.v1.LinkService.Lane:output_type -> reins.v1.LaneResponse
-	52, // [52:54] is the sub-list for method output_type
-	50, // [50:52] is the sub-list for method input_type
-	50, // [50:50] is the sub-list for extension type_name
-	50, // [50:50] is the sub-list for extension extendee
-	0,  // [0:50] is the sub-list for field type_name
+	24, // 14: reins.v1.LinkResponse.forward:type_name -> reins.v1.TunnelOpen
+	22, // 15: reins.v1.LaneRequest.reply:type_name -> reins.v1.Reply
+	19, // 16: reins.v1.LaneResponse.call:type_name -> reins.v1.Call
+	25, // 17: reins.v1.Hello.facts:type_name -> reins.v1.NodeFacts
+	7,  // 18: reins.v1.Welcome.lease:type_name -> reins.v1.Lease
+	26, // 19: reins.v1.Heartbeat.sent_at:type_name -> google.protobuf.Duration
+	26, // 20: reins.v1.Lease.sent_at:type_name -> google.protobuf.Duration
+	26, // 21: reins.v1.Lease.grace:type_name -> google.protobuf.Duration
+	26, // 22: reins.v1.Lease.output_retention:type_name -> google.protobuf.Duration
+	23, // 23: reins.v1.Start.env:type_name -> reins.v1.Start.EnvEntry
+	27, // 24: reins.v1.Start.launch:type_name -> reins.v1.Launch
+	26, // 25: reins.v1.Start.timeout:type_name -> google.protobuf.Duration
+	28, // 26: reins.v1.Start.terminal:type_name -> reins.v1.TerminalSize
+	29, // 27: reins.v1.Start.policy:type_name -> reins.v1.Policy
+	9,  // 28: reins.v1.Start.patch:type_name -> reins.v1.PatchOptions
+	30, // 29: reins.v1.Start.transfer:type_name -> reins.v1.Transfer
+	31, // 30: reins.v1.Answer.ticket:type_name -> reins.v1.Ticket
+	15, // 31: reins.v1.Answer.refusal:type_name -> reins.v1.Failure
+	29, // 32: reins.v1.Answer.policy:type_name -> reins.v1.Policy
+	26, // 33: reins.v1.Started.waited:type_name -> google.protobuf.Duration
+	15, // 34: reins.v1.Finished.refusal:type_name -> reins.v1.Failure
+	14, // 35: reins.v1.Finished.outcome:type_name -> reins.v1.Outcome
+	32, // 36: reins.v1.Finished.capture:type_name -> reins.v1.Capture
+	33, // 37: reins.v1.Outcome.reason:type_name -> reins.v1.ExitReason
+	26, // 38: reins.v1.Outcome.duration:type_name -> google.protobuf.Duration
+	34, // 39: reins.v1.Outcome.patch:type_name -> reins.v1.PatchSummary
+	35, // 40: reins.v1.Call.read:type_name -> reins.v1.OutputQuery
+	21, // 41: reins.v1.Call.input:type_name -> reins.v1.Input
+	28, // 42: reins.v1.Call.resize:type_name -> reins.v1.TerminalSize
+	8,  // 43: reins.v1.Call.check:type_name -> reins.v1.Start
+	36, // 44: reins.v1.Call.policy:type_name -> reins.v1.PolicyEdit
+	37, // 45: reins.v1.ScreenState.screen:type_name -> reins.v1.Screen
+	15, // 46: reins.v1.Reply.failure:type_name -> reins.v1.Failure
+	38, // 47: reins.v1.Reply.excerpt:type_name -> reins.v1.Excerpt
+	20, // 48: reins.v1.Reply.screen:type_name -> reins.v1.ScreenState
+	39, // 49: reins.v1.Reply.judgement:type_name -> reins.v1.Judgement
+	40, // 50: reins.v1.Reply.policy:type_name -> reins.v1.OwnPolicy
+	0,  // 51: reins.v1.LinkService.Link:input_type -> reins.v1.LinkRequest
+	2,  // 52: reins.v1.LinkService.Lane:input_type -> reins.v1.LaneRequest
+	1,  // 53: reins.v1.LinkService.Link:output_type -> reins.v1.LinkResponse
+	3,  // 54: reins.v1.LinkService.Lane:output_type -> reins.v1.LaneResponse
+	53, // [53:55] is the sub-list for method output_type
+	51, // [51:53] is the sub-list for method input_type
+	51, // [51:51] is the sub-list for extension type_name
+	51, // [51:51] is the sub-list for extension extendee
+	0,  // [0:51] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_link_proto_init() }
@@ -2610,6 +2640,7 @@ func file_reins_v1_link_proto_init() {
 	file_reins_v1_pairing_proto_init()
 	file_reins_v1_policy_proto_init()
 	file_reins_v1_run_proto_init()
+	file_reins_v1_tunnel_proto_init()
 	file_reins_v1_link_proto_msgTypes[0].OneofWrappers = []any{
 		(*LinkRequest_Hello)(nil),
 		(*LinkRequest_Heartbeat)(nil),
@@ -2631,6 +2662,7 @@ func file_reins_v1_link_proto_init() {
 		(*LinkResponse_DiscardOutput)(nil),
 		(*LinkResponse_Answer)(nil),
 		(*LinkResponse_Drain)(nil),
+		(*LinkResponse_Forward)(nil),
 	}
 	file_reins_v1_link_proto_msgTypes[2].OneofWrappers = []any{
 		(*LaneRequest_LaneId)(nil),
