@@ -126,7 +126,7 @@ func (s *Service) IssueCertificate(_ context.Context, request *pb.IssueCertifica
 	if lifetime < 0 || lifetime > maxCertificateLifetime {
 		return nil, rpc.Invalid("ttl must be above zero and at most %v, since a certificate can't be revoked", maxCertificateLifetime)
 	}
-	certificate, err := s.Authority.Issue(identity.ID{Role: identity.Agent, Name: agent}, key, lifetime)
+	certificate, err := s.Authority.Confining(request.RequireSandbox).Issue(identity.ID{Role: identity.Agent, Name: agent}, key, lifetime)
 	if err != nil {
 		return nil, rpc.Conflict("%v", err)
 	}

@@ -38,6 +38,8 @@ func (m *Members) Invite(invitation *pb.Invitation) (secret []byte, err error) {
 		invitation.AgentId, err = identity.ParseName(invitation.AgentId)
 	case role != identity.Node && role != identity.Operator:
 		return nil, rpc.Invalid("the role must be node, operator or agent")
+	case invitation.RequireSandbox:
+		return nil, rpc.Invalid("only an agent's login can require a sandbox: add --agent")
 	}
 	if err = cmp.Or(err, selector.CheckLabels(invitation.Labels)); err != nil {
 		return nil, rpc.Invalid("%v", err)
@@ -124,7 +126,7 @@ func (m *Members) certify(ctx context.Context, proof []byte, find func(key []byt
 		return nil, nil, err
 	}
 	id := identity.ID{Role: identity.Role(member.Role), Name: cmp.Or(member.AgentId, member.Id)}
-	certificate, err = m.authority.IssueMember(id, member.Id, request.PublicKey)
+	certificate, err = m.authority.Confining(member.RequireSandbox).IssueMember(id, member.Id, request.PublicKey)
 	return member, certificate, err
 }
 
@@ -162,6 +164,7 @@ func (m *Members) enrol(ctx context.Context, request *pb.JoinRequest, key []byte
 	}
 	member := &pb.Member{
 		Id: newID(16), Role: invitation.Role, Name: name, AgentId: invitation.AgentId, Labels: invitation.Labels, PublicKey: key, JoinedAt: timestamppb.Now(),
+		RequireSandbox: invitation.RequireSandbox,
 	}
 	invitation.Uses++
 	if _, err := m.db.WriteSynced(

@@ -68,7 +68,7 @@ func createToken() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&request.AgentId, "agent", identity.DefaultName, "the agent that the token stands for")
 	cmd.Flags().StringVar(&request.SessionKey, "session", "", "bind the token to this conversation")
-	cmd.Flags().BoolVar(&request.RequireSandbox, "require-sandbox", false, "keep its commands in a sandbox, whatever the settings say")
+	requireSandboxFlag(cmd, &request.RequireSandbox)
 	cmd.Flags().Var(&ttl, "ttl", "how long it lasts, such as 12h or 30d (default: until revoked)")
 	return cmd
 }
@@ -122,16 +122,18 @@ func revokeToken() *cobra.Command {
 
 func certCommand() *cobra.Command {
 	var agent string
+	var confined bool
 	var ttl lifetime
 	issue := &cobra.Command{
 		Use: "issue DIR", Short: "Write an agent's cert.pem, key.pem and ca.pem into a folder", Args: cobra.ExactArgs(1),
 		Example: `  reins cert issue --agent main creds
   grpcurl -cacert creds/ca.pem -cert creds/cert.pem -key creds/key.pem 127.0.0.1:7420 list`,
 		RunE: new(caller).connected(func(ctx context.Context, gateway *client.Client, args []string) error {
-			return issueCertificate(ctx, gateway, &pb.IssueCertificateRequest{AgentId: agent, Ttl: ttl.Duration}, args[0])
+			return issueCertificate(ctx, gateway, &pb.IssueCertificateRequest{AgentId: agent, Ttl: ttl.Duration, RequireSandbox: confined}, args[0])
 		}),
 	}
 	issue.Flags().StringVar(&agent, "agent", identity.DefaultName, "the agent that the certificate stands for")
+	requireSandboxFlag(issue, &confined)
 	issue.Flags().Var(&ttl, "ttl", "how long it lasts, at most 30d (default 24h)")
 	return group("cert", "Issue client certificates for the gRPC door", issue)
 }

@@ -56,6 +56,7 @@ func pairCommand() *cobra.Command {
 	flags.StringVar(&o.address, "address", "", "the host or host:port under which the other machine reaches the gateway")
 	flags.BoolVar(&o.operator, "operator", false, "make a code for `reins login` as an operator")
 	flags.StringVar(&o.invitation.AgentId, "agent", "", "make a code for `reins login` as this agent")
+	requireSandboxFlag(cmd, &o.invitation.RequireSandbox)
 	flags.BoolVar(&o.list, "list", false, "list the codes that still work")
 	flags.StringVar(&o.cancel, "cancel", "", "cancel the code with this id")
 	cmd.MarkFlagsMutuallyExclusive("operator", "agent", "label", "list", "cancel")

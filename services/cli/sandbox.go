@@ -21,6 +21,10 @@ func sandboxFlag(cmd *cobra.Command, wanted *bool) {
 	cmd.Flags().BoolVar(wanted, "sandbox", false, "run in a sandbox that has this directory as its workspace, and no network")
 }
 
+func requireSandboxFlag(cmd *cobra.Command, required *bool) {
+	cmd.Flags().BoolVar(required, "require-sandbox", false, "keep the agent's commands in a sandbox, whatever the settings say")
+}
+
 // sandboxed makes a launch ask for its directory's sandbox, and lends git's idea of the author.
 func sandboxed(lent *pb.Launch) error {
 	if lent == nil {

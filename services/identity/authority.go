@@ -135,12 +135,12 @@ func (a *Authority) noKey() error {
 	return fmt.Errorf("there is no %s in %s: issue certificates with your own CA", rootKeyFile, a.dir)
 }
 
-func (a *Authority) issue(id ID, memberID string, public crypto.PublicKey, lifetime time.Duration) ([]byte, error) {
+func (a *Authority) issue(id ID, memberID string, public crypto.PublicKey, lifetime time.Duration, marks ...string) ([]byte, error) {
 	if a.signer == nil {
 		return nil, a.noKey()
 	}
 	template := &x509.Certificate{
-		Subject:   pkix.Name{CommonName: id.Name, SerialNumber: memberID, OrganizationalUnit: []string{string(id.Role)}},
+		Subject:   pkix.Name{CommonName: id.Name, SerialNumber: memberID, OrganizationalUnit: append(marks, string(id.Role))},
 		NotBefore: time.Now().Add(-backdate), NotAfter: time.Now().Add(lifetime),
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 	}

@@ -82,6 +82,14 @@ var permitted = map[string][]identity.Role{
 	pb.LinkService_Link_FullMethodName: hosts,
 	pb.LinkService_Lane_FullMethodName: hosts,
 
+	pb.SandboxLinkService_Dial_FullMethodName:   {identity.Sandbox},
+	pb.SandboxLinkService_Accept_FullMethodName: {identity.Sandbox},
+
+	pb.SandboxService_ListSandboxes_FullMethodName: operators,
+	pb.SandboxService_Recreate_FullMethodName:      operators,
+	pb.SandboxService_Explain_FullMethodName:       operators,
+	pb.SandboxService_Forward_FullMethodName:       operators,
+
 	"/grpc.health.v1.Health/Check":                                   everyone,
 	"/grpc.health.v1.Health/List":                                    everyone,
 	"/grpc.health.v1.Health/Watch":                                   everyone,
@@ -129,7 +137,7 @@ func (admit Admit) authorize(ctx context.Context) (context.Context, error) {
 	case (id.Role == identity.Agent || id.Name != identity.Local) && time.Now().After(cert.NotAfter):
 		return nil, status.Errorf(codes.Unauthenticated, "the certificate of %s has expired", id)
 	}
-	caller := identity.Caller{ID: id, Member: identity.MemberOf(cert)}
+	caller := identity.Caller{ID: id, Member: identity.MemberOf(cert), Confinement: identity.ConfinementOf(cert)}
 	if slices.Contains(callers, id.Role) {
 		if caller.AgentID, err = agentOf(id, metadata.ValueFromIncomingContext(ctx, AgentHeader)); err != nil {
 			return nil, err

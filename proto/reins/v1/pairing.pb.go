@@ -111,13 +111,15 @@ type Invitation struct {
 	// Empty lets whoever joins choose.
 	Name string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
 	// For the role agent.
-	AgentId       string                 `protobuf:"bytes,4,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
-	Labels        map[string]string      `protobuf:"bytes,5,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Reusable      bool                   `protobuf:"varint,6,opt,name=reusable,proto3" json:"reusable,omitempty"`
-	ExpiresAt     *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
-	Uses          int32                  `protobuf:"varint,8,opt,name=uses,proto3" json:"uses,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	AgentId   string                 `protobuf:"bytes,4,opt,name=agent_id,json=agentId,proto3" json:"agent_id,omitempty"`
+	Labels    map[string]string      `protobuf:"bytes,5,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Reusable  bool                   `protobuf:"varint,6,opt,name=reusable,proto3" json:"reusable,omitempty"`
+	ExpiresAt *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	Uses      int32                  `protobuf:"varint,8,opt,name=uses,proto3" json:"uses,omitempty"`
+	// For the role agent: its commands run in a sandbox, whatever the settings say.
+	RequireSandbox bool `protobuf:"varint,9,opt,name=require_sandbox,json=requireSandbox,proto3" json:"require_sandbox,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Invitation) Reset() {
@@ -206,6 +208,13 @@ func (x *Invitation) GetUses() int32 {
 	return 0
 }
 
+func (x *Invitation) GetRequireSandbox() bool {
+	if x != nil {
+		return x.RequireSandbox
+	}
+	return false
+}
+
 // A node, or a remote operator or agent, that has joined.
 type Member struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -222,11 +231,13 @@ type Member struct {
 	// It gets no new commands.
 	Draining bool `protobuf:"varint,9,opt,name=draining,proto3" json:"draining,omitempty"`
 	// As of its last link.
-	Facts         *NodeFacts             `protobuf:"bytes,10,opt,name=facts,proto3" json:"facts,omitempty"`
-	Address       string                 `protobuf:"bytes,11,opt,name=address,proto3" json:"address,omitempty"`
-	ConnectedAt   *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=connected_at,json=connectedAt,proto3" json:"connected_at,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Facts       *NodeFacts             `protobuf:"bytes,10,opt,name=facts,proto3" json:"facts,omitempty"`
+	Address     string                 `protobuf:"bytes,11,opt,name=address,proto3" json:"address,omitempty"`
+	ConnectedAt *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=connected_at,json=connectedAt,proto3" json:"connected_at,omitempty"`
+	// As in its invitation.
+	RequireSandbox bool `protobuf:"varint,13,opt,name=require_sandbox,json=requireSandbox,proto3" json:"require_sandbox,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Member) Reset() {
@@ -341,6 +352,13 @@ func (x *Member) GetConnectedAt() *timestamppb.Timestamp {
 		return x.ConnectedAt
 	}
 	return nil
+}
+
+func (x *Member) GetRequireSandbox() bool {
+	if x != nil {
+		return x.RequireSandbox
+	}
+	return false
 }
 
 // What a node says about itself.
@@ -723,7 +741,7 @@ const file_reins_v1_pairing_proto_rawDesc = "" +
 	"\x04root\x18\x02 \x01(\fR\x04root\x12!\n" +
 	"\fapprover_key\x18\x03 \x01(\fR\vapproverKey\x12\x16\n" +
 	"\x06secret\x18\x04 \x01(\fR\x06secret\x12\x12\n" +
-	"\x04role\x18\x05 \x01(\tR\x04role\"\xbf\x02\n" +
+	"\x04role\x18\x05 \x01(\tR\x04role\"\xe8\x02\n" +
 	"\n" +
 	"Invitation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
@@ -734,10 +752,11 @@ const file_reins_v1_pairing_proto_rawDesc = "" +
 	"\breusable\x18\x06 \x01(\bR\breusable\x129\n" +
 	"\n" +
 	"expires_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12\x12\n" +
-	"\x04uses\x18\b \x01(\x05R\x04uses\x1a9\n" +
+	"\x04uses\x18\b \x01(\x05R\x04uses\x12'\n" +
+	"\x0frequire_sandbox\x18\t \x01(\bR\x0erequireSandbox\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xff\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa8\x04\n" +
 	"\x06Member\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04role\x18\x02 \x01(\tR\x04role\x12\x12\n" +
@@ -753,7 +772,8 @@ const file_reins_v1_pairing_proto_rawDesc = "" +
 	"\x05facts\x18\n" +
 	" \x01(\v2\x13.reins.v1.NodeFactsR\x05facts\x12\x18\n" +
 	"\aaddress\x18\v \x01(\tR\aaddress\x12=\n" +
-	"\fconnected_at\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\vconnectedAt\x1a9\n" +
+	"\fconnected_at\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\vconnectedAt\x12'\n" +
+	"\x0frequire_sandbox\x18\r \x01(\bR\x0erequireSandbox\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xbe\x01\n" +
