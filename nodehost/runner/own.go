@@ -17,7 +17,9 @@ import (
 func (r *Runner) ownPolicy(edit *pb.PolicyEdit) (*pb.OwnPolicy, error) {
 	own := &pb.OwnPolicy{}
 	if edit.Change != nil {
-		if !r.RemotePolicy {
+		// Taking an allow rule away loosens nothing, so the gateway's own host lets its operators do that.
+		revokes := r.Settings == nil && r.SentApprovals == nil && edit.GetRemove() != "" && edit.RemoveFrom == string(approvalsfile.Allowlist)
+		if !r.RemotePolicy && !revokes {
 			return nil, rpc.Denied("%s takes no changes of policy from the gateway: run `reins policy` there, or start reins-node with --allow-remote-policy", r.Name)
 		}
 		var err error

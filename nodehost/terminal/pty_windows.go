@@ -27,7 +27,7 @@ func (t *Terminal) open(size Size) (slave *os.File, err error) {
 	output, theirOutput, err := os.Pipe()
 	if err == nil {
 		defer theirOutput.Close()
-		err = windows.CreatePseudoConsole(size.coord(), windows.Handle(theirInput.Fd()), windows.Handle(theirOutput.Fd()), 0, &t.device.console)
+		err = windows.CreatePseudoConsole(coord(size), windows.Handle(theirInput.Fd()), windows.Handle(theirOutput.Fd()), 0, &t.device.console)
 	}
 	if err != nil {
 		_, _ = input.Close(), output.Close()
@@ -37,7 +37,7 @@ func (t *Terminal) open(size Size) (slave *os.File, err error) {
 	return nil, nil
 }
 
-func (s Size) coord() windows.Coord { return windows.Coord{X: int16(s.Cols), Y: int16(s.Rows)} }
+func coord(s Size) windows.Coord { return windows.Coord{X: int16(s.Cols), Y: int16(s.Rows)} }
 
 // Console returns the handle that a program is attached to as it is created.
 func (t *Terminal) Console() uintptr {
@@ -52,7 +52,7 @@ func (t *Terminal) setSize(size Size) error {
 	if t.device.console == 0 {
 		return os.ErrClosed
 	}
-	if err := windows.ResizePseudoConsole(t.device.console, size.coord()); err != nil {
+	if err := windows.ResizePseudoConsole(t.device.console, coord(size)); err != nil {
 		return fmt.Errorf("resizing the pseudoconsole: %w", err)
 	}
 	return nil

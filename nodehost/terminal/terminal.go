@@ -1,11 +1,5 @@
 // Package terminal is a pseudo-terminal together with the screen that a person
 // would see on it. It knows nothing about processes, runs or logs.
-//
-// Output passes four stages. The scanner cuts it into bounded tokens. The
-// display keeps modes and pen, answers queries, and reduces the rest to a few
-// safe drawing commands. The backlog holds those, less what can't be seen any
-// more. The grid runs them on the emulator, which is slow and large, and so
-// exists only while somebody is looking.
 package terminal
 
 import (
@@ -13,31 +7,18 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/reins/reins/services/screen"
 )
 
 // idleAfter is how long the emulator outlives its last use.
 const idleAfter = time.Second
 
-// Size is in cells. Callers keep it within 1..1000 by 1..500.
-type Size struct{ Cols, Rows int }
-
-// Modes are the program's choices that change what keys and pastes send.
-type Modes struct{ ApplicationCursor, ApplicationKeypad, BracketedPaste bool }
-
-// Screen is what the terminal shows at one moment.
-type Screen struct {
-	Size
-	// Text is the rows joined by "\n", without trailing blanks or trailing empty rows.
-	Text string
-	// CursorRow and CursorCol count from 0.
-	CursorRow, CursorCol int
-	Alternate            bool
-	// Repaint brings a real terminal of this size to the same state. It may end
-	// inside a sequence, which the output from Fed on completes. Don't change it.
-	Repaint []byte
-	// Fed counts the bytes of output behind this screen.
-	Fed int64
-}
+// Size and Screen are those of the terminal's display.
+type (
+	Size   = screen.Size
+	Screen = screen.Screen
+)
 
 // Terminal is safe for concurrent use.
 type Terminal struct {
@@ -45,11 +26,11 @@ type Terminal struct {
 	device device
 	answer func([]byte)
 	// modes copies the display's, so that typing never waits for the emulator.
-	modes atomic.Uint32
+	modes atomic.Value
 
 	mu sync.Mutex
 	// display is nil after Close, which sets last.
-	display *display
+	display *screen.Display
 	last    Screen
 	idle    *time.Timer
 }
@@ -68,7 +49,7 @@ func Open(size Size, answer func([]byte)) (t *Terminal, slave *os.File, err erro
 }
 
 func newTerminal(size Size, answer func([]byte)) *Terminal {
-	return &Terminal{answer: answer, display: newDisplay(size, answer != nil)}
+	return &Terminal{answer: answer, display: screen.New(size, answer != nil)}
 }
 
 // Master has the output. On Unix it is non-blocking, so deadlines and Close interrupt it. Its reader may close it.
@@ -77,9 +58,9 @@ func (t *Terminal) Master() *os.File { return t.master }
 // Feed takes every byte read from Master, in order. It does not keep the slice.
 func (t *Terminal) Feed(output []byte) {
 	var replies []byte
-	t.with(func(d *display) {
-		replies = d.feed(output)
-		t.modes.Store(uint32(d.modes))
+	t.with(func(d *screen.Display) {
+		replies = d.Feed(output)
+		t.modes.Store(d.Modes())
 	})
 	if len(replies) > 0 {
 		t.answer(replies)
@@ -89,24 +70,24 @@ func (t *Terminal) Feed(output []byte) {
 // Resize changes the screen and tells the program. Lines are cut, not wrapped again.
 func (t *Terminal) Resize(size Size) error {
 	err := os.ErrClosed
-	t.with(func(d *display) {
+	t.with(func(d *screen.Display) {
 		if err = t.setSize(size); err == nil {
-			d.resize(size)
+			d.Resize(size)
 		}
 	})
 	return err
 }
 
 // Modes returns the modes as of the last Feed.
-func (t *Terminal) Modes() Modes {
-	m := modeSet(t.modes.Load())
-	return Modes{m.has(cursorKeys), m.has(keypad), m.has(bracketedPaste)}
+func (t *Terminal) Modes() screen.Modes {
+	modes, _ := t.modes.Load().(screen.Modes)
+	return modes
 }
 
 // Screen returns the present screen, or after Close the last one.
-func (t *Terminal) Screen() (screen Screen) {
-	if t.with(func(d *display) { screen = d.screen() }) {
-		return screen
+func (t *Terminal) Screen() (now Screen) {
+	if t.with(func(d *screen.Display) { now = d.Screen() }) {
+		return now
 	}
 	return t.last
 }
@@ -118,7 +99,7 @@ func (t *Terminal) Close() Screen {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.display != nil {
-		t.last, t.display = t.display.screen(), nil
+		t.last, t.display = t.display.Screen(), nil
 	}
 	if t.idle != nil {
 		t.idle.Stop()
@@ -127,7 +108,7 @@ func (t *Terminal) Close() Screen {
 }
 
 // with runs use under the lock, unless the terminal is closed.
-func (t *Terminal) with(use func(*display)) (open bool) {
+func (t *Terminal) with(use func(*screen.Display)) (open bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.display == nil {
@@ -135,9 +116,9 @@ func (t *Terminal) with(use func(*display)) (open bool) {
 	}
 	use(t.display)
 	switch {
-	case !t.display.grid.awake():
+	case !t.display.Awake():
 	case t.idle == nil:
-		t.idle = time.AfterFunc(idleAfter, func() { t.with((*display).sleep) })
+		t.idle = time.AfterFunc(idleAfter, func() { t.with((*screen.Display).Sleep) })
 	default:
 		t.idle.Reset(idleAfter)
 	}
@@ -151,5 +132,5 @@ func (t *Terminal) Size() Size {
 	if t.display == nil {
 		return t.last.Size
 	}
-	return t.display.size
+	return t.display.Size()
 }

@@ -30,7 +30,7 @@ func start(t *testing.T, name string, args ...string) *program {
 		t.Skipf("needs %s", name)
 	}
 	p := &program{t: t, cmd: exec.Command(name, args...), changed: make(chan struct{}, 1)}
-	term, slave, err := Open(Size{60, 10}, func(reply []byte) { _, _ = p.Master().Write(reply) })
+	term, slave, err := Open(Size{Cols: 60, Rows: 10}, func(reply []byte) { _, _ = p.Master().Write(reply) })
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -135,8 +135,8 @@ func TestPython(t *testing.T) {
 func TestResizeSignalsTheProgram(t *testing.T) {
 	p := start(t, "sh", "-c", "trap 'stty size' WINCH; stty size; while :; do sleep 0.05; done")
 	p.await("10 60")
-	p.must(p.Resize(Size{40, 4}))
-	if screen := p.await("10 60\n4 40"); screen.Size != (Size{40, 4}) {
+	p.must(p.Resize(Size{Cols: 40, Rows: 4}))
+	if screen := p.await("10 60\n4 40"); screen.Size != (Size{Cols: 40, Rows: 4}) {
 		t.Errorf("the screen is %v", screen.Size)
 	}
 }
@@ -176,7 +176,7 @@ func TestCloseEndsABlockedWrite(t *testing.T) {
 	}()
 	p.await("unread")
 	p.Close()
-	if <-result == nil || !errors.Is(p.Resize(Size{5, 5}), os.ErrClosed) {
+	if <-result == nil || !errors.Is(p.Resize(Size{Cols: 5, Rows: 5}), os.ErrClosed) {
 		t.Error("a closed terminal took input or a size")
 	}
 }
@@ -184,7 +184,7 @@ func TestCloseEndsABlockedWrite(t *testing.T) {
 func TestTerminalsLeaveNothingBehind(t *testing.T) {
 	defer goleak.VerifyNone(t)
 	use := func() (descriptors int) {
-		term, slave, err := Open(Size{20, 5}, func([]byte) {})
+		term, slave, err := Open(Size{Cols: 20, Rows: 5}, func([]byte) {})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -5,13 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -24,7 +22,7 @@ import (
 	"github.com/reins/reins/services/home"
 	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/pairing"
-	"github.com/reins/reins/services/policy"
+	"github.com/reins/reins/services/policyview"
 	"github.com/reins/reins/services/rulepattern"
 	"github.com/reins/reins/services/runview"
 )
@@ -95,32 +93,6 @@ func checkPolicy() *cobra.Command {
 	return cmd
 }
 
-type levelRow struct {
-	Layer           string `json:"layer"`
-	Security        string `json:"security,omitempty"`
-	Ask             string `json:"ask,omitempty"`
-	AskFallback     string `json:"askFallback,omitempty"`
-	AutoAllowSkills *bool  `json:"autoAllowSkills,omitempty"`
-}
-
-type ruleRow struct {
-	ID         string `json:"id,omitempty"`
-	Agent      string `json:"agent"`
-	List       string `json:"list"`
-	Pattern    string `json:"pattern"`
-	Rule       string `json:"rule"`
-	LastUsedAt string `json:"lastUsedAt,omitempty"`
-}
-
-type policyView struct {
-	Agent    string     `json:"agent"`
-	Security string     `json:"security"`
-	Ask      string     `json:"ask"`
-	Layers   []levelRow `json:"layers"`
-	SafeBins []string   `json:"safeBins"`
-	Rules    []ruleRow  `json:"rules"`
-}
-
 func showPolicy() *cobra.Command {
 	var asJSON bool
 	var who caller
@@ -144,11 +116,11 @@ func showPolicy() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("%s: %w", config.ApprovalsFileName, err)
 			}
-			view := viewPolicy(strings.ToLower(cmp.Or(about.GetAgent(), who.agent, identity.DefaultName)), response.Policy.GetPolicy(), file)
+			view := policyview.Of(strings.ToLower(cmp.Or(about.GetAgent(), who.agent, identity.DefaultName)), response.Policy.GetPolicy(), file)
 			if asJSON {
 				return printJSON(view)
 			}
-			return view.print()
+			return printPolicy(view)
 		}),
 	}
 	who.flags(cmd)
@@ -157,47 +129,7 @@ func showPolicy() *cobra.Command {
 	return cmd
 }
 
-func viewPolicy(agent string, given *pb.Policy, file *config.Approvals) policyView {
-	view := policyView{Agent: agent, SafeBins: given.GetSafeBins(), Rules: []ruleRow{}}
-	for _, level := range given.GetLevels() {
-		if level.Security != "" || level.Ask != "" {
-			view.Layers = append(view.Layers, levelRow{Layer: level.Layer, Security: level.Security, Ask: level.Ask})
-		}
-	}
-	levels, keys := file.For(agent)
-	view.Layers = append(view.Layers, levelRow{
-		Layer: "exec-approvals.json", Security: string(levels.Security), Ask: string(levels.Ask),
-		AskFallback: string(cmp.Or(levels.AskFallback, config.SecurityDeny)), AutoAllowSkills: levels.AutoAllowSkills,
-	})
-	securities, asks := config.SecurityFull.Values(), config.AskOff.Values()
-	var security, ask int
-	for _, layer := range view.Layers {
-		security, ask = max(security, slices.Index(securities, layer.Security)), max(ask, slices.Index(asks, layer.Ask))
-	}
-	view.Security, view.Ask = securities[security], asks[ask]
-	if view.Ask == string(config.AskOnMiss) && policy.Merge(given, file, agent, time.Now()).DeniesMisses() {
-		view.Ask = string(config.AskOff)
-	}
-	for _, key := range slices.Compact(keys) {
-		entry := file.Agents[key]
-		for _, preset := range entry.Presets {
-			view.Rules = append(view.Rules, ruleRow{Agent: key, List: "preset", Pattern: preset, Rule: preset})
-		}
-		lists := map[string][]config.Rule{"allow": entry.Allowlist, "ask": entry.Asklist, "deny": entry.Denylist, "inactive": entry.Inactive}
-		for _, list := range slices.Sorted(maps.Keys(lists)) {
-			for _, rule := range lists[list] {
-				row := ruleRow{ID: rule.ID, Agent: key, List: list, Pattern: rule.Pattern, Rule: approvalsfile.Describe(rule)}
-				if rule.LastUsedAt > 0 {
-					row.LastUsedAt = time.UnixMilli(int64(rule.LastUsedAt)).UTC().Format(time.RFC3339)
-				}
-				view.Rules = append(view.Rules, row)
-			}
-		}
-	}
-	return view
-}
-
-func (v policyView) print() error {
+func printPolicy(v policyview.Policy) error {
 	fmt.Printf("Agent %s: security %s, ask %s. Safe bins: %s\n\n", v.Agent, v.Security, v.Ask, runview.OneLine(cmp.Or(strings.Join(v.SafeBins, " "), "none"), 500))
 	layers := [][]string{{"LAYER", "SECURITY", "ASK", "FALLBACK"}}
 	for _, layer := range v.Layers {
@@ -358,7 +290,7 @@ func noteIfIdle(agent string, host *pb.OwnPolicy) {
 	if err != nil {
 		return
 	}
-	switch view := viewPolicy(agent, host.Policy, file); {
+	switch view := policyview.Of(agent, host.Policy, file); {
 	case view.Security == string(config.SecurityDeny):
 		notify("this has no effect while security is deny, since nothing runs: see `reins policy show`")
 	case view.Security == string(config.SecurityFull) && view.Ask != string(config.AskAlways):

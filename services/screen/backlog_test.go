@@ -1,4 +1,4 @@
-package terminal
+package screen
 
 import (
 	"bytes"
@@ -41,10 +41,10 @@ func drawOutput(t *rapid.T, pieces, between []string) (output []byte) {
 }
 
 // unskipped emulates each byte as it comes, which leaves nothing to cut.
-func unskipped(size Size, output []byte) *display {
-	d := newDisplay(size, true)
+func unskipped(size Size, output []byte) *Display {
+	d := New(size, true)
 	for i := range output {
-		d.feed(output[i : i+1])
+		d.Feed(output[i : i+1])
 		d.catchUp()
 	}
 	return d
@@ -60,24 +60,24 @@ func sameScreen(t rapid.TB, got, want Screen) {
 func TestSkippingChunkingAndSleepChangeNothing(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		size, output := drawSize(t), drawOutput(t, floodPieces, otherPieces)
-		d, want := newDisplay(size, true), unskipped(size, output).screen()
+		d, want := New(size, true), unskipped(size, output).Screen()
 		for len(output) > 0 {
 			n := rapid.IntRange(1, len(output)).Draw(t, "chunk")
-			d.feed(output[:n])
+			d.Feed(output[:n])
 			if output = output[n:]; rapid.IntRange(0, 9).Draw(t, "look") == 9 {
-				d.screen()
-				d.sleep()
+				d.Screen()
+				d.Sleep()
 			}
 		}
-		sameScreen(t, d.screen(), want)
+		sameScreen(t, d.Screen(), want)
 	})
 }
 
 func TestPlainFloodsMatchTheBareEmulator(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		size, output := drawSize(t), drawOutput(t, plainPieces, nil)
-		d, bare := newDisplay(size, false), vt.NewEmulator(size.Cols, size.Rows)
-		d.feed(output)
+		d, bare := New(size, false), vt.NewEmulator(size.Cols, size.Rows)
+		d.Feed(output)
 		d.catchUp()
 		_, _ = bare.Write(output)
 		if got, want := d.grid.emulator.Render(), bare.Render(); got != want || d.grid.cursor() != bare.CursorPosition() {
@@ -96,13 +96,13 @@ func TestRepaintAndTheRestGiveTheSameScreen(t *testing.T) {
 	}
 	seeded.Check(t, func(t *rapid.T) {
 		size, output := drawSize(t), drawOutput(t, floodPieces, between)
-		d, joined := newDisplay(size, false), newDisplay(size, false)
-		d.feed(output[:rapid.IntRange(0, len(output)).Draw(t, "join")])
-		at := d.screen()
-		d.feed(output[at.Fed:])
-		joined.feed(append(at.Repaint, output[at.Fed:]...))
+		d, joined := New(size, false), New(size, false)
+		d.Feed(output[:rapid.IntRange(0, len(output)).Draw(t, "join")])
+		at := d.Screen()
+		d.Feed(output[at.Fed:])
+		joined.Feed(append(at.Repaint, output[at.Fed:]...))
 		joined.fed = d.fed
-		sameScreen(t, joined.screen(), d.screen())
+		sameScreen(t, joined.Screen(), d.Screen())
 	})
 }
 
@@ -117,8 +117,8 @@ var floods = map[string]string{
 
 func TestFloodsDoNotReachTheEmulator(t *testing.T) {
 	for name, unit := range floods {
-		d := newDisplay(Size{120, 30}, true)
-		if d.feed(bytes.Repeat([]byte(unit), 1<<20/len(unit))); d.grid.awake() {
+		d := New(Size{120, 30}, true)
+		if d.Feed(bytes.Repeat([]byte(unit), 1<<20/len(unit))); d.grid.awake() {
 			t.Errorf("%s woke the emulator", name)
 		}
 	}
@@ -130,15 +130,15 @@ func FuzzDisplay(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, before, after []byte, first, second uint8) {
 		size := func(b uint8) Size { return Size{int(b&15) + 1, int(b>>4&7) + 1} }
-		d, want := newDisplay(size(first), true), unskipped(size(first), before)
-		d.feed(before)
-		for _, each := range []*display{d, want} {
-			each.resize(size(second))
-			each.feed(after)
+		d, want := New(size(first), true), unskipped(size(first), before)
+		d.Feed(before)
+		for _, each := range []*Display{d, want} {
+			each.Resize(size(second))
+			each.Feed(after)
 		}
-		d.sleep()
-		s := d.screen()
-		sameScreen(t, s, want.screen())
+		d.Sleep()
+		s := d.Screen()
+		sameScreen(t, s, want.Screen())
 		possibleScreen(t, s)
 	})
 }
@@ -147,11 +147,11 @@ func FuzzDisplay(f *testing.F) {
 func TestNoSequenceBreaksTheEmulator(t *testing.T) {
 	sequence := rapid.StringMatching(`\x1b\[\??((|0|1|2|3|4|5|6|7|38|47|1049|99999999999999999999)[;:]?){0,4}[@-~]|\x1b[0-~]|[世a\x{301}\n\t\x08]{1,9}`)
 	seeded.Check(t, func(t *rapid.T) {
-		d := newDisplay(drawSize(t), true)
+		d := New(drawSize(t), true)
 		for range 10 {
-			d.feed([]byte(strings.Join(rapid.SliceOfN(sequence, 30, 30).Draw(t, "output"), "")))
-			d.resize(drawSize(t))
-			possibleScreen(t, d.screen())
+			d.Feed([]byte(strings.Join(rapid.SliceOfN(sequence, 30, 30).Draw(t, "output"), "")))
+			d.Resize(drawSize(t))
+			possibleScreen(t, d.Screen())
 		}
 	})
 }

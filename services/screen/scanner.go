@@ -1,4 +1,4 @@
-package terminal
+package screen
 
 import (
 	"slices"
@@ -34,7 +34,7 @@ type scanner struct {
 	params ansi.Params
 }
 
-func (s *scanner) scan(data []byte, d *display) {
+func (s *scanner) scan(data []byte, d *Display) {
 	for len(data) > 0 {
 		switch s.state {
 		case inText:
@@ -52,7 +52,7 @@ func (s *scanner) scan(data []byte, d *display) {
 	}
 }
 
-func (s *scanner) scanText(data []byte, d *display) (rest []byte) {
+func (s *scanner) scanText(data []byte, d *Display) (rest []byte) {
 	for len(data) > 0 {
 		size := printablePrefix(data)
 		switch b := data[0]; {
@@ -77,7 +77,7 @@ func (s *scanner) scanText(data []byte, d *display) (rest []byte) {
 	return nil
 }
 
-func (s *scanner) scanSequence(data []byte, d *display) (rest []byte) {
+func (s *scanner) scanSequence(data []byte, d *Display) (rest []byte) {
 	for i, b := range data {
 		if interrupts(b) || b >= utf8.RuneSelf {
 			s.state = inText
@@ -103,7 +103,7 @@ func (s *scanner) scanSequence(data []byte, d *display) (rest []byte) {
 	return nil
 }
 
-func (s *scanner) finishSequence(d *display) {
+func (s *scanner) finishSequence(d *Display) {
 	switch {
 	case len(s.held) == maxSequence:
 	case s.state == inEscape:
@@ -116,7 +116,7 @@ func (s *scanner) finishSequence(d *display) {
 	s.state = inText
 }
 
-func (s *scanner) scanString(data []byte, d *display) (rest []byte) {
+func (s *scanner) scanString(data []byte, d *Display) (rest []byte) {
 	osc := s.held[1] == ']'
 	end := slices.IndexFunc(data, func(b byte) bool { return interrupts(b) || osc && b == ansi.BEL })
 	if end < 0 {

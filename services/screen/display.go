@@ -1,4 +1,4 @@
-package terminal
+package screen
 
 import (
 	"unicode/utf8"
@@ -18,8 +18,9 @@ const (
 	space     = ' ' << parser.IntermedShift
 )
 
-// display follows all that needs neither the cells nor the cursor's position.
-type display struct {
+// Display is a screen that output draws on. It follows by itself all that needs neither the cells nor
+// the cursor's position. It is not safe for concurrent use.
+type Display struct {
 	scanner scanner
 	backlog backlog
 	grid    grid
@@ -53,15 +54,16 @@ type brush struct {
 // region is the rows that scroll, from 1 and inclusive.
 type region struct{ top, bottom int }
 
-func newDisplay(size Size, answering bool) *display {
-	d := &display{size: size, answering: answering, grid: newGrid(size), region: region{1, size.Rows}}
+// New returns an empty screen. With answering, Feed replies to the program's queries.
+func New(size Size, answering bool) *Display {
+	d := &Display{size: size, answering: answering, grid: newGrid(size), region: region{1, size.Rows}}
 	d.modes = autoWrap.bit() | cursorVisible.bit()
 	d.barrier()
 	return d
 }
 
-// feed returns the replies that output asks for.
-func (d *display) feed(output []byte) (replies []byte) {
+// Feed returns the replies that output asks for.
+func (d *Display) Feed(output []byte) (replies []byte) {
 	d.fed += int64(len(output))
 	d.scanner.scan(output, d)
 	replies, d.replies = d.replies, nil
@@ -69,20 +71,21 @@ func (d *display) feed(output []byte) (replies []byte) {
 }
 
 // catchUp brings the grid up to date.
-func (d *display) catchUp() {
+func (d *Display) catchUp() {
 	d.grid.wake()
 	d.grid.run(d.backlog.commands)
 	d.backlog.commands, d.backlog.sweeps = d.backlog.commands[:0], 0
 	d.barrier()
 }
 
-func (d *display) makeRoom() {
+func (d *Display) makeRoom() {
 	if d.backlog.full() {
 		d.catchUp()
 	}
 }
 
-func (d *display) sleep() {
+// Sleep frees the emulator until somebody looks again.
+func (d *Display) Sleep() {
 	if d.grid.awake() {
 		d.catchUp()
 		d.grid.sleep(d.pen)
@@ -90,7 +93,8 @@ func (d *display) sleep() {
 	}
 }
 
-func (d *display) resize(size Size) {
+// Resize cuts lines, and does not wrap them again.
+func (d *Display) Resize(size Size) {
 	if size != d.size {
 		d.catchUp()
 		d.grid.resize(size)
@@ -100,20 +104,20 @@ func (d *display) resize(size Size) {
 }
 
 // barrier keeps all that is in the backlog from being skipped.
-func (d *display) barrier() {
+func (d *Display) barrier() {
 	ordinary := d.modes.has(autoWrap) && !d.modes.has(insertMode)
 	d.backlog.restart(d.size, ordinary && d.region == region{1, d.size.Rows}, ordinary)
 }
 
 // draw adds a command whose effect the backlog does not understand.
-func (d *display) draw(final byte, params ...int) {
+func (d *Display) draw(final byte, params ...int) {
 	d.backlog.add(final, params...)
 	d.barrier()
 	d.makeRoom()
 }
 
 // text takes printable ASCII.
-func (d *display) text(text []byte) {
+func (d *Display) text(text []byte) {
 	if d.lineDrawing[d.shift] {
 		for _, b := range text {
 			r := rune(b)
@@ -129,7 +133,7 @@ func (d *display) text(text []byte) {
 	d.makeRoom()
 }
 
-func (d *display) char(r rune) {
+func (d *Display) char(r rune) {
 	if r >= ansi.PAD && r <= ansi.APC {
 		return
 	}
@@ -140,7 +144,7 @@ func (d *display) char(r rune) {
 	d.makeRoom()
 }
 
-func (d *display) control(b byte) {
+func (d *Display) control(b byte) {
 	switch b {
 	case ansi.CR:
 		d.backlog.carriageReturn(&d.pen)
@@ -157,7 +161,7 @@ func (d *display) control(b byte) {
 }
 
 // escape takes what follows ESC.
-func (d *display) escape(body []byte) {
+func (d *Display) escape(body []byte) {
 	switch string(body) {
 	case "7":
 		d.save()
@@ -183,7 +187,7 @@ func (d *display) escape(body []byte) {
 	}
 }
 
-func (d *display) sequence(command ansi.Cmd, params ansi.Params) {
+func (d *Display) sequence(command ansi.Cmd, params ansi.Params) {
 	first, final := param(params, 0), command.Final()
 	count := max(first, 1)
 	switch command {
@@ -240,23 +244,23 @@ func modeOf(command ansi.Cmd, number int) mode {
 }
 
 // rowOffset is the number of rows above the one that the program calls the first.
-func (d *display) rowOffset() int {
+func (d *Display) rowOffset() int {
 	if d.modes.has(originMode) {
 		return d.region.top - 1
 	}
 	return 0
 }
 
-func (d *display) absoluteRow(row int) int {
+func (d *Display) absoluteRow(row int) int {
 	if d.modes.has(originMode) {
 		return min(row+d.rowOffset(), d.region.bottom)
 	}
 	return row
 }
 
-func (d *display) home() { d.draw('H', d.absoluteRow(1), 1) }
+func (d *Display) home() { d.draw('H', d.absoluteRow(1), 1) }
 
-func (d *display) setRegion(top, bottom int) {
+func (d *Display) setRegion(top, bottom int) {
 	if bottom == 0 || bottom > d.size.Rows {
 		bottom = d.size.Rows
 	}
@@ -267,7 +271,7 @@ func (d *display) setRegion(top, bottom int) {
 	}
 }
 
-func (d *display) setMode(m mode, on bool) {
+func (d *Display) setMode(m mode, on bool) {
 	d.modes.set(m, on)
 	switch m {
 	case insertMode:
@@ -294,22 +298,22 @@ func (d *display) setMode(m mode, on bool) {
 	}
 }
 
-func (d *display) save() {
+func (d *Display) save() {
 	d.saved[d.page] = d.brush
 	d.draw('s')
 }
 
-func (d *display) restore() {
+func (d *Display) restore() {
 	d.setBrush(d.saved[d.page])
 	d.draw('u')
 }
 
-func (d *display) setBrush(b brush) {
+func (d *Display) setBrush(b brush) {
 	d.brush = b
 	d.backlog.commands = appendPen(d.backlog.commands, b.pen)
 }
 
-func (d *display) softReset() {
+func (d *Display) softReset() {
 	d.modes &^= originMode.bit() | cursorKeys.bit() | keypad.bit()
 	d.modes.set(cursorVisible, true)
 	d.setMode(insertMode, false)
@@ -319,7 +323,7 @@ func (d *display) softReset() {
 	d.draw('r', 1, d.size.Rows)
 }
 
-func (d *display) reset() {
+func (d *Display) reset() {
 	d.setMode(alternate, false)
 	d.modes, d.saved, d.cursorStyle = 0, [2]brush{}, 0
 	d.softReset()

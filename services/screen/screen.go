@@ -1,4 +1,11 @@
-package terminal
+// Package screen emulates what a person would see on a terminal. It is pure.
+//
+// Output passes four stages. The scanner cuts it into bounded tokens. The
+// display keeps modes and pen, answers queries, and reduces the rest to a few
+// safe drawing commands. The backlog holds those, less what can't be seen any
+// more. The grid runs them on the emulator, which is slow and large, and so
+// exists only while somebody is looking.
+package screen
 
 import (
 	"fmt"
@@ -7,10 +14,43 @@ import (
 	"github.com/charmbracelet/x/ansi"
 )
 
+// Size is in cells. Callers keep it within 1..1000 by 1..500.
+type Size struct{ Cols, Rows int }
+
+// Modes are the program's choices that change what keys and pastes send.
+type Modes struct{ ApplicationCursor, ApplicationKeypad, BracketedPaste bool }
+
+// Screen is what the terminal shows at one moment.
+type Screen struct {
+	Size
+	// Text is the rows joined by "\n", without trailing blanks or trailing empty rows.
+	Text string
+	// CursorRow and CursorCol count from 0.
+	CursorRow, CursorCol int
+	Alternate            bool
+	// Repaint brings a real terminal of this size to the same state. It may end
+	// inside a sequence, which the output from Fed on completes. Don't change it.
+	Repaint []byte
+	// Fed counts the bytes of output behind this screen.
+	Fed int64
+}
+
+// Size returns the size without waking the emulator.
+func (d *Display) Size() Size { return d.size }
+
+// Modes returns the modes as of the last Feed.
+func (d *Display) Modes() Modes {
+	return Modes{d.modes.has(cursorKeys), d.modes.has(keypad), d.modes.has(bracketedPaste)}
+}
+
+// Awake reports whether there is an emulator for Sleep to free.
+func (d *Display) Awake() bool { return d.grid.awake() }
+
 // cleanSlate undoes whatever would disturb drawing, and clears the screen.
 const cleanSlate = "\x1b[m\x1b(B\x0f\x1b[4l\x1b[?6l\x1b[r\x1b[H\x1b[J"
 
-func (d *display) screen() Screen {
+// Screen returns what shows now.
+func (d *Display) Screen() Screen {
 	d.catchUp()
 	cursor := d.grid.cursor()
 	return Screen{
@@ -19,7 +59,7 @@ func (d *display) screen() Screen {
 	}
 }
 
-func (d *display) repaint() []byte {
+func (d *Display) repaint() []byte {
 	g := &d.grid
 	out := []byte(cleanSlate)
 	if g.main != nil {

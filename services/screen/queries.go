@@ -1,4 +1,4 @@
-package terminal
+package screen
 
 import (
 	"fmt"
@@ -12,7 +12,7 @@ const maxReplies = 4 << 10
 
 // answer replies to a query as xterm does. The emulator sees none, because it
 // would write its own reply to a pipe that blocks.
-func (d *display) answer(command ansi.Cmd, what int) {
+func (d *Display) answer(command ansi.Cmd, what int) {
 	if !d.listening() {
 		return
 	}
@@ -40,7 +40,7 @@ func (d *display) answer(command ansi.Cmd, what int) {
 	}
 }
 
-func (d *display) setting(m mode) ansi.ModeSetting {
+func (d *Display) setting(m mode) ansi.ModeSetting {
 	isPage := m == oldAlternate || m == alternate || m == alternateAndCursor
 	switch {
 	case d.modes.has(m), isPage && d.page == 1:
@@ -53,7 +53,7 @@ func (d *display) setting(m mode) ansi.ModeSetting {
 
 // answerColors takes an operating system command and the byte that ended it.
 // Text and cursor are always white on black.
-func (d *display) answerColors(command string, end byte) {
+func (d *Display) answerColors(command string, end byte) {
 	if !d.listening() || !strings.HasSuffix(command, ";?") || end != ansi.BEL && end != ansi.ESC {
 		return
 	}
@@ -75,8 +75,8 @@ func (d *display) answerColors(command string, end byte) {
 	d.reply("]%srgb:%04x/%04x/%04x%s", strings.TrimSuffix(command, "?"), r, g, b, terminator)
 }
 
-func (d *display) listening() bool { return d.answering && len(d.replies) < maxReplies }
+func (d *Display) listening() bool { return d.answering && len(d.replies) < maxReplies }
 
-func (d *display) reply(format string, values ...any) {
+func (d *Display) reply(format string, values ...any) {
 	d.replies = fmt.Appendf(append(d.replies, ansi.ESC), format, values...)
 }

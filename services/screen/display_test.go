@@ -1,11 +1,12 @@
-package terminal
+package screen
 
 import (
 	"bytes"
+	"reflect"
 	"strings"
 	"testing"
-	"testing/synctest"
-	"time"
+
+	uv "github.com/charmbracelet/ultraviolet"
 )
 
 func TestScreen(t *testing.T) {
@@ -39,9 +40,9 @@ func TestScreen(t *testing.T) {
 		{"tabs", "\x1b[3G\x1bH\r\tx\ty", "  x  y", 0, 5},
 		{"reset", "\x1b[?1049h\x1b(0a\x1bcq", "q", 0, 1},
 	} {
-		d := newDisplay(Size{6, 3}, false)
-		d.feed([]byte(c.output))
-		if s := d.screen(); s.Text != c.text || s.CursorRow != c.row || s.CursorCol != c.col {
+		d := New(Size{6, 3}, false)
+		d.Feed([]byte(c.output))
+		if s := d.Screen(); s.Text != c.text || s.CursorRow != c.row || s.CursorCol != c.col {
 			t.Errorf("%s: got %q at %d,%d, want %q at %d,%d", c.name, s.Text, s.CursorRow, s.CursorCol, c.text, c.row, c.col)
 		}
 	}
@@ -62,10 +63,10 @@ func TestAnswers(t *testing.T) {
 		// Titles and the clipboard would let output type what it likes.
 		"\x1b]0;x\a\x1b[21t\x1b]52;c;?\a\x1b]4;1;?\rx;?\a": "",
 	} {
-		if got := newDisplay(Size{80, 24}, true).feed([]byte(query)); string(got) != want {
+		if got := New(Size{80, 24}, true).Feed([]byte(query)); string(got) != want {
 			t.Errorf("%q: got %q, want %q", query, got, want)
 		}
-		if got := newDisplay(Size{80, 24}, false).feed([]byte(query)); got != nil {
+		if got := New(Size{80, 24}, false).Feed([]byte(query)); got != nil {
 			t.Errorf("%q: answered %q in a real terminal's place", query, got)
 		}
 	}
@@ -73,20 +74,20 @@ func TestAnswers(t *testing.T) {
 
 func TestResizeKeepsTheCursorsLine(t *testing.T) {
 	for _, around := range [][2]string{{"", ""}, {"\x1b[?1049h\x1b[H", "\x1b[?1049l"}} {
-		d := newDisplay(Size{8, 4}, false)
-		d.feed([]byte("1\r\n2\r\n3 is cut\r\n$ " + around[0]))
-		d.resize(Size{4, 2})
-		d.feed([]byte(around[1] + "x"))
-		if got := d.screen().Text; got != "3 is\n$ x" {
+		d := New(Size{8, 4}, false)
+		d.Feed([]byte("1\r\n2\r\n3 is cut\r\n$ " + around[0]))
+		d.Resize(Size{4, 2})
+		d.Feed([]byte(around[1] + "x"))
+		if got := d.Screen().Text; got != "3 is\n$ x" {
 			t.Errorf("%q: got %q", around, got)
 		}
 	}
 }
 
 func TestRepaintCarriesColoursAndModes(t *testing.T) {
-	d := newDisplay(Size{20, 5}, false)
-	d.feed([]byte("\x1b[2;4r\x1b[31mred\x1b[0;44m\x1b[?1;1002;2004h\x1b[?25l\x1b=\x1b[3"))
-	repaint := string(d.screen().Repaint)
+	d := New(Size{20, 5}, false)
+	d.Feed([]byte("\x1b[2;4r\x1b[31mred\x1b[0;44m\x1b[?1;1002;2004h\x1b[?25l\x1b=\x1b[3"))
+	repaint := string(d.Screen().Repaint)
 	for _, want := range []string{"\x1b[31mred", "\x1b[44m", "\x1b[2;4r", "[?1h", "[?1002h", "[?2004h", "[?25l", "\x1b=", "[1;4H"} {
 		if !strings.Contains(repaint, want) {
 			t.Errorf("%q lacks %q", repaint, want)
@@ -99,33 +100,22 @@ func TestEndlessOutputIsBounded(t *testing.T) {
 		{"\x1b]0;", "title"}, {"\x1bP", "data"}, {"\x1b[", "1;"}, {"\x1b", " "}, {"e", "\u0301"},
 		{"", "\x1b[6n"}, {"", "\x1b[31m"}, {"", "\x1b[K"}, {"x", "\x1b[99999999999999999999b"},
 	} {
-		d := newDisplay(Size{20, 5}, true)
-		replies := d.feed(append([]byte(c[0]), bytes.Repeat([]byte(c[1]), 100_000)...))
-		if held := len(replies) + cap(d.backlog.commands) + len(d.screen().Repaint); held > 64<<10 {
+		d := New(Size{20, 5}, true)
+		replies := d.Feed(append([]byte(c[0]), bytes.Repeat([]byte(c[1]), 100_000)...))
+		if held := len(replies) + cap(d.backlog.commands) + len(d.Screen().Repaint); held > 64<<10 {
 			t.Errorf("%q: %d bytes are held", c, held)
 		}
 	}
 }
 
-func TestTheEmulatorExistsOnlyInUse(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		term := newTerminal(Size{120, 30}, func([]byte) {})
-		awake := func() bool {
-			term.mu.Lock()
-			defer term.mu.Unlock()
-			return term.display.grid.awake()
-		}
-		term.Feed([]byte("\x1b[?1h\x1b[?2004h\x1b[c\x1b[32m$ "))
-		if modes := term.Modes(); awake() || modes != (Modes{ApplicationCursor: true, BracketedPaste: true}) {
-			t.Errorf("after a prompt: awake %v, modes %+v", awake(), modes)
-		}
-		before := term.Screen()
-		time.Sleep(2 * idleAfter)
-		if awake() {
-			t.Error("an idle terminal keeps its emulator")
-		}
-		sameScreen(t, term.Close(), before)
-		term.Feed([]byte("late"))
-		sameScreen(t, term.Screen(), before)
-	})
+func TestSpansJoinCellsThatLookAlike(t *testing.T) {
+	d := New(Size{20, 3}, false)
+	d.Feed([]byte("ab\x1b[1mcd\x1b[m中文\r\n$ "))
+	want := [][]Span{
+		{{Text: "ab"}, {Text: "cd", Style: uv.Style{Attrs: uv.AttrBold}}, {Text: "中", Wide: true}, {Text: "文", Wide: true}},
+		{{Text: "$ "}, {Text: " ", Cursor: true}}, nil,
+	}
+	if got := d.Spans(); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v", got)
+	}
 }
