@@ -165,8 +165,8 @@ func possibleScreen(t rapid.TB, s Screen) {
 func BenchmarkFeed(b *testing.B) {
 	for name, unit := range floods {
 		b.Run(name, func(b *testing.B) {
-			term := newTerminal(Size{120, 30}, func([]byte) {})
-			defer term.Close()
+			term := New(Size{120, 30}, true)
+			defer term.Screen()
 			chunk := bytes.Repeat([]byte(unit), 4096/len(unit)+1)
 			b.SetBytes(int64(len(chunk)))
 			for b.Loop() {
@@ -181,9 +181,9 @@ func BenchmarkLastScreen(b *testing.B) {
 		b.Run(fmt.Sprint(lines, " lines"), func(b *testing.B) {
 			output := bytes.Repeat([]byte(floods["plain lines"]), lines)
 			for b.Loop() {
-				term := newTerminal(Size{120, 30}, nil)
+				term := New(Size{120, 30}, true)
 				term.Feed(output)
-				term.Close()
+				term.Screen()
 			}
 		})
 	}
