@@ -8,6 +8,7 @@ import (
 
 	"github.com/reins/reins/approver/queue"
 	"github.com/reins/reins/approver/schema"
+	"github.com/reins/reins/approver/trail"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/daemon"
@@ -49,6 +50,12 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 		return err
 	}
 	defer db.Close()
+	gateway, err := rpc.Dial(daemon.Gateway.Address(dir), identity.LocalFiles(dir.Identity(), identity.Approver).ClientTLS(identity.Gateway), rpc.WithPings())
+	if err != nil {
+		return err
+	}
+	defer gateway.Close()
+	audit := trail.New(db, gateway, log)
 	requests, err := queue.Open(ctx, queue.Config{DB: db, Key: key, Settings: settings, Log: log})
 	if err != nil {
 		return err
@@ -64,12 +71,14 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 
 	server := rpc.NewServer(credentials, nil, log)
 	pb.RegisterApprovalServiceServer(server, requests)
+	pb.RegisterTrailServiceServer(server, audit)
 	ctx, stop := context.WithCancel(ctx)
 	var workers sync.WaitGroup
 	workers.Go(func() {
 		defer stop()
 		err = server.Serve(listener)
 	})
+	workers.Go(func() { audit.Run(ctx) })
 	requests.Run(ctx)
 	server.Stop()
 	workers.Wait()

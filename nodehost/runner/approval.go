@@ -39,9 +39,10 @@ func (r *run) admit(start *pb.Start) (*job, error) {
 		return nil, rpc.Invalid("bad run id %.40q", start.RunId)
 	}
 	j, err := r.runner.judgeStart(start)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
+	}
+	switch r.ruling = j.ruling(); {
 	case j.verdict() == pb.Verdict_VERDICT_ALLOW:
 		return j, nil
 	case j.verdict() == pb.Verdict_VERDICT_ASK:

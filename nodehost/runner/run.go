@@ -46,6 +46,8 @@ type run struct {
 	log    *output.Log
 	// reports are repeated on each new link. The runner's lock guards them.
 	reports []*pb.LinkRequest
+	// ruling is the first verdict on it, once there is one.
+	ruling *pb.Ruling
 
 	// launched is closed once process is set, or never will be.
 	launched chan struct{}
@@ -135,11 +137,12 @@ func (r *run) execute(start *pb.Start, refusal error) {
 		finished.Outcome, refusal = &pb.Outcome{Reason: pb.ExitReason_EXIT_REASON_MANUAL_CANCEL}, nil
 	}
 	if !isClosed(r.launched) {
+		finished.Ruling = r.ruling
 		close(r.launched)
 	}
 	r.file.Close()
 	if refusal != nil {
-		finished.Refusal = rpc.ToFailure(refusal)
+		finished.Refusal = maskedRefusal(start, refusal)
 	} else if capture, err := r.log.Capture(start.CaptureBytes); err != nil {
 		finished.Outcome.Warnings = append(finished.Outcome.Warnings, rpc.Text("the output could not be read back: "+err.Error()))
 	} else {
@@ -171,7 +174,7 @@ func (r *run) perform(start *pb.Start) (outcome *pb.Outcome, last *pb.Screen, er
 	}
 	r.setProcess(process)
 	close(r.launched)
-	started := &pb.Started{RunId: r.id, Pid: int32(process.tree.Pid()), Cwd: []byte(j.request.Dir), Waited: durationpb.New(began.Sub(received))}
+	started := &pb.Started{RunId: r.id, Pid: int32(process.tree.Pid()), Cwd: []byte(j.request.Dir), Waited: durationpb.New(began.Sub(received)), Ruling: r.ruling}
 	r.runner.tell(r, &pb.LinkRequest{Message: &pb.LinkRequest_Started{Started: started}})
 
 	start.Command, start.Input, start.Launch = nil, nil, nil // a long run need not hold these

@@ -76,6 +76,20 @@ var permitted = map[string][]identity.Role{
 	pb.ApprovalService_Decide_FullMethodName:         deciders,
 	pb.ApprovalService_WatchApprovals_FullMethodName: deciders,
 
+	pb.AuditService_ListEntries_FullMethodName:    operators,
+	pb.AuditService_VerifyLog_FullMethodName:      operators,
+	pb.AuditService_DeliverEntries_FullMethodName: {identity.Approver},
+	pb.TrailService_FlushTrail_FullMethodName:     gateways,
+
+	pb.HistoryService_SearchRuns_FullMethodName:       operators,
+	pb.HistoryService_GetRun_FullMethodName:           operators,
+	pb.HistoryService_WatchOutput_FullMethodName:      operators,
+	pb.HistoryService_WatchScreen_FullMethodName:      operators,
+	pb.HistoryService_GetRecording_FullMethodName:     operators,
+	pb.HistoryService_StopRun_FullMethodName:          operators,
+	pb.HistoryService_StopConversation_FullMethodName: operators,
+	pb.HistoryService_StopAgent_FullMethodName:        operators,
+
 	pb.PairingService_Join_FullMethodName:  {anonymous},
 	pb.PairingService_Renew_FullMethodName: {anonymous},
 

@@ -1362,6 +1362,7 @@ type Started struct {
 	Cwd   []byte                 `protobuf:"bytes,3,opt,name=cwd,proto3" json:"cwd,omitempty"`
 	// How long it waited for approval.
 	Waited        *durationpb.Duration `protobuf:"bytes,4,opt,name=waited,proto3" json:"waited,omitempty"`
+	Ruling        *Ruling              `protobuf:"bytes,5,opt,name=ruling,proto3" json:"ruling,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1424,14 +1425,23 @@ func (x *Started) GetWaited() *durationpb.Duration {
 	return nil
 }
 
+func (x *Started) GetRuling() *Ruling {
+	if x != nil {
+		return x.Ruling
+	}
+	return nil
+}
+
 // A run's end. The host keeps it until it is committed.
 type Finished struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	RunId string                 `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
 	// Set when nothing was started; then the rest is absent.
-	Refusal       *Failure `protobuf:"bytes,2,opt,name=refusal,proto3" json:"refusal,omitempty"`
-	Outcome       *Outcome `protobuf:"bytes,3,opt,name=outcome,proto3" json:"outcome,omitempty"`
-	Capture       *Capture `protobuf:"bytes,4,opt,name=capture,proto3" json:"capture,omitempty"`
+	Refusal *Failure `protobuf:"bytes,2,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	Outcome *Outcome `protobuf:"bytes,3,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	Capture *Capture `protobuf:"bytes,4,opt,name=capture,proto3" json:"capture,omitempty"`
+	// Set if it was judged and Started has not said so.
+	Ruling        *Ruling `protobuf:"bytes,5,opt,name=ruling,proto3" json:"ruling,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1490,6 +1500,13 @@ func (x *Finished) GetOutcome() *Outcome {
 func (x *Finished) GetCapture() *Capture {
 	if x != nil {
 		return x.Capture
+	}
+	return nil
+}
+
+func (x *Finished) GetRuling() *Ruling {
+	if x != nil {
+		return x.Ruling
 	}
 	return nil
 }
@@ -2334,7 +2351,7 @@ var File_reins_v1_link_proto protoreflect.FileDescriptor
 
 const file_reins_v1_link_proto_rawDesc = "" +
 	"\n" +
-	"\x13reins/v1/link.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17reins/v1/approval.proto\x1a\x13reins/v1/exec.proto\x1a\x15reins/v1/output.proto\x1a\x16reins/v1/pairing.proto\x1a\x15reins/v1/policy.proto\x1a\x12reins/v1/run.proto\x1a\x15reins/v1/tunnel.proto\"\xac\x02\n" +
+	"\x13reins/v1/link.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17reins/v1/approval.proto\x1a\x13reins/v1/exec.proto\x1a\x15reins/v1/output.proto\x1a\x16reins/v1/pairing.proto\x1a\x15reins/v1/policy.proto\x1a\x15reins/v1/ruling.proto\x1a\x12reins/v1/run.proto\x1a\x15reins/v1/tunnel.proto\"\xac\x02\n" +
 	"\vLinkRequest\x12'\n" +
 	"\x05hello\x18\x01 \x01(\v2\x0f.reins.v1.HelloH\x00R\x05hello\x123\n" +
 	"\theartbeat\x18\x02 \x01(\v2\x13.reins.v1.HeartbeatH\x00R\theartbeat\x12-\n" +
@@ -2437,17 +2454,19 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\x06policy\x18\x05 \x01(\v2\x10.reins.v1.PolicyR\x06policy\x12\x15\n" +
 	"\x06run_as\x18\x06 \x01(\tR\x05runAs\x12\x1c\n" +
 	"\tapprovals\x18\a \x01(\fR\tapprovalsB\b\n" +
-	"\x06answer\"w\n" +
+	"\x06answer\"\xa1\x01\n" +
 	"\aStarted\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x10\n" +
 	"\x03pid\x18\x02 \x01(\x05R\x03pid\x12\x10\n" +
 	"\x03cwd\x18\x03 \x01(\fR\x03cwd\x121\n" +
-	"\x06waited\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x06waited\"\xa8\x01\n" +
+	"\x06waited\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x06waited\x12(\n" +
+	"\x06ruling\x18\x05 \x01(\v2\x10.reins.v1.RulingR\x06ruling\"\xd2\x01\n" +
 	"\bFinished\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12+\n" +
 	"\arefusal\x18\x02 \x01(\v2\x11.reins.v1.FailureR\arefusal\x12+\n" +
 	"\aoutcome\x18\x03 \x01(\v2\x11.reins.v1.OutcomeR\aoutcome\x12+\n" +
-	"\acapture\x18\x04 \x01(\v2\x11.reins.v1.CaptureR\acapture\"\xaf\x02\n" +
+	"\acapture\x18\x04 \x01(\v2\x11.reins.v1.CaptureR\acapture\x12(\n" +
+	"\x06ruling\x18\x05 \x01(\v2\x10.reins.v1.RulingR\x06ruling\"\xaf\x02\n" +
 	"\aOutcome\x12,\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x14.reins.v1.ExitReasonR\x06reason\x12\x1b\n" +
 	"\texit_code\x18\x02 \x01(\x05R\bexitCode\x12\x16\n" +
@@ -2556,15 +2575,16 @@ var file_reins_v1_link_proto_goTypes = []any{
 	(*Policy)(nil),              // 29: reins.v1.Policy
 	(*Transfer)(nil),            // 30: reins.v1.Transfer
 	(*Ticket)(nil),              // 31: reins.v1.Ticket
-	(*Capture)(nil),             // 32: reins.v1.Capture
-	(ExitReason)(0),             // 33: reins.v1.ExitReason
-	(*PatchSummary)(nil),        // 34: reins.v1.PatchSummary
-	(*OutputQuery)(nil),         // 35: reins.v1.OutputQuery
-	(*PolicyEdit)(nil),          // 36: reins.v1.PolicyEdit
-	(*Screen)(nil),              // 37: reins.v1.Screen
-	(*Excerpt)(nil),             // 38: reins.v1.Excerpt
-	(*Judgement)(nil),           // 39: reins.v1.Judgement
-	(*OwnPolicy)(nil),           // 40: reins.v1.OwnPolicy
+	(*Ruling)(nil),              // 32: reins.v1.Ruling
+	(*Capture)(nil),             // 33: reins.v1.Capture
+	(ExitReason)(0),             // 34: reins.v1.ExitReason
+	(*PatchSummary)(nil),        // 35: reins.v1.PatchSummary
+	(*OutputQuery)(nil),         // 36: reins.v1.OutputQuery
+	(*PolicyEdit)(nil),          // 37: reins.v1.PolicyEdit
+	(*Screen)(nil),              // 38: reins.v1.Screen
+	(*Excerpt)(nil),             // 39: reins.v1.Excerpt
+	(*Judgement)(nil),           // 40: reins.v1.Judgement
+	(*OwnPolicy)(nil),           // 41: reins.v1.OwnPolicy
 }
 var file_reins_v1_link_proto_depIdxs = []int32{
 	4,  // 0: reins.v1.LinkRequest.hello:type_name -> reins.v1.Hello
@@ -2601,32 +2621,34 @@ var file_reins_v1_link_proto_depIdxs = []int32{
 	15, // 31: reins.v1.Answer.refusal:type_name -> reins.v1.Failure
 	29, // 32: reins.v1.Answer.policy:type_name -> reins.v1.Policy
 	26, // 33: reins.v1.Started.waited:type_name -> google.protobuf.Duration
-	15, // 34: reins.v1.Finished.refusal:type_name -> reins.v1.Failure
-	14, // 35: reins.v1.Finished.outcome:type_name -> reins.v1.Outcome
-	32, // 36: reins.v1.Finished.capture:type_name -> reins.v1.Capture
-	33, // 37: reins.v1.Outcome.reason:type_name -> reins.v1.ExitReason
-	26, // 38: reins.v1.Outcome.duration:type_name -> google.protobuf.Duration
-	34, // 39: reins.v1.Outcome.patch:type_name -> reins.v1.PatchSummary
-	35, // 40: reins.v1.Call.read:type_name -> reins.v1.OutputQuery
-	21, // 41: reins.v1.Call.input:type_name -> reins.v1.Input
-	28, // 42: reins.v1.Call.resize:type_name -> reins.v1.TerminalSize
-	8,  // 43: reins.v1.Call.check:type_name -> reins.v1.Start
-	36, // 44: reins.v1.Call.policy:type_name -> reins.v1.PolicyEdit
-	37, // 45: reins.v1.ScreenState.screen:type_name -> reins.v1.Screen
-	15, // 46: reins.v1.Reply.failure:type_name -> reins.v1.Failure
-	38, // 47: reins.v1.Reply.excerpt:type_name -> reins.v1.Excerpt
-	20, // 48: reins.v1.Reply.screen:type_name -> reins.v1.ScreenState
-	39, // 49: reins.v1.Reply.judgement:type_name -> reins.v1.Judgement
-	40, // 50: reins.v1.Reply.policy:type_name -> reins.v1.OwnPolicy
-	0,  // 51: reins.v1.LinkService.Link:input_type -> reins.v1.LinkRequest
-	2,  // 52: reins.v1.LinkService.Lane:input_type -> reins.v1.LaneRequest
-	1,  // 53: reins.v1.LinkService.Link:output_type -> reins.v1.LinkResponse
-	3,  // 54: reins.v1.LinkService.Lane:output_type -> reins.v1.LaneResponse
-	53, // [53:55] is the sub-list for method output_type
-	51, // [51:53] is the sub-list for method input_type
-	51, // [51:51] is the sub-list for extension type_name
-	51, // [51:51] is the sub-list for extension extendee
-	0,  // [0:51] is the sub-list for field type_name
+	32, // 34: reins.v1.Started.ruling:type_name -> reins.v1.Ruling
+	15, // 35: reins.v1.Finished.refusal:type_name -> reins.v1.Failure
+	14, // 36: reins.v1.Finished.outcome:type_name -> reins.v1.Outcome
+	33, // 37: reins.v1.Finished.capture:type_name -> reins.v1.Capture
+	32, // 38: reins.v1.Finished.ruling:type_name -> reins.v1.Ruling
+	34, // 39: reins.v1.Outcome.reason:type_name -> reins.v1.ExitReason
+	26, // 40: reins.v1.Outcome.duration:type_name -> google.protobuf.Duration
+	35, // 41: reins.v1.Outcome.patch:type_name -> reins.v1.PatchSummary
+	36, // 42: reins.v1.Call.read:type_name -> reins.v1.OutputQuery
+	21, // 43: reins.v1.Call.input:type_name -> reins.v1.Input
+	28, // 44: reins.v1.Call.resize:type_name -> reins.v1.TerminalSize
+	8,  // 45: reins.v1.Call.check:type_name -> reins.v1.Start
+	37, // 46: reins.v1.Call.policy:type_name -> reins.v1.PolicyEdit
+	38, // 47: reins.v1.ScreenState.screen:type_name -> reins.v1.Screen
+	15, // 48: reins.v1.Reply.failure:type_name -> reins.v1.Failure
+	39, // 49: reins.v1.Reply.excerpt:type_name -> reins.v1.Excerpt
+	20, // 50: reins.v1.Reply.screen:type_name -> reins.v1.ScreenState
+	40, // 51: reins.v1.Reply.judgement:type_name -> reins.v1.Judgement
+	41, // 52: reins.v1.Reply.policy:type_name -> reins.v1.OwnPolicy
+	0,  // 53: reins.v1.LinkService.Link:input_type -> reins.v1.LinkRequest
+	2,  // 54: reins.v1.LinkService.Lane:input_type -> reins.v1.LaneRequest
+	1,  // 55: reins.v1.LinkService.Link:output_type -> reins.v1.LinkResponse
+	3,  // 56: reins.v1.LinkService.Lane:output_type -> reins.v1.LaneResponse
+	55, // [55:57] is the sub-list for method output_type
+	53, // [53:55] is the sub-list for method input_type
+	53, // [53:53] is the sub-list for extension type_name
+	53, // [53:53] is the sub-list for extension extendee
+	0,  // [0:53] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_link_proto_init() }
@@ -2639,6 +2661,7 @@ func file_reins_v1_link_proto_init() {
 	file_reins_v1_output_proto_init()
 	file_reins_v1_pairing_proto_init()
 	file_reins_v1_policy_proto_init()
+	file_reins_v1_ruling_proto_init()
 	file_reins_v1_run_proto_init()
 	file_reins_v1_tunnel_proto_init()
 	file_reins_v1_link_proto_msgTypes[0].OneofWrappers = []any{
