@@ -3,11 +3,15 @@ package approver
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"net/http"
 	"path/filepath"
 	"sync"
 
 	"github.com/reins/reins/approver/queue"
 	"github.com/reins/reins/approver/schema"
+	"github.com/reins/reins/approver/signin"
 	"github.com/reins/reins/approver/trail"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/config"
@@ -18,7 +22,10 @@ import (
 	"github.com/reins/reins/services/ticket"
 )
 
-const standardPort = 7422
+const (
+	standardPort        = 7422
+	standardConsolePort = 7423
+)
 
 // Serve runs the approver until ctx ends.
 func Serve(ctx context.Context, instance *daemon.Instance) error {
@@ -65,12 +72,24 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 		return err
 	}
 	defer listener.Close()
-	if err := instance.Announce(daemon.Info{GRPC: daemon.DialAddress(listener)}); err != nil {
+	exposed := settings().Approver.Console
+	webListener, localURL, err := instance.ListenWeb(ctx, exposed.Listen, standardConsolePort, exposed.TLS.CertFile, exposed.TLS.KeyFile)
+	if err != nil {
+		return fmt.Errorf("approver.listen or approver.tls: %w", err)
+	}
+	defer webListener.Close()
+	entrance := signin.New(signin.Config{
+		DB: db, Gateway: gateway, GatewayAddress: daemon.Gateway.Address(dir), Roots: files.Roots, Settings: settings, LocalURL: localURL, Trail: audit, Log: log,
+	})
+	defer entrance.Close()
+	web := entrance.Server(http.NotFoundHandler())
+	if err := instance.Announce(daemon.Info{GRPC: daemon.DialAddress(listener), HTTP: localURL, Console: entrance.URL()}); err != nil {
 		return err
 	}
 
 	server := rpc.NewServer(credentials, nil, log)
 	pb.RegisterApprovalServiceServer(server, requests)
+	pb.RegisterConsoleServiceServer(server, entrance)
 	pb.RegisterTrailServiceServer(server, audit)
 	ctx, stop := context.WithCancel(ctx)
 	var workers sync.WaitGroup
@@ -79,7 +98,14 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 		err = server.Serve(listener)
 	})
 	workers.Go(func() { audit.Run(ctx) })
+	workers.Go(func() {
+		defer stop()
+		if err := web.Serve(webListener); !errors.Is(err, http.ErrServerClosed) {
+			log.Error("the console has stopped", "error", err)
+		}
+	})
 	requests.Run(ctx)
+	_ = web.Close()
 	server.Stop()
 	workers.Wait()
 	return err

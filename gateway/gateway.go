@@ -24,6 +24,7 @@ import (
 	"github.com/reins/reins/gateway/hosts"
 	"github.com/reins/reins/gateway/httpdoor"
 	"github.com/reins/reins/gateway/members"
+	"github.com/reins/reins/gateway/people"
 	"github.com/reins/reins/gateway/registry"
 	"github.com/reins/reins/gateway/sandboxes"
 	"github.com/reins/reins/gateway/schema"
@@ -109,15 +110,17 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	core.Registry = runs
 	toolbox := &tools.Service{Commands: core, Settings: settings}
 
-	server := rpc.NewServer(credentials, joined.Admit, log)
+	persons := &people.Service{DB: db, Authority: authority, Members: joined, Settings: settings}
+	server := rpc.NewServer(credentials, persons.Admit, log)
+	pb.RegisterPeopleServiceServer(server, persons)
 	pb.RegisterExecServiceServer(server, core)
 	pb.RegisterProcessServiceServer(server, core)
 	pb.RegisterToolServiceServer(server, toolbox)
 	doors := &doors{typed: server, drain: links.Drain}
-	pb.RegisterAdminServiceServer(server, &admin.Service{
+	pb.RegisterAdminServiceServer(server, persons.Bound(&admin.Service{
 		Commands: core, Tokens: bearers, Authority: authority, Listening: func() *net.TCPAddr { return doors.listening },
 		ApproverKey: approverKey,
-	})
+	}))
 	pb.RegisterPairingServiceServer(server, joined)
 	pb.RegisterLinkServiceServer(server, links)
 	// Any command in a sandbox can reach this one, so it serves nothing else.

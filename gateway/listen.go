@@ -2,11 +2,9 @@ package gateway
 
 import (
 	"context"
-	"crypto/tls"
 	"fmt"
 	"net"
 	"net/http"
-	"strings"
 	"sync"
 
 	"google.golang.org/grpc"
@@ -41,29 +39,16 @@ func (d *doors) serve(ctx context.Context, shutDown func(), instance *daemon.Ins
 	}
 	defer grpcListener.Close()
 	d.listening = grpcListener.Addr().(*net.TCPAddr)
-	_, remembered, _ := strings.Cut(instance.Previous.HTTP, "://")
-	httpListener, err := instance.Listen(ctx, settings.HTTPListen, remembered, standardHTTPPort)
+	httpListener, httpURL, err := instance.ListenWeb(ctx, settings.HTTPListen, standardHTTPPort, settings.HTTPTLS.CertFile, settings.HTTPTLS.KeyFile)
 	if err != nil {
-		return fmt.Errorf("gateway.httpListen: %w", err)
+		return fmt.Errorf("gateway.httpListen or gateway.httpTls: %w", err)
 	}
 	defer httpListener.Close()
-	scheme := "http://"
-	if files := settings.HTTPTLS; files.CertFile != "" {
-		// Read at each handshake, so that a renewed certificate needs no restart.
-		load := func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-			cert, err := tls.LoadX509KeyPair(files.CertFile, files.KeyFile)
-			return &cert, err
-		}
-		if _, err := load(nil); err != nil {
-			return fmt.Errorf("gateway.httpTls: %w", err)
-		}
-		scheme, httpListener = "https://", tls.NewListener(httpListener, &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: load})
-	}
 	inwardListener, err := d.listenInward()
 	if err != nil {
 		return fmt.Errorf("the socket for sandboxes: %w", err)
 	}
-	if err := instance.Announce(daemon.Info{GRPC: daemon.DialAddress(grpcListener), HTTP: scheme + daemon.DialAddress(httpListener)}); err != nil {
+	if err := instance.Announce(daemon.Info{GRPC: daemon.DialAddress(grpcListener), HTTP: httpURL}); err != nil {
 		return err
 	}
 

@@ -34,6 +34,8 @@ type serviceStatus struct {
 	Ready bool   `json:"ready"`
 	GRPC  string `json:"grpc,omitempty"`
 	HTTP  string `json:"http,omitempty"`
+	// Console is the address of the web console.
+	Console string `json:"console,omitempty"`
 	// Containment is how the host tracks process trees.
 	Containment string `json:"containment,omitempty"`
 	Log         string `json:"log"`
@@ -139,7 +141,7 @@ func announced(service daemon.Service, dir home.Dir) serviceStatus {
 	found := serviceStatus{Log: service.LogFile(dir)}
 	if service.Running(dir) {
 		info := service.Info(dir)
-		found.Pid, found.GRPC, found.HTTP = info.Pid, info.GRPC, info.HTTP
+		found.Pid, found.GRPC, found.HTTP, found.Console = info.Pid, info.GRPC, info.HTTP, info.Console
 	}
 	return found
 }
@@ -183,7 +185,7 @@ func (s stackStatus) print() error {
 		{"SERVICE", "STATE", "PID", "DETAILS"},
 		row("gateway", s.Gateway, fmt.Sprintf("grpc %s, %s", s.Gateway.GRPC, s.Gateway.HTTP)),
 		row("host", s.Host, fmt.Sprintf("%d running, tracked by %s", s.Running, s.Host.Containment)),
-		row("approver", s.Approver, "grpc "+s.Approver.GRPC),
+		row("approver", s.Approver, fmt.Sprintf("grpc %s, console %s", s.Approver.GRPC, s.Approver.Console)),
 	})
 	if s.Node != nil {
 		fmt.Printf("A paired node runs here, with pid %d. `reins down` leaves it running.\n", s.Node.Pid)

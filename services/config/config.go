@@ -34,6 +34,7 @@ type Config struct {
 type Approver struct {
 	GRPCListen string        // host:port, or "" to choose
 	Expiry     time.Duration // how long a request waits for a person
+	Console    Console
 }
 
 // Limits bounds what agents can use up.
@@ -82,6 +83,7 @@ func (r *resolver) config(doc *document) *Config {
 	c := &Config{
 		Gateway: r.gateway(&doc.Gateway),
 		Approver: Approver{
+			Console:    r.console(&doc.Approver.consoleSection),
 			GRPCListen: r.address("approver.grpcListen", doc.Approver.GRPCListen),
 			Expiry:     r.duration("approver.expirySeconds", doc.Approver.ExpirySeconds, 30*time.Minute, 1, time.Second),
 		},

@@ -13,9 +13,9 @@ import (
 
 // Gateway is the gateway's section.
 type Gateway struct {
-	GRPCListen, HTTPListen string                             // host:port, or "" to choose
-	HTTPTLS                struct{ CertFile, KeyFile string } // both absolute, or both ""
-	PublicAddress          string                             // host:port for join codes, or ""
+	GRPCListen, HTTPListen string // host:port, or "" to choose
+	HTTPTLS                KeyPair
+	PublicAddress          string // host:port for join codes, or ""
 	HTTPBehindTLSProxy     bool
 	HTTPOrigins            []string // spelled as a browser's Origin header spells them
 	HostGrace              time.Duration
@@ -26,16 +26,11 @@ func (r *resolver) gateway(s *gatewaySection) Gateway {
 		GRPCListen:         r.address("gateway.grpcListen", s.GRPCListen),
 		HTTPListen:         r.address("gateway.httpListen", s.HTTPListen),
 		PublicAddress:      r.address("gateway.publicAddress", s.PublicAddress),
+		HTTPTLS:            r.keyPair("gateway.httpTls", s.HTTPTLS),
 		HTTPBehindTLSProxy: s.HTTPBehindTLSProxy,
 		HostGrace:          r.duration("gateway.hostGraceSeconds", s.HostGraceSeconds, 2*time.Minute, 1, time.Second),
 	}
-	switch tls := s.HTTPTLS; {
-	case tls.CertFile != "" && tls.KeyFile != "":
-		g.HTTPTLS.CertFile = r.path("gateway.httpTls.certFile", tls.CertFile)
-		g.HTTPTLS.KeyFile = r.path("gateway.httpTls.keyFile", tls.KeyFile)
-	case tls.CertFile != "" || tls.KeyFile != "":
-		r.fail("gateway.httpTls", "needs both certFile and keyFile")
-	case g.HTTPListen != "" && !isLoopback(g.HTTPListen) && !g.HTTPBehindTLSProxy:
+	if g.HTTPTLS.CertFile == "" && g.HTTPListen != "" && !isLoopback(g.HTTPListen) && !g.HTTPBehindTLSProxy {
 		r.fail("gateway.httpListen", "is %s, off loopback, where tokens need TLS: set gateway.httpTls, "+
 			"or gateway.httpBehindTlsProxy if a proxy provides it", strictjson.Quote(g.HTTPListen))
 	}

@@ -9,6 +9,7 @@ type document struct {
 	including
 	Gateway  gatewaySection `json:"gateway"`
 	Approver struct {
+		consoleSection
 		GRPCListen    string `json:"grpcListen"`
 		ExpirySeconds *int64 `json:"expirySeconds"`
 	} `json:"approver"`
@@ -30,11 +31,8 @@ type gatewaySection struct {
 	HTTPListen    string `json:"httpListen"`
 	PublicAddress string `json:"publicAddress"`
 	// Nodes is OpenClaw's, and read only for a denial of system.run.
-	Nodes   nodesSection `json:"nodes"`
-	HTTPTLS struct {
-		CertFile string `json:"certFile"`
-		KeyFile  string `json:"keyFile"`
-	} `json:"httpTls"`
+	Nodes              nodesSection   `json:"nodes"`
+	HTTPTLS            tlsSection     `json:"httpTls"`
 	HTTPBehindTLSProxy bool           `json:"httpBehindTlsProxy"`
 	HTTPOrigins        []string       `json:"httpOrigins"`
 	HostGraceSeconds   *int64         `json:"hostGraceSeconds"`

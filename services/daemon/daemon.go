@@ -36,6 +36,8 @@ type Info struct {
 	GRPC string `json:"grpc,omitempty"`
 	// HTTP is a base URL.
 	HTTP string `json:"http,omitempty"`
+	// Console is the address under which people open the approver's HTTP.
+	Console string `json:"console,omitempty"`
 	// Cgroup names the one below which a host's commands run.
 	Cgroup string `json:"cgroup,omitempty"`
 }

@@ -119,6 +119,11 @@ func (a *Authority) IssueMember(id ID, memberID string, public crypto.PublicKey)
 	return a.issue(id, memberID, public, Lifetime)
 }
 
+// IssueSignIn is IssueMember for a person's sign-in, which takes the member's place.
+func (a *Authority) IssueSignIn(id ID, signInID string, public crypto.PublicKey, lifetime time.Duration) ([]byte, error) {
+	return a.issue(id, signInID, public, lifetime)
+}
+
 // MemberOf returns the id of the member that a certificate was issued to, or "".
 func MemberOf(cert *x509.Certificate) string { return cert.Subject.SerialNumber }
 

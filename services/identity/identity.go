@@ -25,7 +25,14 @@ const (
 	Operator Role = "operator"
 	// Decider answers requests for approval. Only the approver's own root can issue it.
 	Decider Role = "decider"
+	// These are people at the gateway. None of them runs commands, and none decides without the approver's own check.
+	ConsoleViewer   Role = "console-viewer"
+	ConsoleApprover Role = "console-approver"
+	ConsoleAdmin    Role = "console-admin"
 )
+
+// IsPerson reports whether the role is one of the console's.
+func (r Role) IsPerson() bool { return r == ConsoleViewer || r == ConsoleApprover || r == ConsoleAdmin }
 
 // Local is the id of the services and the operator on the gateway's machine.
 const Local = "local"
@@ -47,12 +54,12 @@ func (id ID) uri() *url.URL {
 	return &url.URL{Scheme: "spiffe", Host: trustDomain, Path: "/" + id.String()}
 }
 
-// FromCertificate reads the subject of a certificate that was already verified.
+// FromCertificate reads the subject of a certificate that was already verified. A person's name may be an email address.
 // Any trust domain will do, since operators may bring their own CA.
 func FromCertificate(cert *x509.Certificate) (ID, error) {
 	if len(cert.URIs) == 1 && cert.URIs[0].Scheme == "spiffe" {
 		role, name, _ := strings.Cut(strings.TrimPrefix(cert.URIs[0].Path, "/"), "/")
-		if parsed, err := ParseName(name); err == nil && parsed == name {
+		if parsed, err := ParseName(name); err == nil && parsed == name || Role(role).IsPerson() && name != "" {
 			return ID{Role(role), name}, nil
 		}
 	}

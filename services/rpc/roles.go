@@ -30,40 +30,49 @@ var (
 	deciders  = []identity.Role{identity.Decider}
 	hosts     = []identity.Role{identity.Node, identity.Sandbox}
 	everyone  = []identity.Role{identity.Gateway, identity.Approver, identity.Node, identity.Agent, identity.Operator}
+
+	// Operators, and people of the console from a level up. gateway/people narrows what they may ask of AdminService.
+	admins   = []identity.Role{identity.Operator, identity.ConsoleAdmin}
+	stoppers = slices.Concat(admins, []identity.Role{identity.ConsoleApprover})
+	viewers  = slices.Concat(stoppers, []identity.Role{identity.ConsoleViewer})
 )
+
+func withAgents(roles []identity.Role) []identity.Role {
+	return append(slices.Clip(roles), identity.Agent)
+}
 
 // permitted lists who may call each RPC. One that is missing is refused to all.
 var permitted = map[string][]identity.Role{
 	pb.ExecService_Exec_FullMethodName:       callers,
 	pb.ExecService_ExecStream_FullMethodName: callers,
-	pb.ExecService_Cancel_FullMethodName:     callers,
+	pb.ExecService_Cancel_FullMethodName:     withAgents(stoppers),
 	pb.ExecService_ApplyPatch_FullMethodName: callers,
 	pb.ExecService_ListNodes_FullMethodName:  callers,
 	pb.ToolService_Invoke_FullMethodName:     callers,
 	pb.ToolService_ListTools_FullMethodName:  callers,
 
-	pb.ProcessService_List_FullMethodName:        callers,
+	pb.ProcessService_List_FullMethodName:        withAgents(viewers),
 	pb.ProcessService_Poll_FullMethodName:        callers,
-	pb.ProcessService_Log_FullMethodName:         callers,
+	pb.ProcessService_Log_FullMethodName:         withAgents(viewers),
 	pb.ProcessService_Write_FullMethodName:       callers,
 	pb.ProcessService_SendKeys_FullMethodName:    callers,
 	pb.ProcessService_Paste_FullMethodName:       callers,
-	pb.ProcessService_GetScreen_FullMethodName:   callers,
+	pb.ProcessService_GetScreen_FullMethodName:   withAgents(viewers),
 	pb.ProcessService_Resize_FullMethodName:      callers,
-	pb.ProcessService_Attach_FullMethodName:      callers,
-	pb.ProcessService_Kill_FullMethodName:        callers,
+	pb.ProcessService_Attach_FullMethodName:      withAgents(viewers),
+	pb.ProcessService_Kill_FullMethodName:        withAgents(stoppers),
 	pb.ProcessService_Remove_FullMethodName:      callers,
-	pb.ProcessService_WatchEvents_FullMethodName: callers,
+	pb.ProcessService_WatchEvents_FullMethodName: withAgents(viewers),
 
-	pb.AdminService_Status_FullMethodName:                operators,
-	pb.AdminService_Directive_FullMethodName:             operators,
-	pb.AdminService_CheckPolicy_FullMethodName:           operators,
+	pb.AdminService_Status_FullMethodName:                viewers,
+	pb.AdminService_Directive_FullMethodName:             stoppers,
+	pb.AdminService_CheckPolicy_FullMethodName:           viewers,
 	pb.AdminService_ReadOpenClawApprovals_FullMethodName: operators,
-	pb.AdminService_Invite_FullMethodName:                operators,
-	pb.AdminService_CancelInvitation_FullMethodName:      operators,
-	pb.AdminService_ListMembers_FullMethodName:           operators,
-	pb.AdminService_ChangeMember_FullMethodName:          operators,
-	pb.AdminService_HostPolicy_FullMethodName:            operators,
+	pb.AdminService_Invite_FullMethodName:                admins,
+	pb.AdminService_CancelInvitation_FullMethodName:      admins,
+	pb.AdminService_ListMembers_FullMethodName:           viewers,
+	pb.AdminService_ChangeMember_FullMethodName:          admins,
+	pb.AdminService_HostPolicy_FullMethodName:            viewers,
 	pb.AdminService_CreateToken_FullMethodName:           operators,
 	pb.AdminService_ListTokens_FullMethodName:            operators,
 	pb.AdminService_RevokeToken_FullMethodName:           operators,
@@ -76,19 +85,24 @@ var permitted = map[string][]identity.Role{
 	pb.ApprovalService_Decide_FullMethodName:         deciders,
 	pb.ApprovalService_WatchApprovals_FullMethodName: deciders,
 
-	pb.AuditService_ListEntries_FullMethodName:    operators,
-	pb.AuditService_VerifyLog_FullMethodName:      operators,
+	pb.AuditService_ListEntries_FullMethodName:    viewers,
+	pb.AuditService_VerifyLog_FullMethodName:      viewers,
 	pb.AuditService_DeliverEntries_FullMethodName: {identity.Approver},
 	pb.TrailService_FlushTrail_FullMethodName:     gateways,
 
-	pb.HistoryService_SearchRuns_FullMethodName:       operators,
-	pb.HistoryService_GetRun_FullMethodName:           operators,
-	pb.HistoryService_WatchOutput_FullMethodName:      operators,
-	pb.HistoryService_WatchScreen_FullMethodName:      operators,
-	pb.HistoryService_GetRecording_FullMethodName:     operators,
-	pb.HistoryService_StopRun_FullMethodName:          operators,
-	pb.HistoryService_StopConversation_FullMethodName: operators,
-	pb.HistoryService_StopAgent_FullMethodName:        operators,
+	pb.HistoryService_SearchRuns_FullMethodName:       viewers,
+	pb.HistoryService_GetRun_FullMethodName:           viewers,
+	pb.HistoryService_WatchOutput_FullMethodName:      viewers,
+	pb.HistoryService_WatchScreen_FullMethodName:      viewers,
+	pb.HistoryService_GetRecording_FullMethodName:     viewers,
+	pb.HistoryService_StopRun_FullMethodName:          stoppers,
+	pb.HistoryService_StopConversation_FullMethodName: stoppers,
+	pb.HistoryService_StopAgent_FullMethodName:        stoppers,
+
+	pb.PeopleService_OfferLink_FullMethodName:     {identity.Operator, identity.ConsoleApprover},
+	pb.PeopleService_SignIn_FullMethodName:        {identity.Approver},
+	pb.PeopleService_SignOut_FullMethodName:       {identity.ConsoleViewer, identity.ConsoleApprover, identity.ConsoleAdmin},
+	pb.ConsoleService_RegisterLink_FullMethodName: deciders,
 
 	pb.PairingService_Join_FullMethodName:  {anonymous},
 	pb.PairingService_Renew_FullMethodName: {anonymous},
@@ -99,9 +113,9 @@ var permitted = map[string][]identity.Role{
 	pb.SandboxLinkService_Dial_FullMethodName:   {identity.Sandbox},
 	pb.SandboxLinkService_Accept_FullMethodName: {identity.Sandbox},
 
-	pb.SandboxService_ListSandboxes_FullMethodName: operators,
-	pb.SandboxService_Recreate_FullMethodName:      operators,
-	pb.SandboxService_Explain_FullMethodName:       operators,
+	pb.SandboxService_ListSandboxes_FullMethodName: viewers,
+	pb.SandboxService_Recreate_FullMethodName:      admins,
+	pb.SandboxService_Explain_FullMethodName:       viewers,
 	pb.SandboxService_Forward_FullMethodName:       operators,
 
 	"/grpc.health.v1.Health/Check":                                   everyone,
@@ -113,6 +127,9 @@ var permitted = map[string][]identity.Role{
 
 // issuing lists the RPCs that make credentials, which no member may call.
 var issuing = []string{pb.AdminService_Invite_FullMethodName, pb.AdminService_CreateToken_FullMethodName, pb.AdminService_IssueCertificate_FullMethodName}
+
+// ErrOutlivesLogin refuses a login what is in issuing.
+var ErrOutlivesLogin = Denied("codes, tokens and certificates are made only on the gateway's machine, since they would outlive a revoked login")
 
 // Admit says whether a member may still call, and returns a context that ends when it no longer may.
 type Admit func(ctx context.Context, memberID string) (context.Context, error)
@@ -141,8 +158,8 @@ func (admit Admit) authorize(ctx context.Context) (context.Context, error) {
 		return nil, status.Error(codes.Unauthenticated, err.Error())
 	case !slices.Contains(permitted[method], id.Role):
 		return nil, status.Errorf(codes.PermissionDenied, "a certificate of the role %q may not call %s", id.Role, method)
-	case member != "" && slices.Contains(issuing, method):
-		return nil, status.Error(codes.PermissionDenied, "codes, tokens and certificates are made only on the gateway's machine, since they would outlive a revoked login")
+	case member != "" && id.Role != identity.ConsoleAdmin && slices.Contains(issuing, method):
+		return nil, ErrOutlivesLogin
 	case member != "" && admit != nil:
 		if ctx, err = admit(ctx, member); err != nil {
 			return nil, err
@@ -152,7 +169,7 @@ func (admit Admit) authorize(ctx context.Context) (context.Context, error) {
 		return nil, status.Errorf(codes.Unauthenticated, "the certificate of %s has expired", id)
 	}
 	caller := identity.Caller{ID: id, Member: identity.MemberOf(cert), Confinement: identity.ConfinementOf(cert)}
-	if slices.Contains(callers, id.Role) {
+	if slices.Contains(callers, id.Role) || id.Role.IsPerson() {
 		if caller.AgentID, err = agentOf(id, metadata.ValueFromIncomingContext(ctx, AgentHeader)); err != nil {
 			return nil, err
 		}

@@ -40,7 +40,7 @@ func TestTheRoleTableListsEveryRPC(t *testing.T) {
 		if !slices.Contains(methods, method) {
 			t.Errorf("%s is no RPC", method)
 		}
-		if strings.Contains(method, "AdminService") && !slices.Equal(roles, operators) {
+		if strings.Contains(method, "AdminService") && slices.ContainsFunc(roles, func(role identity.Role) bool { return !slices.Contains(viewers, role) }) {
 			t.Errorf("%s is open to %v", method, roles)
 		}
 		if slices.Contains(roles, identity.Sandbox) && !strings.Contains(method, "LinkService") {

@@ -1,0 +1,185 @@
+package signin
+
+import (
+	"context"
+	"embed"
+	"encoding/json"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/rpc"
+)
+
+const (
+	maxBodyBytes  = 2 << 20
+	readPatience  = 20 * time.Second
+	writePatience = time.Minute
+
+	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; font-src 'self'; connect-src 'self'; manifest-src 'self'; " +
+		"base-uri 'none'; form-action 'self'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+)
+
+//go:embed page
+var page embed.FS
+
+// Server returns a web server for the guarded console.
+func (s *Service) Server(console http.Handler) *http.Server {
+	return &http.Server{
+		Handler: s.Guard(console), ReadHeaderTimeout: readPatience / 2, ReadTimeout: readPatience, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		ErrorLog: s.config.Log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug}),
+	}
+}
+
+// Guard puts sign-in in front of the console, which sees paths without the prefix of approver.publicUrl.
+func (s *Service) Guard(console http.Handler) http.Handler {
+	routes := http.NewServeMux()
+	routes.Handle("/", console)
+	routes.Handle("/api/", s.route(func(w http.ResponseWriter, r *http.Request) error {
+		open, err := s.sessionOf(r)
+		if err != nil {
+			return err
+		}
+		ctx, cancel := context.WithCancel(context.WithValue(r.Context(), personKey{}, &open.person))
+		defer cancel()
+		defer context.AfterFunc(open.lasting, cancel)()
+		console.ServeHTTP(w, r.WithContext(ctx))
+		return nil
+	}))
+	routes.HandleFunc("GET /signin", func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, page, "page/signin.html") })
+	routes.HandleFunc("GET /signin/{file}", func(w http.ResponseWriter, r *http.Request) {
+		http.ServeFileFS(w, r, page, "page/"+r.PathValue("file"))
+	})
+	routes.Handle("POST /signin/link", s.route(s.openLink))
+	routes.Handle("POST /signin/out", s.route(s.signOut))
+
+	return s.route(func(w http.ResponseWriter, r *http.Request) error {
+		s.harden(w.Header())
+		prefix := s.prefix()
+		if prefix != "" && r.URL.Path == prefix {
+			http.Redirect(w, r, prefix+"/", http.StatusTemporaryRedirect)
+			return nil
+		}
+		// Some proxies strip the prefix themselves.
+		if strings.HasPrefix(r.URL.Path, prefix+"/") {
+			r.URL.Path, r.URL.RawPath = strings.TrimPrefix(r.URL.Path, prefix), strings.TrimPrefix(r.URL.RawPath, prefix)
+		}
+		if err := s.checkOrigin(r); err != nil {
+			return err
+		}
+		r.Body = http.MaxBytesReader(w, r.Body, maxBodyBytes)
+		routes.ServeHTTP(impatientWriter{w}, r)
+		return nil
+	})
+}
+
+func (s *Service) harden(header http.Header) {
+	header.Set("Content-Security-Policy", contentPolicy)
+	header.Set("Cache-Control", "no-store")
+	header.Set("Cross-Origin-Opener-Policy", "same-origin")
+	header.Set("Cross-Origin-Resource-Policy", "same-origin")
+	header.Set("Referrer-Policy", "no-referrer")
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("X-Frame-Options", "DENY")
+	if s.settings().Public() {
+		header.Set("Strict-Transport-Security", "max-age=31536000")
+	}
+}
+
+// checkOrigin refuses what another site makes a browser send, but for a link to a page.
+func (s *Service) checkOrigin(r *http.Request) error {
+	settings, protection := s.settings(), http.NewCrossOriginProtection()
+	listening, _, _ := net.SplitHostPort(settings.Listen)
+	name := strings.ToLower((&url.URL{Host: r.Host}).Hostname())
+	// Only a name can be pointed here by someone else.
+	_, isName := netip.ParseAddr(name)
+	known := isName == nil || name == "localhost" || name != "" && strings.EqualFold(name, listening)
+	if public := settings.PublicURL; public != nil {
+		known = known || name == public.Hostname()
+		_ = protection.AddTrustedOrigin(public.Scheme + "://" + public.Host)
+	}
+	if !known {
+		return rpc.Denied("the console does not answer to the name %.100q: set approver.publicUrl, and have a proxy pass on the Host header", r.Host)
+	}
+	checked := *r
+	if strings.HasPrefix(path.Clean(r.URL.Path), "/api/") {
+		// Reading is no more for other sites than writing is.
+		checked.Method = http.MethodPost
+	}
+	if protection.Check(&checked) != nil {
+		return rpc.Denied("the request comes from another site, %.100q", r.Header.Get("Origin"))
+	}
+	return nil
+}
+
+// route answers with a handler's error, and records it if it is a refusal.
+func (s *Service) route(handle func(http.ResponseWriter, *http.Request) error) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		err := handle(w, r)
+		if err == nil {
+			return
+		}
+		var answer struct {
+			Error struct {
+				Type    string `json:"type"`
+				Message string `json:"message"`
+			} `json:"error"`
+		}
+		code, failure := http.StatusInternalServerError, &answer.Error
+		switch failure.Message = status.Convert(err).Message(); status.Code(err) {
+		case codes.Unauthenticated:
+			code, failure.Type = http.StatusUnauthorized, "unauthorized"
+		case codes.PermissionDenied:
+			code, failure.Type = http.StatusForbidden, "denied"
+			s.config.Trail.Refused(actor(r, ""), r.URL.Path, failure.Message)
+		case codes.Unavailable, codes.FailedPrecondition:
+			code, failure.Type = http.StatusServiceUnavailable, "unavailable"
+		default:
+			s.config.Log.Error("could not sign in", "error", err)
+			failure.Type, failure.Message = "internal", "internal error: see the approver's log"
+		}
+		_ = reply(w, code, answer)
+	})
+}
+
+func actor(r *http.Request, name string) *pb.Actor {
+	address, _, _ := net.SplitHostPort(r.RemoteAddr)
+	return &pb.Actor{Id: name, Channel: "console", Address: address}
+}
+
+func reply[T any](w http.ResponseWriter, code int, value T) error {
+	body, err := json.Marshal(value)
+	if err == nil {
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(code)
+		_, _ = w.Write(body)
+	}
+	return err
+}
+
+// impatientWriter drops a client that has stopped reading, and lets a stream be quiet for any time.
+type impatientWriter struct{ http.ResponseWriter }
+
+func (w impatientWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func (w impatientWriter) Write(data []byte) (int, error) {
+	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(writePatience))
+	return w.ResponseWriter.Write(data)
+}
+
+func (w impatientWriter) Flush() { _ = w.FlushError() }
+
+func (w impatientWriter) FlushError() error {
+	control := http.NewResponseController(w.ResponseWriter)
+	defer func() { _ = control.SetWriteDeadline(time.Time{}) }()
+	return control.Flush()
+}
