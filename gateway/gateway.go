@@ -21,6 +21,7 @@ import (
 	"github.com/reins/reins/gateway/approvals"
 	"github.com/reins/reins/gateway/commands"
 	"github.com/reins/reins/gateway/conversations"
+	"github.com/reins/reins/gateway/egress"
 	"github.com/reins/reins/gateway/hosts"
 	"github.com/reins/reins/gateway/httpdoor"
 	"github.com/reins/reins/gateway/members"
@@ -126,6 +127,8 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	// Any command in a sandbox can reach this one, so it serves nothing else.
 	doors.inward, doors.listenInward = rpc.NewServer(credentials, joined.Admit, log), jails.Listen
 	pb.RegisterLinkServiceServer(doors.inward, links)
+	network := &egress.Service{Sandboxes: jails, Log: log}
+	pb.RegisterSandboxLinkServiceServer(doors.inward, network)
 	doors.web = (&httpdoor.Door{Tools: toolbox, Commands: core, Tokens: bearers, Settings: settings, Log: log}).NewServer()
 
 	var chores sync.WaitGroup

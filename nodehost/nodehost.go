@@ -35,6 +35,8 @@ type kind struct {
 	snapshots bool
 	// approverDir has the key that signs tickets.
 	approverDir string
+	// ready, when set, is called before the first command.
+	ready func(*runner.Runner)
 }
 
 // ServeLocal runs the gateway machine's host until ctx ends, and then ends its commands.
@@ -80,6 +82,8 @@ func serve(ctx context.Context, instance *daemon.Instance, kind kind) (err error
 	commands, err := runner.New(settings)
 	if err != nil {
 		return err
+	} else if kind.ready != nil {
+		kind.ready(commands)
 	}
 	instance.Log.Info("starting", "as", settings.Name, "shell", settings.Shell.Path, "containment", settings.Launcher.Containment())
 	if err := instance.Announce(daemon.Info{Cgroup: settings.Launcher.Cgroup()}); err != nil {

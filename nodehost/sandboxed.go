@@ -37,12 +37,7 @@ func ServeSandboxed(ctx context.Context, instance *daemon.Instance) error {
 		return err
 	}
 	defer conn.Close()
-	closeNetwork, err := openNetwork(ctx, instance, conn, credential)
-	if err != nil {
-		return err
-	}
-	defer closeNetwork()
-	return serve(ctx, instance, kind{link: link.Config{Control: conn}, runner: runner.Config{
+	return serveWithNetwork(ctx, instance, credential.HasAllowHosts, kind{link: link.Config{Control: conn}, runner: runner.Config{
 		Name: "the sandbox", ID: credential.ID, Dir: instance.Home.Data(), SentApprovals: new(sentRules).parse,
 		ApproverKey: func() (ed25519.PublicKey, error) { return credential.ApproverKey, nil },
 	}})

@@ -59,11 +59,18 @@ func (s *Service) draftSandboxed(start *pb.Start, request sandboxes.Request) (er
 			relative, _ := filepath.Rel(request.LaunchDir, start.Workdir)
 			start.Workdir = path.Join(sandbox.Workspace, relative)
 		}
+		if start.Patch != nil {
+			start.Patch.WorkspaceAlias = rpc.Text(request.LaunchDir)
+		}
 		// So that commits have their author, although the user's git settings are out of sight.
 		start.Launch = &pb.Launch{Env: slices.DeleteFunc(slices.Clone(lent), func(pair []byte) bool {
 			return !bytes.HasPrefix(pair, []byte("GIT_AUTHOR_")) && !bytes.HasPrefix(pair, []byte("GIT_COMMITTER_"))
 		})}
-		for _, pair := range s.Sandboxes.Environment(request) {
+		env := s.Sandboxes.Environment(request)
+		if len(request.Agent.Sandbox.AllowHosts) > 0 {
+			env = append(env, sandbox.ProxyEnvironment()...)
+		}
+		for _, pair := range env {
 			start.Launch.Env = append(start.Launch.Env, []byte(pair))
 		}
 	}

@@ -43,6 +43,8 @@ type Config struct {
 	// Facts describes a node, and Renew replaces its certificate if that is due. Both may be nil.
 	Facts func() *pb.NodeFacts
 	Renew func(context.Context) error
+	// Forward, in a sandbox, carries a connection to one of its ports until that or ctx ends. Other hosts make none.
+	Forward func(context.Context, *pb.TunnelOpen)
 }
 
 // Link is one incarnation of a host, over any number of connections.

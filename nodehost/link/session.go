@@ -116,6 +116,10 @@ func (s *session) handle(ctx context.Context, message *pb.LinkResponse) {
 		s.endCall(m.CancelCall)
 	case *pb.LinkResponse_OpenLane:
 		s.workers.Go(func() { s.serveLane(ctx, m.OpenLane) })
+	case *pb.LinkResponse_Forward:
+		if s.Forward != nil {
+			s.workers.Go(func() { s.Forward(ctx, m.Forward) })
+		}
 	}
 }
 

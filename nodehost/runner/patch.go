@@ -25,6 +25,8 @@ func (j *job) patch(proceed func() bool) error {
 	parsed, err := patch.Parse(j.request.Command)
 	if err != nil {
 		return patchError(err)
+	} else if alias := j.start.Patch.WorkspaceAlias; alias != "" {
+		parsed = parsed.Relocate(alias, j.start.Workspace)
 	}
 	changes, err := parsed.Apply(patch.Options{Workspace: j.request.Dir, WorkspaceOnly: j.start.Patch.WorkspaceOnly, Check: func(paths []string) error {
 		if j.paths, j.result = paths, gate.CheckPatch(j.request, paths); !proceed() {

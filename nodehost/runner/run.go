@@ -3,6 +3,7 @@ package runner
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -61,6 +62,8 @@ type run struct {
 	process *process
 	// sent lists the signals that were delivered on request.
 	sent map[string]bool
+	// warned is what Warn has added.
+	warned []string
 }
 
 func newRun(runner *Runner, start *pb.Start) *run {
@@ -179,7 +182,7 @@ func (r *run) perform(start *pb.Start) (outcome *pb.Outcome, last *pb.Screen, er
 
 	start.Command, start.Input, start.Launch = nil, nil, nil // a long run need not hold these
 	outcome = r.supervise(process.tree, start.Timeout.AsDuration(), start.AwaitTree)
-	outcome.Duration, outcome.Warnings = durationpb.New(time.Since(began)), append(outcome.Warnings, warnings...)
+	outcome.Duration, outcome.Warnings = durationpb.New(time.Since(began)), slices.Concat(outcome.Warnings, warnings, r.warnings())
 	r.setProcess(nil)
 	r.log.Drain()
 	return outcome, process.close(), nil

@@ -72,6 +72,8 @@ type Runner struct {
 	active  sync.WaitGroup
 	// idle fires some time after the last run.
 	idle *time.Timer
+	// warning is held by Warn.
+	warning sync.Mutex
 
 	mu   sync.Mutex
 	runs map[string]*run

@@ -101,7 +101,7 @@ type TunnelOpen struct {
 	// For Dial, a name or an address.
 	Host string `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
 	Port uint32 `protobuf:"varint,2,opt,name=port,proto3" json:"port,omitempty"`
-	// For Forward, the sandbox. For Accept, the gateway's number for the connection, as text.
+	// For Forward, the sandbox. For Accept, the gateway's name for the connection.
 	Id string `protobuf:"bytes,3,opt,name=id,proto3" json:"id,omitempty"`
 	// For Accept, why there is no connection.
 	Failure       string `protobuf:"bytes,4,opt,name=failure,proto3" json:"failure,omitempty"`
