@@ -197,9 +197,9 @@ func approveCommand() *cobra.Command {
 
 // approveDirective is `/approve ID DECISION [REASON]`.
 func approveDirective(ctx context.Context, approver *client.Approver, args []string) error {
-	words := strings.Fields(strings.Join(args, " "))
-	if len(words) < 3 {
-		return errors.New("use /approve ID allow-once|allow-always|deny [REASON]")
+	directive, err := approvalview.ParseDirective(strings.TrimSpace(strings.Join(args, " "))[len("/approve"):])
+	if err != nil {
+		return err
 	}
-	return decision{reason: strings.Join(words[3:], " ")}.decide(ctx, approver, words[1], words[2], confirmAtTerminal)
+	return decision{reason: directive.Reason}.decide(ctx, approver, directive.ID, approvalview.Decision(directive.Decision), confirmAtTerminal)
 }

@@ -24,6 +24,7 @@ const (
 type Config struct {
 	Gateway  Gateway
 	Approver Approver
+	Chat     Chat
 	Limits   Limits
 
 	agents   map[string]*Agent // by lower-case id
@@ -87,6 +88,7 @@ func (r *resolver) config(doc *document) *Config {
 			GRPCListen: r.address("approver.grpcListen", doc.Approver.GRPCListen),
 			Expiry:     r.duration("approver.expirySeconds", doc.Approver.ExpirySeconds, 30*time.Minute, 1, time.Second),
 		},
+		Chat:   r.chat(&doc.Approvals),
 		Limits: r.limits(&doc.Limits),
 		agents: map[string]*Agent{},
 	}

@@ -7,7 +7,7 @@ import "strings"
 // sections that could hold exec settings (agent, routing, tools.bash) are left out on purpose.
 
 func (document) ForeignKeys() []string {
-	return strings.Fields(`$schema accessGroups acp approvals attachments audio auth bindings bridge
+	return strings.Fields(`$schema accessGroups acp attachments audio auth bindings bridge
 		broadcast browser canvasHost cli cloudWorkers commands cron desktop diagnostics discovery env
 		hooks identity logging mcp media memory messages meta models nodeHost plugins proxy secrets
 		security session surfaces talk telemetry transcripts tts ui update web wizard

@@ -13,11 +13,12 @@ type document struct {
 		GRPCListen    string `json:"grpcListen"`
 		ExpirySeconds *int64 `json:"expirySeconds"`
 	} `json:"approver"`
-	Skills   skillsSection  `json:"skills"`
-	Limits   limitsSection  `json:"limits"`
-	Tools    toolsSection   `json:"tools"`
-	Agents   agentsSection  `json:"agents"`
-	Channels map[string]any `json:"channels"`
+	Approvals chatSection    `json:"approvals"`
+	Skills    skillsSection  `json:"skills"`
+	Limits    limitsSection  `json:"limits"`
+	Tools     toolsSection   `json:"tools"`
+	Agents    agentsSection  `json:"agents"`
+	Channels  map[string]any `json:"channels"`
 }
 
 // including accepts OpenClaw's directive that merges another file into an object.

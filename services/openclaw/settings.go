@@ -19,7 +19,8 @@ func convertSettings(source object, home string, report *Report) ([]byte, error)
 		return nil, errors.New(`"agent", "routing" and "tools.bash" are an old layout that may hold restrictions: run "openclaw doctor --fix" first`)
 	}
 	p := picker{Report: report}
-	p.only("", source, "tools", "agents", "skills", "gateway", "channels")
+	p.only("", source, "tools", "agents", "skills", "gateway", "channels", "approvals")
+	p.chat(source["approvals"])
 	p.tools("tools.", source["tools"], nil)
 	p.agents(p.only("agents.", source["agents"], "defaults", "entries", "list"), at(source, "tools", "exec"))
 	load := p.only("skills.load.", p.only("skills.", source["skills"], "load")["load"], "extraDirs")
