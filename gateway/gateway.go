@@ -27,6 +27,7 @@ import (
 	"github.com/reins/reins/gateway/members"
 	"github.com/reins/reins/gateway/people"
 	"github.com/reins/reins/gateway/registry"
+	"github.com/reins/reins/gateway/sandboxadmin"
 	"github.com/reins/reins/gateway/sandboxes"
 	"github.com/reins/reins/gateway/schema"
 	"github.com/reins/reins/gateway/tokens"
@@ -129,6 +130,7 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	pb.RegisterLinkServiceServer(doors.inward, links)
 	network := &egress.Service{Sandboxes: jails, Log: log}
 	pb.RegisterSandboxLinkServiceServer(doors.inward, network)
+	pb.RegisterSandboxServiceServer(server, &sandboxadmin.Service{Commands: core, Network: network})
 	doors.web = (&httpdoor.Door{Tools: toolbox, Commands: core, Tokens: bearers, Settings: settings, Log: log}).NewServer()
 
 	var chores sync.WaitGroup

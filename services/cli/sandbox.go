@@ -1,24 +1,28 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
 
 	pb "github.com/reins/reins/proto/reins/v1"
-	"github.com/reins/reins/services/home"
+	"github.com/reins/reins/services/client"
+	"github.com/reins/reins/services/runview"
 	"github.com/reins/reins/services/sandbox"
 )
 
 func sandboxFlag(cmd *cobra.Command, wanted *bool) {
-	cmd.Flags().BoolVar(wanted, "sandbox", false, "run in a sandbox that has this directory as its workspace, and no network")
+	cmd.Flags().BoolVar(wanted, "sandbox", false, "run in a sandbox that has this directory as its workspace, and no network but sandbox.allowHosts")
 }
 
 func requireSandboxFlag(cmd *cobra.Command, required *bool) {
@@ -46,43 +50,112 @@ func sandboxed(lent *pb.Launch) error {
 	return err
 }
 
-func runningSandboxes(dir home.Dir) []sandbox.Record {
-	return slices.DeleteFunc(sandbox.List(dir), func(record sandbox.Record) bool { return !record.Alive() })
+// realWorkdir is this directory as a sandbox's workspace would be named, or "".
+func realWorkdir() string {
+	dir, err := os.Getwd()
+	if err == nil {
+		dir, _ = filepath.EvalSymlinks(dir)
+	}
+	return dir
 }
 
 func sandboxCommand() *cobra.Command {
-	var asJSON, all bool
-	list := &cobra.Command{
+	return group("sandbox", "See, reach and restart sandboxes", listSandboxes(), explainSandbox(), forwardCommand(), recreateSandboxes())
+}
+
+// jsonOf has every field, under the API's names.
+func jsonOf(message proto.Message) json.RawMessage {
+	text, _ := protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(message) // It came by gRPC, so its strings are valid.
+	return text
+}
+
+func listSandboxes() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
 		Use: "list", Short: "List the running sandboxes", Args: cobra.NoArgs,
-		RunE: inHome(func(_ context.Context, dir home.Dir) error {
-			records := runningSandboxes(dir)
-			if err := onlyLocal("sandboxes are listed"); err != nil {
+		RunE: new(caller).connected(func(ctx context.Context, gateway *client.Client, _ []string) error {
+			response, err := gateway.Sandboxes.ListSandboxes(ctx, &pb.ListSandboxesRequest{})
+			if err != nil {
 				return err
-			} else if asJSON {
-				return printJSON(records)
 			}
-			rows := [][]string{{"ID", "FOR", "ACCESS", "PID", "WORKSPACE"}}
-			for _, record := range records {
-				rows = append(rows, []string{record.ID, record.Owner, record.WorkspaceAccess, fmt.Sprint(record.Pid), record.Workspace})
+			boxes, rows := []json.RawMessage{}, [][]string{{"ID", "FOR", "BACKEND", "ACCESS", "RUNNING", "WORKSPACE"}}
+			for _, box := range response.Sandboxes {
+				boxes, rows = append(boxes, jsonOf(box)), append(rows, []string{box.Id, box.Owner, box.Backend, box.WorkspaceAccess, fmt.Sprint(box.Running), box.Workspace})
+			}
+			if asJSON {
+				return printJSON(boxes)
 			}
 			return printTable(rows)
 		}),
 	}
-	jsonFlag(list, &asJSON)
-	recreate := &cobra.Command{
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}
+
+func recreateSandboxes() *cobra.Command {
+	var request pb.RecreateRequest
+	cmd := &cobra.Command{
 		Use: "recreate ID | --all", Short: "End a sandbox and its commands; the next command starts it afresh, with the same files", Args: cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return inHome(func(ctx context.Context, dir home.Dir) error {
-				chosen := slices.DeleteFunc(runningSandboxes(dir), func(record sandbox.Record) bool { return !all && !slices.Contains(args, record.ID) })
-				if err := onlyLocal("sandboxes are recreated"); err != nil {
-					return err
-				} else if all == (len(args) > 0) || len(chosen) < len(args) {
-					return errors.New("give --all, or an id from `reins sandbox list`")
-				}
-				return sandbox.StopAll(ctx, dir, chosen)
-			})(cmd, args)
-		},
+		RunE: new(caller).connected(func(ctx context.Context, gateway *client.Client, args []string) error {
+			request.Id = strings.Join(args, "")
+			_, err := gateway.Sandboxes.Recreate(ctx, &request)
+			return err
+		}),
 	}
-	recreate.Flags().BoolVar(&all, "all", false, "every sandbox")
-	return group("sandbox", "See and restart sandboxes", list, recreate)
+	cmd.Flags().BoolVar(&request.All, "all", false, "every sandbox")
+	return cmd
+}
+
+func explainSandbox() *cobra.Command {
+	var who caller
+	var request pb.ExplainRequest
+	var asJSON, launched bool
+	cmd := &cobra.Command{
+		Use: "explain", Short: "Say whether a conversation runs in a sandbox, what that is like, and which keys change it", Args: cobra.NoArgs,
+		RunE: who.connected(func(ctx context.Context, gateway *client.Client, _ []string) error {
+			if request.SessionKey = who.session; launched {
+				if request.LaunchDir = realWorkdir(); request.LaunchDir == "" {
+					return errors.New("the current directory is gone")
+				}
+			}
+			response, err := gateway.Sandboxes.Explain(ctx, &request)
+			if err != nil {
+				return err
+			} else if asJSON {
+				return printJSON(jsonOf(response))
+			}
+			return printExplanation(response)
+		}),
+	}
+	who.flags(cmd)
+	jsonFlag(cmd, &asJSON)
+	flags := cmd.Flags()
+	flags.StringVar(&request.Channel, "channel", "", "for a call from this chat channel")
+	flags.StringVar(&request.SenderId, "sender", "", "for a call from this sender")
+	flags.BoolVar(&request.RequireSandbox, "require-sandbox", false, "for a credential that was made with this flag")
+	flags.BoolVar(&launched, "sandbox", false, "for a call with this flag from this directory")
+	return cmd
+}
+
+func printExplanation(e *pb.ExplainResponse) error {
+	yes := map[bool]string{true: "yes", false: "no"}
+	place := map[string]string{"": "are refused", "sandbox": "run in a sandbox", "gateway": "run on the gateway's host, with no sandbox", "node": "run on a node, with no sandbox"}[e.Host]
+	fmt.Printf("Commands of agent %s in conversation %q %s:\n  %s.\n\n", e.AgentId, e.SessionKey, place, runview.OneLine(e.Reason, 2000))
+	heading := "IN ITS SANDBOX"
+	if !e.Sandboxed {
+		heading = "IN A SANDBOX, IF IT HAD ONE"
+	}
+	// Values can be long, so they come last.
+	rows := [][]string{{heading, "SET BY", "VALUE"}, {"running as", "", cmp.Or(e.SandboxId, "not started")}}
+	for _, setting := range e.Settings {
+		rows = append(rows, []string{setting.Name, setting.Key, setting.Value})
+	}
+	for _, mount := range e.Mounts {
+		rows = append(rows, []string{mount.Target + map[bool]string{true: " (rw)", false: " (ro)"}[mount.Writable], mount.Key, mount.Source})
+	}
+	rows = append(rows, []string{"elevated is on", "/elevated", yes[e.Elevated]}, []string{"elevated is allowed", "", yes[e.MayElevate]})
+	for _, gate := range e.Gates {
+		rows = append(rows, []string{"- " + gate.Name, gate.Key, yes[gate.Open]})
+	}
+	return printTable(rows)
 }

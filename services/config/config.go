@@ -29,6 +29,7 @@ type Config struct {
 
 	agents   map[string]*Agent // by lower-case id
 	unlisted *Agent
+	entries  map[string]layer
 }
 
 // Approver is the approver's section.
@@ -98,7 +99,8 @@ func (r *resolver) config(doc *document) *Config {
 	}
 	shared, host := r.sharedConditions(doc), r.hostPolicy(doc, c.Limits)
 	c.unlisted = r.agent(shared, host, global)
-	for id, own := range r.entries(&doc.Agents) {
+	c.entries = r.entries(&doc.Agents)
+	for id, own := range c.entries {
 		c.agents[id] = r.agent(shared, host, global, own)
 	}
 	if doc.Gateway.Nodes.deniesRuns() {
