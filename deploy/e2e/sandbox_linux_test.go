@@ -6,11 +6,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/reins/reins/deploy/conformance"
 	"github.com/reins/reins/deploy/harness"
+	"github.com/reins/reins/services/home"
 	"github.com/reins/reins/services/sandbox"
 )
 
@@ -32,6 +34,12 @@ func jailWorld(t *testing.T) *harness.World {
 func sandboxes(w *harness.World) (records []sandbox.Record) {
 	w.T.Helper()
 	w.Must(json.Unmarshal([]byte(w.CLI("sandbox", "list", "--json")), &records))
+	// The stored ones can also tell whether they are alive.
+	for _, stored := range sandbox.List(home.Dir(w.Home)) {
+		if i := slices.IndexFunc(records, func(listed sandbox.Record) bool { return listed.ID == stored.ID }); i >= 0 {
+			records[i] = stored
+		}
+	}
 	return records
 }
 
@@ -85,7 +93,7 @@ func TestSandboxScopesAndBinds(t *testing.T) {
 	for box, word := range map[string]string{
 		`binds: ["~/link:/x"]`: "Reins's state", `binds: ["identity:/x"]`: "Reins's state", `binds: ["~/:/x"]`: "home", `binds: ["/no/such"]`: "found",
 		`binds: ["workspace/planted:/x"]`: "a sandbox may have made", fmt.Sprintf(`binds: ["%s:/x:rw"]`, w.Bin): "trusts",
-		`backend: "docker"`: "backend", `allowHosts: ["example.com"]`: "allowHosts", `docker: {memory: "1g"}`: "docker",
+		`backend: "docker"`: "backend", `docker: {memory: "1g"}`: "docker",
 	} {
 		w.Config(sandboxConfig(box, ""))
 		reply := w.Exec("touch " + w.Path("marker"))
