@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/reins/reins/approver/queue"
+	"github.com/reins/reins/approver/reviewer"
 	"github.com/reins/reins/approver/schema"
 	"github.com/reins/reins/approver/signin"
 	"github.com/reins/reins/approver/trail"
@@ -63,7 +64,7 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	}
 	defer gateway.Close()
 	audit := trail.New(db, gateway, log)
-	requests, err := queue.Open(ctx, queue.Config{DB: db, Key: key, Settings: settings, Log: log})
+	requests, err := queue.Open(ctx, queue.Config{DB: db, Key: key, Settings: settings, Trail: audit, Log: log})
 	if err != nil {
 		return err
 	}
@@ -98,6 +99,7 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 		err = server.Serve(listener)
 	})
 	workers.Go(func() { audit.Run(ctx) })
+	workers.Go(func() { reviewer.Run(ctx, requests, settings, log) })
 	workers.Go(func() {
 		defer stop()
 		if err := web.Serve(webListener); !errors.Is(err, http.ErrServerClosed) {

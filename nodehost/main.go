@@ -30,7 +30,7 @@ const usage = `runs commands for a Reins gateway.
 type flags struct {
 	join, name, gateway, mode string
 	remotePolicy, local       bool
-	print, managed            bool
+	print, managed, onDevice  bool
 }
 
 var errNotJoined = errors.New("this machine has not joined a gateway: run `reins pair` there, and then `reins-node --join CODE` or `reins-node install --join CODE` here")
@@ -48,8 +48,9 @@ func Main() {
 	flag.StringVar(&f.join, "join", "", "the join code; - reads it from stdin, where other users can't see it")
 	flag.StringVar(&f.name, "name", "", "the node's name, if the code gives none (default: the host name)")
 	flag.StringVar(&f.gateway, "gateway", "", "host:port, if not the address in the code")
-	flag.StringVar(&f.mode, "mode", "", "the loosest policy that this node accepts: deny, allowlist, ask or full")
+	flag.StringVar(&f.mode, "mode", "", "the loosest policy that this node accepts: deny, allowlist, ask, auto or full")
 	flag.BoolVar(&f.remotePolicy, "allow-remote-policy", false, "let the gateway's operators change this node's rules")
+	flag.BoolVar(&f.onDevice, "approve-on-device", false, "let only whoever runs reins companion here allow this node's requests")
 	flag.BoolVar(&f.local, "local", false, "be the host of the gateway in this home, as `reins up` starts it")
 	flag.BoolVar(&f.print, "print", false, "with install: show the service's definition, and neither join nor install")
 	flag.BoolVar(&f.managed, service.Flag, false, "run under the service manager, as install sets it up")
@@ -112,8 +113,11 @@ func (f flags) membership(ctx context.Context, dir home.Dir) (*pairing.Membershi
 	m.Gateway, m.Mode = cmp.Or(f.gateway, m.Gateway), cmp.Or(strings.ToLower(f.mode), m.Mode)
 	trustGiven := false
 	flag.Visit(func(given *flag.Flag) {
-		if given.Name == "allow-remote-policy" {
+		switch given.Name {
+		case "allow-remote-policy":
 			m.RemotePolicy, trustGiven = f.remotePolicy, true
+		case "approve-on-device":
+			m.ApproveOnDevice = f.onDevice
 		}
 	})
 	if f.gateway != "" {

@@ -3,6 +3,7 @@ package nodehost
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -15,6 +16,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/reins/reins/nodehost/link"
+	"github.com/reins/reins/nodehost/owner"
 	"github.com/reins/reins/nodehost/runner"
 	"github.com/reins/reins/nodehost/shell"
 	pb "github.com/reins/reins/proto/reins/v1"
@@ -57,10 +59,15 @@ func ServePaired(ctx context.Context, instance *daemon.Instance, membership *pai
 			Workspace: rpc.Text(settings().Agent(identity.DefaultName).Workspace), RemotePolicy: membership.RemotePolicy,
 		}
 	}
+	desk := owner.Open(instance.Home, func() bool { return membership.ApproveOnDevice || settings().Node.ApproveOnDevice }, instance.Log)
+	defer desk.Close()
+	if err := desk.Unavailable(); err != nil && desk.Required() {
+		return fmt.Errorf("requests are to be answered on this device, but no companion could connect: %w", err)
+	}
 	return serve(ctx, instance, kind{
 		runner: runner.Config{
 			Name: name, ID: identity.ID{Role: identity.Node, Name: membership.ID}.String(), Dir: filepath.Join(instance.Home.Data(), "node"),
-			RemotePolicy: membership.RemotePolicy, Settings: file,
+			RemotePolicy: membership.RemotePolicy, Settings: file, Owner: desk,
 			Localize: func(start *pb.Start) error {
 				own, err := file.Load()
 				if err != nil {
@@ -76,7 +83,7 @@ func ServePaired(ctx context.Context, instance *daemon.Instance, membership *pai
 // Floor returns the layer that --mode adds, which is empty for no mode.
 func Floor(mode string) (*pb.Policy_Level, error) {
 	security, ask, err := config.ParseMode(cmp.Or(mode, "full"))
-	return &pb.Policy_Level{Layer: "the node's --mode", Security: string(security), Ask: string(ask), DeniesMisses: security == config.SecurityAllowlist && ask == config.AskOff}, err
+	return &pb.Policy_Level{Layer: "the node's --mode", Security: string(security), Ask: string(ask), Reviewer: strings.EqualFold(mode, "auto"), DeniesMisses: security == config.SecurityAllowlist && ask == config.AskOff}, err
 }
 
 // localize puts the node's own settings into a start. Of the gateway's, only

@@ -15,10 +15,10 @@ import (
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/approvalview"
 	"github.com/reins/reins/services/rpc"
+	"github.com/reins/reins/services/store"
 )
 
 const (
-	maxReason       = 2000
 	maxBriefCommand = 4096
 	// staleView is how long a resolved request still claims its prefix, so that a
 	// prefix typed from a list of a moment ago can't land on another request.
@@ -105,53 +105,37 @@ func (q *Queue) DecideAs(ctx context.Context, person Person, prefix string, aske
 	defer q.mu.Unlock()
 	waiting, err := q.find(ctx, prefix)
 	if err == nil {
-		err = checkResolution(resolution, waiting.approval.Subject)
+		err = approvalview.CheckAnswer(resolution, waiting.approval.Subject)
 	}
 	if err != nil {
 		return nil, err
 	} else if resolution.Decision == pb.Decision_DECISION_DENY {
-		return q.resolve(waiting, resolution)
+		return q.resolve(waiting, resolution, person.actor())
 	} else if err := person.MayAllow(waiting.approval); err != nil {
+		q.Trail.Refused(person.actor(), waiting.approval.Id, status.Convert(err).Message())
 		return nil, err
 	}
 	vote := &pb.Vote{Name: resolution.DecidedBy, Surface: person.Surface, Identities: person.identities(), At: timestamppb.Now()}
 	resolution.Votes = append(slices.Clone(waiting.approval.Votes), vote)
 	if len(resolution.Votes) >= approvalview.Needed(waiting.approval.Subject) {
-		return q.resolve(waiting, resolution)
+		return q.resolve(waiting, resolution, person.actor())
 	}
 	voted := proto.CloneOf(waiting.approval)
-	voted.Votes = resolution.Votes
-	return voted, q.change(waiting, voted)
+	voted.Votes, resolution.DecidedAt = resolution.Votes, vote.At
+	if err := q.change(waiting, voted, q.Trail.Noted(voted, resolution, person.actor())); err != nil {
+		return nil, err
+	}
+	return voted, nil
 }
 
 // change stores a request that stays pending, and only then tells anyone. The caller holds the lock.
-func (q *Queue) change(waiting *request, changed *pb.Approval) error {
-	if err := q.table.update(changed); err != nil {
+func (q *Queue) change(waiting *request, changed *pb.Approval, entry store.Statement) error {
+	if err := q.table.update(changed, entry); err != nil {
 		return err
 	}
 	waiting.approval = changed
 	q.announce(changed)
 	return nil
-}
-
-// checkResolution also fills in the default scope.
-func checkResolution(resolution *pb.Resolution, subject *pb.Subject) error {
-	always := resolution.Decision == pb.Decision_DECISION_ALLOW_ALWAYS
-	switch {
-	case !always && resolution.Decision != pb.Decision_DECISION_ALLOW_ONCE && resolution.Decision != pb.Decision_DECISION_DENY:
-		return rpc.Invalid("the decision must be allow-once, allow-always or deny")
-	case len(resolution.Reason) > maxReason:
-		return rpc.Invalid("the reason is longer than %d bytes", maxReason)
-	case !always && (resolution.Scope != pb.Scope_SCOPE_UNSPECIFIED || resolution.Duration != nil):
-		return rpc.Invalid("a scope and a duration go only with allow-always")
-	case resolution.Duration != nil && resolution.Duration.AsDuration() <= 0:
-		return rpc.Invalid("the duration must be above zero")
-	case !always:
-		return nil
-	}
-	resolution.Scope = max(resolution.Scope, pb.Scope_SCOPE_EXACT)
-	_, err := approvalview.OfferFor(subject, resolution.Scope)
-	return err
 }
 
 // Watch passes on, in brief and in order, each pending request and then each new one, each change of one (a vote,

@@ -14,8 +14,8 @@ import (
 const (
 	CLI      = "cli"
 	Console  = "console"
-	Reviewer = "reviewer"
-	Device   = "device"
+	Reviewer = approvalview.Reviewer
+	Device   = approvalview.Device
 )
 
 // Person is someone who answers a request. The surface has authenticated them, and checked that they may decide at all.
@@ -29,6 +29,16 @@ type Person struct {
 	Aliases []string
 	// Local marks the holder of the approver's own machine, who is in every group.
 	Local bool
+}
+
+func (p Person) actor() *pb.Actor {
+	actor := &pb.Actor{Id: rpc.Text(p.Name), Channel: p.Surface}
+	for _, alias := range p.Aliases {
+		if account, here := strings.CutPrefix(alias, p.Surface+":"); here {
+			actor.SenderId = rpc.Text(account)
+		}
+	}
+	return actor
 }
 
 func (p Person) identities() []string {
@@ -65,12 +75,10 @@ func (p Person) requested(requester *pb.Requester) bool {
 // MayAllow says why a person can't allow a request, or returns nil. Anyone who may decide can deny.
 func (p Person) MayAllow(approval *pb.Approval) error {
 	switch group := approval.ApproverGroup; {
+	case p.Surface == Device && approval.Subject.DeviceOnly:
+		return nil
 	case approval.Subject.DeviceOnly:
 		return rpc.Denied("request %s can be allowed only on %s, with `reins companion`", approval.Id, approval.Subject.Host)
-	case p.Surface == Reviewer && !approval.WithReviewer:
-		return rpc.Denied("request %s is for a person to decide", approval.Id)
-	case p.Surface == Reviewer:
-		return nil
 	case len(p.identities()) == 0:
 		return rpc.Denied("only someone with a name can allow a request")
 	case p.requested(approval.Requester):

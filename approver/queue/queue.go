@@ -19,6 +19,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/reins/reins/approver/trail"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/rpc"
@@ -37,6 +38,7 @@ type Config struct {
 	DB       *store.DB
 	Key      ed25519.PrivateKey
 	Settings func() *config.Config
+	Trail    *trail.Trail
 	Log      hclog.Logger
 }
 
@@ -103,6 +105,7 @@ func (q *Queue) Submit(ctx context.Context, submitted *pb.SubmitRequest) (*pb.Su
 		Id: strings.ToLower(rand.Text()[:idLength]), Subject: subject, Digest: digest, SessionKey: submitted.SessionKey, Requester: submitted.Requester,
 		CreatedAt: timestamppb.New(now), ExpiresAt: timestamppb.New(now.Add(settings.Approver.Expiry)),
 	}
+	assign(approval, settings.Agent(subject.AgentId).Exec.Deciders)
 	if err := q.table.insert(approval); err != nil {
 		return nil, err
 	}
@@ -146,7 +149,7 @@ func (q *Queue) Withdraw(_ context.Context, withdraw *pb.WithdrawRequest) (*pb.W
 	defer q.mu.Unlock()
 	for _, waiting := range q.pending {
 		if waiting.approval.Subject.RunId == withdraw.RunId {
-			_, err := q.resolve(waiting, &pb.Resolution{Decision: pb.Decision_DECISION_WITHDRAWN})
+			_, err := q.resolve(waiting, &pb.Resolution{Decision: pb.Decision_DECISION_WITHDRAWN}, nil)
 			return &pb.WithdrawResponse{}, err
 		}
 	}
@@ -154,7 +157,7 @@ func (q *Queue) Withdraw(_ context.Context, withdraw *pb.WithdrawRequest) (*pb.W
 }
 
 // resolve stores a pending request's end, and only then tells anyone. The caller holds the lock.
-func (q *Queue) resolve(waiting *request, resolution *pb.Resolution) (*pb.Approval, error) {
+func (q *Queue) resolve(waiting *request, resolution *pb.Resolution, by *pb.Actor) (*pb.Approval, error) {
 	asked, now := waiting.approval, time.Now()
 	resolution.DecidedAt = timestamppb.New(now)
 	signed, err := ticket.Sign(q.Key, &pb.Ticket_Claims{
@@ -168,7 +171,7 @@ func (q *Queue) resolve(waiting *request, resolution *pb.Resolution) (*pb.Approv
 	if resolved.Resolution, resolved.WithReviewer = resolution, false; len(resolution.Votes) > 0 {
 		resolved.Votes = resolution.Votes
 	}
-	if err := q.table.resolve(resolved, signed); err != nil {
+	if err := q.table.resolve(resolved, signed, append(countDenials(resolved), q.Trail.Decided(asked, resolution, by))...); err != nil {
 		return nil, err
 	}
 	delete(q.pending, asked.Id)
@@ -223,7 +226,7 @@ func (q *Queue) expire() (time.Duration, error) {
 	for _, waiting := range q.pending {
 		if left := time.Until(waiting.approval.ExpiresAt.AsTime()); left > 0 {
 			next = min(next, left)
-		} else if _, err := q.resolve(waiting, &pb.Resolution{Decision: pb.Decision_DECISION_EXPIRED}); err != nil {
+		} else if _, err := q.resolve(waiting, &pb.Resolution{Decision: pb.Decision_DECISION_EXPIRED}, nil); err != nil {
 			return 0, err
 		}
 	}

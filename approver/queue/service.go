@@ -1,10 +1,13 @@
 package queue
 
 import (
+	"cmp"
 	"context"
 
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/identity"
+	"github.com/reins/reins/services/rpc"
+	"github.com/reins/reins/services/runview"
 )
 
 // ListApprovals implements ApprovalService.
@@ -34,6 +37,19 @@ func (q *Queue) Decide(ctx context.Context, decide *pb.DecideRequest) (*pb.Decid
 	name := identity.CallerFrom(ctx).ID.Name
 	approval, err := q.DecideAs(ctx, Person{Name: name, Surface: CLI, Local: name == identity.Local}, decide.Id, decide.Resolution)
 	return &pb.DecideResponse{Approval: approval}, err
+}
+
+// RecordOwnerDecision implements ApprovalService. A gateway can resolve only a device's requests this way, for which no ticket starts anything.
+func (q *Queue) RecordOwnerDecision(ctx context.Context, decided *pb.RecordOwnerDecisionRequest) (*pb.RecordOwnerDecisionResponse, error) {
+	approval, err := q.Get(ctx, decided.Id)
+	if err != nil {
+		return nil, err
+	} else if !approval.Subject.DeviceOnly {
+		return nil, rpc.Denied("request %s is not for a device to answer", approval.Id)
+	}
+	owner := Person{Name: runview.OneLine(cmp.Or(decided.Resolution.GetDecidedBy(), "the owner"), 64) + " on " + approval.Subject.Host, Surface: Device}
+	_, err = q.DecideAs(ctx, owner, approval.Id, decided.Resolution)
+	return &pb.RecordOwnerDecisionResponse{}, err
 }
 
 // WatchApprovals implements ApprovalService.

@@ -59,14 +59,14 @@ func (t table) insert(approval *pb.Approval) error {
 	return unstored(err)
 }
 
-func (t table) update(approval *pb.Approval) error {
-	_, err := t.db.WriteSynced(store.SQL(`UPDATE approvals SET approval = $2 WHERE id = $1`, approval.Id, store.Message(approval)))
+func (t table) update(approval *pb.Approval, with store.Statement) error {
+	_, err := t.db.WriteSynced(with, store.SQL(`UPDATE approvals SET approval = $2 WHERE id = $1`, approval.Id, store.Message(approval)))
 	return unstored(err)
 }
 
-func (t table) resolve(approval *pb.Approval, ticket *pb.Ticket) error {
-	_, err := t.db.WriteSynced(store.SQL(`UPDATE approvals SET resolved_at = $2, approval = $3, ticket = $4 WHERE id = $1`,
-		approval.Id, approval.Resolution.DecidedAt.AsTime().UnixMilli(), store.Message(approval), store.Message(ticket)))
+func (t table) resolve(approval *pb.Approval, ticket *pb.Ticket, with ...store.Statement) error {
+	_, err := t.db.WriteSynced(append(with, store.SQL(`UPDATE approvals SET resolved_at = $2, approval = $3, ticket = $4 WHERE id = $1`,
+		approval.Id, approval.Resolution.DecidedAt.AsTime().UnixMilli(), store.Message(approval), store.Message(ticket)))...)
 	return unstored(err)
 }
 

@@ -5,6 +5,7 @@ package approvals
 import (
 	"cmp"
 	"context"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -77,7 +78,10 @@ func (b *Broker) ask(ctx context.Context, run *registry.Run, encoded []byte) (*p
 	}
 	// Even past its time, a request that was decided while the gateway was down gets that decision.
 	ctx, cancel := context.WithTimeout(ctx, max(0, time.Until(saved.ExpiresAt.AsTime()))+lateExpiry)
+	var relay sync.WaitGroup
+	defer relay.Wait()
 	defer cancel()
+	relay.Go(func() { b.relayOwner(ctx, run, saved.Id) })
 	for {
 		response, err := b.approver.Await(ctx, &pb.AwaitRequest{Id: saved.Id}, grpc.WaitForReady(true))
 		if err == nil {
@@ -94,6 +98,29 @@ func (b *Broker) ask(ctx context.Context, run *registry.Run, encoded []byte) (*p
 	}
 }
 
+// relayOwner has the approver record a decision made on the device. The host waits for that record before it acts.
+func (b *Broker) relayOwner(ctx context.Context, run *registry.Run, id string) {
+	request := &pb.RecordOwnerDecisionRequest{Id: id}
+	select {
+	case request.Resolution = <-run.OwnerDecision():
+	case <-ctx.Done():
+		return
+	}
+	for {
+		if _, err := b.approver.RecordOwnerDecision(ctx, request, grpc.WaitForReady(true)); status.Code(err) != codes.Unavailable {
+			if err != nil && ctx.Err() == nil {
+				b.log.Warn("the approver did not take a device's decision", "id", id, "error", err)
+			}
+			return
+		}
+		select {
+		case <-time.After(retryEvery):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
 // submit returns the saved request, or else the answer to give.
 func (b *Broker) submit(ctx context.Context, run *registry.Run, encoded []byte) (*pb.SavedApproval, *pb.Answer) {
 	record, subject := run.Record(), &pb.Subject{}
@@ -104,7 +131,7 @@ func (b *Broker) submit(ctx context.Context, run *registry.Run, encoded []byte) 
 	bounded, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for {
-		response, err := b.approver.Submit(bounded, &pb.SubmitRequest{Subject: encoded, SessionKey: record.SessionKey}, grpc.WaitForReady(true))
+		response, err := b.approver.Submit(bounded, &pb.SubmitRequest{Subject: encoded, SessionKey: record.SessionKey, Requester: record.Requester}, grpc.WaitForReady(true))
 		switch {
 		case err == nil:
 			saved := &pb.SavedApproval{

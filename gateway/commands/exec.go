@@ -254,6 +254,7 @@ func (s *Service) draft(ctx context.Context, c call, request *pb.ExecRequest, co
 			RunOutputBytes: limits.RunOutputBytes, HostOutputBytes: limits.HostOutputBytes, InputBytes: int64(limits.InputBytes),
 		},
 	}
+	draft.Record.Requester = s.requester(c, envelope)
 	if route.Elevated {
 		draft.Record.Elevation = &pb.RunRecord_Elevation{Channel: envelope.GetChannel(), SenderId: envelope.GetSenderId()}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/reins/reins/gateway/registry"
 	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/approvalview"
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/textview"
 )
@@ -58,7 +59,7 @@ func describe(record *pb.RunRecord) *pb.Run {
 	run.Status, run.ExitReason, run.ExitSignal = pb.RunStatus_RUN_STATUS_FAILED, outcome.Reason, outcome.Signal
 	run.DurationMs, run.TotalBytes = outcome.Duration.AsDuration().Milliseconds(), outcome.TotalBytes
 	run.Warnings, run.DenyReason, run.Patch = append(run.Warnings, outcome.Warnings...), outcome.DenyReason, outcome.Patch
-	if resolution := record.Approval.GetResolution(); resolution.GetReason() != "" && resolution.Decision != pb.Decision_DECISION_DENY {
+	if resolution := record.Approval.GetResolution(); resolution.GetReason() != "" && resolution.Decision != pb.Decision_DECISION_DENY && resolution.Surface != approvalview.Reviewer {
 		run.Warnings = append(run.Warnings, "the person who approved it said: "+resolution.Reason)
 	}
 	if record.Host == string(config.HostSandbox) && outcome.ExitCode == 127 {

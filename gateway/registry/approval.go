@@ -20,6 +20,8 @@ type question struct {
 	// closed is closed when the broker has done.
 	closed chan struct{}
 	answer *pb.Answer
+	// owner holds what a device's owner has answered, until the broker takes it.
+	owner chan *pb.Resolution
 }
 
 // Asking implements hosts.Observer.
@@ -32,9 +34,13 @@ func (g *Registry) Asking(link *hosts.Link, asking *pb.Asking) error {
 	defer r.mu.Unlock()
 	switch {
 	case r.state != starting:
+	case asking.OwnerDecision != nil:
+		if r.question != nil && len(r.question.owner) == 0 {
+			r.question.owner <- asking.OwnerDecision
+		}
 	case r.question == nil:
 		waiting, end := context.WithCancel(g.ctx)
-		asked := &question{end: end, closed: make(chan struct{})}
+		asked := &question{end: end, closed: make(chan struct{}), owner: make(chan *pb.Resolution, 1)}
 		r.question, r.start = asked, nil
 		g.spawn(func() {
 			defer close(asked.closed)
@@ -46,6 +52,13 @@ func (g *Registry) Asking(link *hosts.Link, asking *pb.Asking) error {
 		link.Send(&pb.LinkResponse{Message: &pb.LinkResponse_Answer{Answer: r.question.answer}})
 	}
 	return nil
+}
+
+// OwnerDecision delivers what was answered on the device. It is for the broker.
+func (r *Run) OwnerDecision() <-chan *pb.Resolution {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.question.owner
 }
 
 // Saved notes that the approver holds the run's request.

@@ -22,6 +22,8 @@ const (
 
 	maxPreview  = 2 << 10
 	maxPreviews = 16
+
+	absent = "absent"
 )
 
 // Bindings returns what an approval is bound to, as the files are now: the directories, the
@@ -51,6 +53,9 @@ func (r *Result) Bindings() []*pb.Binding {
 				previews++
 			}
 		}
+		if isScript && state != absent {
+			bindings[i].Partial = content == nil || bindings[i].Preview != string(content)
+		}
 	}
 	return bindings
 }
@@ -69,7 +74,7 @@ func examine(path string, limit int64) (state string, content []byte) {
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
-		return "absent", nil
+		return absent, nil
 	case info.IsDir():
 		return "directory " + fileID(path), nil
 	case !info.Mode().IsRegular():

@@ -103,6 +103,17 @@ func (r *Result) Offers() (offers []Offer, whyNone string) {
 	return r.decision.Offers()
 }
 
+// Reviewable reports whether the reviewer may answer an ask, given whether the agent can write to the
+// command later. whyNot is empty outside mode auto.
+func (r *Result) Reviewable(openStdin bool) (ok bool, whyNot string) {
+	if r.decision == nil {
+		return false, ""
+	} else if r.decision.Reviewable && openStdin && r.decision.ReadsProgram {
+		return false, "it takes its program from stdin, which stays open"
+	}
+	return r.decision.Reviewable, r.decision.WhyNotReviewable
+}
+
 func unrestricted() *Result {
 	return &Result{Judgement: &pb.Judgement{Verdict: pb.Verdict_VERDICT_ALLOW}}
 }

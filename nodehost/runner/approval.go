@@ -61,20 +61,24 @@ func (r *run) ask(asked *job) (*job, error) {
 		return nil, err
 	}
 	askedAt := time.Now()
-	answer, err := r.awaitAnswer(encoded)
+	answer, owner, err := r.awaitAnswer(subject, encoded)
 	if err != nil {
 		return nil, err
 	} else if refusal := answer.GetRefusal(); refusal != nil {
 		return nil, rpc.FromFailure(refusal)
 	}
 	resolution, unanswered := &pb.Resolution{}, answer.GetUnanswered()
-	if unanswered == "" {
+	if owner.GetDecision() == pb.Decision_DECISION_DENY {
+		return nil, rpc.Denied("the request %s", approvalview.Outcome(owner))
+	} else if unanswered == "" {
 		question := ticket.Question{RunID: r.id, HostID: subject.HostId, Nonce: subject.Nonce, Digest: ticket.Digest(encoded), Age: time.Since(askedAt)}
 		if resolution, err = r.runner.verify(answer.GetTicket(), question); err != nil {
 			return nil, rpc.Denied("%s refused the approval: %v", r.runner.Name, err)
 		}
 		switch resolution.GetDecision() {
 		case pb.Decision_DECISION_ALLOW_ONCE, pb.Decision_DECISION_ALLOW_ALWAYS:
+			// For a device's request, the ticket says only that the owner's decision is on record.
+			resolution = cmp.Or(owner, resolution)
 		case pb.Decision_DECISION_EXPIRED:
 			unanswered = "nobody decided before the request expired"
 		default:
@@ -82,9 +86,14 @@ func (r *run) ask(asked *job) (*job, error) {
 		}
 	}
 	j, err := r.runner.judgeAgain(asked, subject, answer)
+	if err == nil && unanswered == "" && j.verdict() == pb.Verdict_VERDICT_ASK {
+		err = r.runner.checkDeciders(j, subject, resolution, owner != nil)
+	}
 	switch {
 	case err != nil:
 		return nil, err
+	case unanswered != "" && j.result.Judgement.Approvers > 1:
+		return nil, rpc.Denied("it needs %d approvers and %s: %s", j.result.Judgement.Approvers, unanswered, j.result.Judgement.Reason)
 	case unanswered != "" && j.verdict() == pb.Verdict_VERDICT_ASK && !j.result.Fallback:
 		return nil, rpc.Denied("it needs approval and %s, so askFallback in exec-approvals.json denies it: %s", unanswered, j.result.Judgement.Reason)
 	case unanswered != "" && j.verdict() == pb.Verdict_VERDICT_ASK:
@@ -97,25 +106,56 @@ func (r *run) ask(asked *job) (*job, error) {
 	return j, nil
 }
 
-func (r *run) awaitAnswer(subject []byte) (*pb.Answer, error) {
+// checkDeciders says whether those who allowed a job are the ones that it needed when it asked, and needs now.
+func (r *Runner) checkDeciders(j *job, subject *pb.Subject, resolution *pb.Resolution, byOwner bool) error {
+	needed := int(max(subject.Approvers, j.result.Judgement.Approvers))
+	reviewable, _ := j.reviewable()
+	switch {
+	case (subject.DeviceOnly || r.Owner.Required()) && !byOwner:
+		return rpc.Denied("%s refused the approval: only its owner can allow a command, on the device", r.Name)
+	case needed > 1 && ticket.Approvers(resolution) < needed:
+		return rpc.Denied("%s refused the approval: it needs %d different approvers, so run it again to ask anew", r.Name, needed)
+	case resolution.Surface == approvalview.Reviewer && (!subject.Reviewable || !reviewable || resolution.Decision != pb.Decision_DECISION_ALLOW_ONCE):
+		return rpc.Denied("%s refused the reviewer's approval: this is for a person, so run it again to ask anew", r.Name)
+	}
+	return nil
+}
+
+func (j *job) reviewable() (ok bool, whyNot string) {
+	if ok, whyNot = j.result.Reviewable(j.start.OpenStdin); ok && j.start.Transfer != nil {
+		return false, "the content of a copy can't be shown"
+	}
+	return ok, whyNot
+}
+
+// awaitAnswer returns the gateway's answer, and what the device's owner has decided meanwhile, if anything.
+func (r *run) awaitAnswer(subject *pb.Subject, encoded []byte) (answer *pb.Answer, owner *pb.Resolution, _ error) {
 	r.asking.Store(true)
 	defer r.asking.Store(false)
-	r.runner.tell(r, &pb.LinkRequest{Message: &pb.LinkRequest_Asking{Asking: &pb.Asking{RunId: r.id, Subject: subject}}})
+	tell := func(asking *pb.Asking) {
+		asking.RunId = r.id
+		r.runner.tell(r, &pb.LinkRequest{Message: &pb.LinkRequest_Asking{Asking: asking}})
+	}
+	tell(&pb.Asking{Subject: encoded})
 	defer r.runner.retract(r)
+	if subject.DeviceOnly {
+		withdraw := r.runner.Owner.Ask(subject, func(decided *pb.Resolution) { tell(&pb.Asking{OwnerDecision: decided}) })
+		defer func() { owner = withdraw() }()
+	}
 	var why cause
 	select {
 	case why = <-r.stops:
 	case answer := <-r.answers:
 		// A stop that came at the same moment wins.
 		if len(r.stops) == 0 {
-			return answer, nil
+			return answer, nil, nil
 		}
 		why = <-r.stops
 	}
 	if why.reason == pb.ExitReason_EXIT_REASON_MANUAL_CANCEL {
-		return nil, errStopped
+		return nil, nil, errStopped
 	}
-	return nil, rpc.Unavailable("%s while the command waited for approval", why.why)
+	return nil, nil, rpc.Unavailable("%s while the command waited for approval", why.why)
 }
 
 func (r *Runner) subject(j *job) (subject *pb.Subject, offers []gate.Offer, err error) {
@@ -124,6 +164,14 @@ func (r *Runner) subject(j *job) (subject *pb.Subject, offers []gate.Offer, err 
 		RunId: start.RunId, HostId: r.ID, Host: start.Host, Nonce: []byte(rand.Text()), AgentId: start.AgentId, Tool: "exec",
 		Command: []byte(j.request.Command), Cwd: []byte(j.request.Dir), Env: start.Env, Input: start.Input, OpenStdin: start.OpenStdin,
 		Pty: start.Terminal != nil, Background: start.AwaitTree, Timeout: start.Timeout, RunAs: start.RunAs, Judgement: j.result.Judgement,
+		Approvers: j.result.Judgement.Approvers, DeviceOnly: r.Owner.Required(),
+	}
+	if !subject.DeviceOnly {
+		subject.Reviewable, subject.WhyNotReviewable = j.reviewable()
+	} else if err := r.Owner.Unavailable(); err != nil {
+		return nil, nil, rpc.Denied("it needs approval on %s, where no companion can connect: %v", r.Name, err)
+	} else if subject.Approvers > 1 {
+		return nil, nil, rpc.Denied("it needs %d approvers, but on %s only the owner answers: %s", subject.Approvers, r.Name, subject.Judgement.Reason)
 	}
 	if start.Patch != nil {
 		subject.Tool = "apply_patch"

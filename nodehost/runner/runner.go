@@ -19,6 +19,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/reins/reins/nodehost/owner"
 	"github.com/reins/reins/nodehost/proctree"
 	"github.com/reins/reins/nodehost/shell"
 	"github.com/reins/reins/nodehost/snapshot"
@@ -56,6 +57,8 @@ type Config struct {
 	Localize func(*pb.Start) error
 	// RemotePolicy lets the gateway's operators change the approvals file.
 	RemotePolicy bool
+	// Owner, on a node, puts requests to whoever is at the device.
+	Owner *owner.Desk
 	// Snapshots is nil where commands don't see the start-up files.
 	Snapshots *snapshot.Source
 }

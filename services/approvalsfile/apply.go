@@ -11,7 +11,7 @@ import (
 
 // RuleOf returns the rule that an edit adds, counting its lifetime from now on this machine's clock.
 func RuleOf(add *pb.PolicyEdit_Rule) config.Rule {
-	rule := config.Rule{Pattern: add.Pattern, ArgPattern: add.ArgPattern, Reason: add.Reason}
+	rule := config.Rule{Pattern: add.Pattern, ArgPattern: add.ArgPattern, Reason: add.Reason, Approvers: int(add.Approvers)}
 	if add.Lifetime != nil {
 		rule.ExpiresAt = float64(time.Now().Add(add.Lifetime.AsDuration()).UnixMilli())
 	}

@@ -109,9 +109,9 @@ func distinct(rules []config.Rule, now time.Time) (out []config.Rule) {
 	return out
 }
 
-// equal reports whether two rules match the same commands. Nil Args are any, and empty Args are none.
+// equal reports whether two rules do the same to the same commands. Nil Args are any, and empty Args are none.
 func equal(a, b config.Rule) bool {
-	return a.Pattern == b.Pattern && a.ArgPattern == b.ArgPattern && a.Cwd == b.Cwd &&
+	return a.Pattern == b.Pattern && a.ArgPattern == b.ArgPattern && a.Cwd == b.Cwd && max(1, a.Approvers) == max(1, b.Approvers) &&
 		(a.Args == nil) == (b.Args == nil) && slices.Equal(a.Args, b.Args)
 }
 

@@ -33,6 +33,9 @@ func Describe(rule config.Rule) string {
 	} else {
 		text += ", in any directory"
 	}
+	if rule.Approvers > 1 {
+		text += ", needing " + strconv.Itoa(rule.Approvers) + " approvers"
+	}
 	if rule.ExpiresAt != 0 {
 		return text + ", until " + time.UnixMilli(int64(rule.ExpiresAt)).Format("2006-01-02 15:04 MST")
 	}

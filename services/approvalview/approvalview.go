@@ -122,8 +122,12 @@ func (f *form) add(label, value string) {
 func Describe(approval *pb.Approval) string {
 	subject := approval.Subject
 	var f form
-	fmt.Fprintf(&f, "Request %s, which expires in %s\n", approval.Id, time.Until(approval.ExpiresAt.AsTime()).Round(time.Second))
-	f.add("agent", subject.AgentId+", in conversation "+approval.SessionKey)
+	// A device knows neither the expiry nor the conversation.
+	if f.WriteString("Request " + approval.Id); approval.ExpiresAt != nil {
+		fmt.Fprintf(&f, ", which expires in %s", time.Until(approval.ExpiresAt.AsTime()).Round(time.Second))
+	}
+	f.WriteString("\n")
+	f.add("agent", strings.TrimSuffix(subject.AgentId+", in conversation "+approval.SessionKey, ", in conversation "))
 	if f.add("host", subject.Host); subject.RunAs != "" {
 		f.add("as user", subject.RunAs)
 	}
@@ -255,6 +259,9 @@ func Explain(judgement *pb.Judgement) string {
 	f.WriteString(strings.TrimSuffix(Verdict(judgement.Verdict)+": "+runview.OneLine(judgement.Reason, 2000), ": ") + "\n")
 	for _, segment := range judgement.GetSegments() {
 		f.addSegment(segment, "   ("+source(segment)+")")
+	}
+	if judgement.Approvers > 1 {
+		f.add("needs", fmt.Sprintf("%d different approvers", judgement.Approvers))
 	}
 	f.addWarnings(judgement)
 	return f.String()

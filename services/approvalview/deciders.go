@@ -6,6 +6,13 @@ import (
 	"strings"
 
 	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/rpc"
+)
+
+// The surfaces on which no signed-in person decides.
+const (
+	Reviewer = "reviewer"
+	Device   = "device"
 )
 
 // Needed returns how many different people must allow a request.
@@ -80,4 +87,26 @@ func Standing(approval *pb.Approval) string {
 		return Outcome(resolution)
 	}
 	return Outcome(resolution) + " (by " + by + ")"
+}
+
+const maxReason = 2000
+
+// CheckAnswer refuses what nobody can answer to a request, and fills in the default scope.
+func CheckAnswer(resolution *pb.Resolution, subject *pb.Subject) error {
+	always := resolution.Decision == pb.Decision_DECISION_ALLOW_ALWAYS
+	switch {
+	case !always && resolution.Decision != pb.Decision_DECISION_ALLOW_ONCE && resolution.Decision != pb.Decision_DECISION_DENY:
+		return rpc.Invalid("the decision must be allow-once, allow-always or deny")
+	case len(resolution.Reason) > maxReason:
+		return rpc.Invalid("the reason is longer than %d bytes", maxReason)
+	case !always && (resolution.Scope != pb.Scope_SCOPE_UNSPECIFIED || resolution.Duration != nil):
+		return rpc.Invalid("a scope and a duration go only with allow-always")
+	case resolution.Duration != nil && resolution.Duration.AsDuration() <= 0:
+		return rpc.Invalid("the duration must be above zero")
+	case !always:
+		return nil
+	}
+	resolution.Scope = max(resolution.Scope, pb.Scope_SCOPE_EXACT)
+	_, err := OfferFor(subject, resolution.Scope)
+	return err
 }

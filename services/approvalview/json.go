@@ -36,15 +36,16 @@ func expansionsOf(segment *pb.Judgement_Segment) (all []Expansion) {
 
 // Judgement is a verdict in JSON.
 type Judgement struct {
-	Verdict  string    `json:"verdict"`
-	Reason   string    `json:"reason,omitempty"`
-	Segments []Segment `json:"segments"`
-	Warnings []string  `json:"warnings,omitempty"`
+	Verdict   string    `json:"verdict"`
+	Reason    string    `json:"reason,omitempty"`
+	Segments  []Segment `json:"segments"`
+	Warnings  []string  `json:"warnings,omitempty"`
+	Approvers int32     `json:"approvers,omitempty"`
 }
 
 // JudgementOf returns a verdict with its explanation.
 func JudgementOf(judgement *pb.Judgement) Judgement {
-	shown := Judgement{Verdict(judgement.GetVerdict()), judgement.GetReason(), []Segment{}, judgement.GetWarnings()}
+	shown := Judgement{Verdict(judgement.GetVerdict()), judgement.GetReason(), []Segment{}, judgement.GetWarnings(), judgement.GetApprovers()}
 	for _, s := range judgement.GetSegments() {
 		shown.Segments = append(shown.Segments, Segment{s.Text, append([]string{}, s.Argv...), s.Executable, Verdict(s.Verdict), s.Rule, s.Layer, s.Reason, expansionsOf(s)})
 	}

@@ -59,7 +59,7 @@ func approvalsCommand() *cobra.Command {
 		Use: "watch", Short: "Show each request as it comes, and ask what to do", Args: cobra.NoArgs,
 		Long: "Shows each request as it comes. At a terminal it asks what to do; with --json it prints one event a line.",
 		RunE: withApprover(func(ctx context.Context, approver *client.Approver, _ []string) error {
-			return watchApprovals(ctx, approver, asJSON)
+			return watchApprovals(ctx, &watcher{approver: approver}, asJSON)
 		}),
 	}
 	cmd := group("approvals", "See the commands that wait for a person", list, show, watch)
@@ -119,7 +119,7 @@ func (d decision) resolution(word string) (*pb.Resolution, error) {
 }
 
 // decide shows the rules before it stores any, and at a terminal has a wider one confirmed.
-func (d decision) decide(ctx context.Context, approver *client.Approver, id, word string, confirm func() bool) error {
+func (d decision) decide(ctx context.Context, approver inbox, id, word string, confirm func() bool) error {
 	resolution, err := d.resolution(word)
 	if err != nil {
 		return err
@@ -143,18 +143,18 @@ func (d decision) decide(ctx context.Context, approver *client.Approver, id, wor
 			return errors.New("nothing was decided")
 		}
 	}
-	response, err := approver.Decide(ctx, &pb.DecideRequest{Id: id, Resolution: resolution})
+	decided, err := approver.Answer(ctx, id, resolution)
 	if err != nil {
 		return err
 	}
-	if printOutcome(response.Approval); resolution.Decision == pb.Decision_DECISION_ALLOW_ALWAYS {
+	if printOutcome(decided); resolution.Decision == pb.Decision_DECISION_ALLOW_ALWAYS {
 		fmt.Println("The host stores the rule only if the command starts and its file can be edited: see `reins policy show`.")
 	}
 	return nil
 }
 
 func printOutcome(approval *pb.Approval) {
-	fmt.Printf("Request %s (%s) %s.\n", approval.Id, runview.OneLine(string(approval.Subject.Command), 60), runview.OneLine(approvalview.Outcome(approval.Resolution), 200))
+	fmt.Printf("Request %s (%s) %s.\n", approval.Id, runview.OneLine(string(approval.Subject.Command), 60), runview.OneLine(approvalview.Standing(approval), 300))
 }
 
 const confirmRule = "Store this? [y/N] "

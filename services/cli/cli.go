@@ -46,7 +46,7 @@ func Main(args []string) int {
 	})
 	exec := execCommand()
 	root.AddCommand(upCommand(), downCommand(), statusCommand(), exec, copyCommand(), callCommand(), mcpCommand(), processCommand(),
-		tokenCommand(), certCommand(), directiveCommand(), approvalsCommand(), approveCommand(), policyCommand(), importCommand(),
+		tokenCommand(), certCommand(), directiveCommand(), approvalsCommand(), approveCommand(), companionCommand(), policyCommand(), importCommand(),
 		pairCommand(), nodesCommand(), loginCommand(), consoleCommand(), contextCommand(), sandboxCommand())
 	root.SetArgs(args)
 	ran, err := root.ExecuteC()

@@ -281,6 +281,9 @@ func addRule(verb, short string, list approvalsfile.List) *cobra.Command {
 	if list == approvalsfile.Allowlist {
 		flags.StringVar(&preset, "preset", "", "read-only or coding, in place of a pattern")
 	}
+	if list == approvalsfile.Asklist {
+		flags.Int32Var(&rule.Approvers, "approvers", 0, "how many different people must allow it (default 1)")
+	}
 	return cmd
 }
 

@@ -50,19 +50,31 @@ func readLines(ctx context.Context, lines chan<- typedLine) {
 	}
 }
 
-func watchApprovals(ctx context.Context, approver *client.Approver, asJSON bool) error {
-	ctx, end := context.WithCancelCause(ctx)
-	defer end(nil)
+// inbox is where requests wait: at the approver, or on this device.
+type inbox interface {
+	Get(ctx context.Context, id string) (*pb.Approval, error)
+	Watch(ctx context.Context, handle func(*pb.Approval)) error
+	Answer(ctx context.Context, id string, resolution *pb.Resolution) (*pb.Approval, error)
+}
+
+// follow delivers an inbox's events until ctx ends, and calls end if it fails.
+func follow(ctx context.Context, requests inbox, end context.CancelCauseFunc) <-chan *pb.Approval {
 	events := make(chan *pb.Approval)
 	go func() {
-		end(approver.Watch(ctx, func(approval *pb.Approval) {
+		end(requests.Watch(ctx, func(approval *pb.Approval) {
 			select {
 			case events <- approval:
 			case <-ctx.Done():
 			}
 		}))
 	}()
-	w := &watcher{approver: approver}
+	return events
+}
+
+func watchApprovals(ctx context.Context, w *watcher, asJSON bool) error {
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	events := follow(ctx, w.approver, end)
 	if !asJSON && stdinIsTerminal() {
 		w.lines = make(chan typedLine)
 		go func() {
@@ -75,7 +87,7 @@ func watchApprovals(ctx context.Context, approver *client.Approver, asJSON bool)
 		select {
 		case approval := <-events:
 			if asJSON {
-				printApprovalEvent(ctx, approver, approval)
+				printApprovalEvent(ctx, w.approver, approval)
 			} else {
 				w.hear(approval)
 			}
@@ -92,7 +104,7 @@ func watchApprovals(ctx context.Context, approver *client.Approver, asJSON bool)
 	}
 }
 
-func printApprovalEvent(ctx context.Context, approver *client.Approver, approval *pb.Approval) {
+func printApprovalEvent(ctx context.Context, approver inbox, approval *pb.Approval) {
 	if approval.Resolution == nil {
 		// If it is resolved already, the brief form is all there is.
 		if whole, err := approver.Get(ctx, approval.Id); err == nil {
@@ -107,7 +119,8 @@ func printApprovalEvent(ctx context.Context, approver *client.Approver, approval
 
 // watcher puts one request at a time to a person.
 type watcher struct {
-	approver *client.Approver
+	approver inbox
+	onDevice bool
 	// lines is nil when there is nobody to ask.
 	lines   chan typedLine
 	waiting []string
@@ -168,6 +181,9 @@ func (w *watcher) prompt() {
 		choices += map[pb.Scope]string{
 			pb.Scope_SCOPE_EXACT: "[a] always, ", pb.Scope_SCOPE_PREFIX: "[prefix] always, ", pb.Scope_SCOPE_PROGRAM: "[program] always, ",
 		}[offer.Scope]
+	}
+	if w.current.Subject.DeviceOnly && !w.onDevice {
+		choices = ""
 	}
 	fmt.Print(w.current.Id + ": " + choices + "[n REASON] deny, [s] skip: ")
 }

@@ -45,6 +45,12 @@ func (a *Approver) Get(ctx context.Context, prefix string) (*pb.Approval, error)
 	return response.Approvals[0], nil
 }
 
+// Answer decides a request, and returns it as it is then. It stays pending if it needs another approver.
+func (a *Approver) Answer(ctx context.Context, prefix string, resolution *pb.Resolution) (*pb.Approval, error) {
+	response, err := a.Decide(ctx, &pb.DecideRequest{Id: prefix, Resolution: resolution})
+	return response.GetApproval(), err
+}
+
 // IsSettled reports whether an error of Get means that the request is resolved or unknown. After
 // any other, it may still be pending.
 func IsSettled(err error) bool {
@@ -52,7 +58,7 @@ func IsSettled(err error) bool {
 	return code == codes.FailedPrecondition || code == codes.NotFound
 }
 
-// Watch passes on each pending request once, in brief, and each resolution. It rides out a restart of the approver.
+// Watch passes on each request once it waits for a person, in brief, and each resolution. It rides out a restart of the approver.
 func (a *Approver) Watch(ctx context.Context, handle func(*pb.Approval)) error {
 	pending := map[string]bool{}
 	_, err := persist(ctx, a.connection, func() (struct{}, error) {
@@ -65,7 +71,7 @@ func (a *Approver) Watch(ctx context.Context, handle func(*pb.Approval)) error {
 			if approval := event.Approval; approval.Resolution != nil {
 				delete(pending, approval.Id)
 				handle(approval)
-			} else if !pending[approval.Id] {
+			} else if !pending[approval.Id] && !approval.WithReviewer {
 				pending[approval.Id] = true
 				handle(approval)
 			}

@@ -45,6 +45,7 @@ type Exec struct {
 	Ask          Ask
 	Policy       *pb.Policy // what hosts apply; clone it to add a call's levels
 	RunAs        string     // the user that commands run as, or "" for the host's own
+	Deciders
 }
 
 // ApplyPatch is tools.exec.applyPatch.
@@ -137,6 +138,7 @@ func (r *resolver) agent(shared conditions, host hostPolicy, layers ...layer) *A
 
 func (r *resolver) exec(e *Exec, prefix string, s *execSection) {
 	e.Host = cmp.Or(s.Host, e.Host)
+	r.deciders(&e.Deciders, prefix, s)
 	e.Security = cmp.Or(s.Security, e.Security)
 	e.Ask = cmp.Or(s.Ask, e.Ask)
 	override(&e.Node, s.Node)

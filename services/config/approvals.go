@@ -56,6 +56,7 @@ type Rule struct {
 	Args             []string `json:"args,omitzero" strict:"notnull"`      // exactly these arguments: empty is none, and nil is any
 	Cwd              string   `json:"cwd,omitzero" strict:"notnull"`       // when set, the only directory in which it matches; absolute
 	ExpiresAt        float64  `json:"expiresAt,omitzero" strict:"notnull"` // Unix milliseconds; 0 is never
+	Approvers        int      `json:"approvers,omitzero" strict:"notnull"` // in the asklist: how many different people must allow; 0 is one
 	Reason           string   `json:"reason,omitzero"`
 	Source           string   `json:"source,omitzero"`
 	CommandText      string   `json:"commandText,omitzero"`

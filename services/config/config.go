@@ -25,6 +25,7 @@ type Config struct {
 	Gateway  Gateway
 	Approver Approver
 	Chat     Chat
+	Node     Node
 	Limits   Limits
 
 	agents   map[string]*Agent // by lower-case id
@@ -90,6 +91,7 @@ func (r *resolver) config(doc *document) *Config {
 			Expiry:     r.duration("approver.expirySeconds", doc.Approver.ExpirySeconds, 30*time.Minute, 1, time.Second),
 		},
 		Chat:   r.chat(&doc.Approvals),
+		Node:   doc.Node,
 		Limits: r.limits(&doc.Limits),
 		agents: map[string]*Agent{},
 	}

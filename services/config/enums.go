@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/strictjson"
 )
 
@@ -76,6 +77,11 @@ func (m execMode) levels() (Security, Ask) {
 		return SecurityAllowlist, AskOnMiss
 	}
 	return SecurityFull, AskOff
+}
+
+func (m execMode) level(layer string) *pb.Policy_Level {
+	security, ask := m.levels()
+	return &pb.Policy_Level{Layer: layer, Security: string(security), Ask: string(ask), Reviewer: m == "auto"}
 }
 
 // ParseHost reads a tool call's host, in any letter case.

@@ -60,8 +60,7 @@ func levels(layers []layer) []*pb.Policy_Level {
 	for _, l := range layers {
 		s, prefix := &l.tools.Exec, FileName+" "+l.toolsKey+".exec."
 		if s.Mode != "" {
-			modeSecurity, modeAsk := s.Mode.levels()
-			mode = &pb.Policy_Level{Layer: prefix + "mode", Security: string(modeSecurity), Ask: string(modeAsk)}
+			mode = s.Mode.level(prefix + "mode")
 		}
 		if s.Security != "" {
 			security = &pb.Policy_Level{Layer: prefix + "security", Security: string(s.Security)}

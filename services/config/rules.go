@@ -10,6 +10,8 @@ import (
 	"github.com/reins/reins/services/strictjson"
 )
 
+const maxApprovers = 9
+
 type preset string
 
 func (preset) Values() []string { return programs.Presets() }
@@ -51,6 +53,9 @@ func (r *resolver) rule(agentKey, list string, index int, rule Rule) {
 	if field, problem := rule.Check(); problem != "" {
 		r.fail(fmt.Sprintf("%s.%s[%d]%s", agentKey, list, index, field), "%s", problem)
 	}
+	if rule.Approvers != 0 && list != "asklist" {
+		r.fail(fmt.Sprintf("%s.%s[%d].approvers", agentKey, list, index), "has a meaning only in the asklist: move the rule there")
+	}
 }
 
 // guardRule also refuses a deny or ask rule that could never apply. An allow rule like that does no
@@ -77,6 +82,8 @@ func (r Rule) Check() (field, problem string) {
 		return ".pattern", "has space around it in " + strictjson.Quote(r.Pattern) + ": remove that"
 	case r.Cwd != "" && !filepath.IsAbs(r.Cwd):
 		return ".cwd", `must be an absolute path, without "~", found ` + strictjson.Quote(r.Cwd)
+	case r.Approvers < 0 || r.Approvers > maxApprovers:
+		return ".approvers", fmt.Sprintf("must be from 1 to %d, found %d", maxApprovers, r.Approvers)
 	case r.ExpiresAt < 0:
 		return ".expiresAt", "must be a Unix time in milliseconds"
 	case strings.ContainsRune(r.ArgPattern, '\b'):

@@ -112,8 +112,8 @@ func (r *resolver) sandbox(layers []layer, policy *pb.Policy) Sandbox {
 				box.Binds = append(box.Binds, r.bind(prefix+"binds", text))
 			}
 		}
-		if security, ask := s.ExecMode.levels(); s.ExecMode != "" {
-			mode = &pb.Policy_Level{Layer: FileName + " " + prefix + "execMode", Security: string(security), Ask: string(ask)}
+		if s.ExecMode != "" {
+			mode = s.ExecMode.level(FileName + " " + prefix + "execMode")
 		}
 		if s.Backend == "bwrap" {
 			backend = ""

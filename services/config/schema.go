@@ -19,6 +19,7 @@ type document struct {
 	Tools     toolsSection   `json:"tools"`
 	Agents    agentsSection  `json:"agents"`
 	Channels  map[string]any `json:"channels"`
+	Node      Node           `json:"node"`
 }
 
 // including accepts OpenClaw's directive that merges another file into an object.
@@ -173,25 +174,17 @@ type execSection struct {
 		WorkspaceOnly *bool    `json:"workspaceOnly"`
 		AllowModels   []string `json:"allowModels"`
 	} `json:"applyPatch"`
-	RunAs              *string                   `json:"runAs"`
-	StrictInlineEval   *bool                     `json:"strictInlineEval"`
-	SafeBins           []string                  `json:"safeBins"`
-	SafeBinTrustedDirs []string                  `json:"safeBinTrustedDirs"`
-	SafeBinProfiles    map[string]safeBinProfile `json:"safeBinProfiles"`
-	Reviewer           struct {
-		Model struct {
-			Primary   string   `json:"primary" strict:"bare"`
-			Fallbacks []string `json:"fallbacks"`
-			TimeoutMs uint     `json:"timeoutMs"`
-		} `json:"model"`
-		Thinking  string `json:"thinking"`
-		FastMode  bool   `json:"fastMode"`
-		TimeoutMs uint   `json:"timeoutMs"`
-	} `json:"reviewer"`
-	GrantExpiryDays          uint `json:"grantExpiryDays"`
-	CommandHighlighting      bool `json:"commandHighlighting"`
-	ApprovalRunningNoticeMs  uint `json:"approvalRunningNoticeMs"`
-	NotifyOnExitEmptySuccess bool `json:"notifyOnExitEmptySuccess"`
+	RunAs                    *string                   `json:"runAs"`
+	StrictInlineEval         *bool                     `json:"strictInlineEval"`
+	SafeBins                 []string                  `json:"safeBins"`
+	SafeBinTrustedDirs       []string                  `json:"safeBinTrustedDirs"`
+	SafeBinProfiles          map[string]safeBinProfile `json:"safeBinProfiles"`
+	Reviewer                 reviewerSection           `json:"reviewer"`
+	ApproverGroup            *string                   `json:"approverGroup"`
+	GrantExpiryDays          uint                      `json:"grantExpiryDays"`
+	CommandHighlighting      bool                      `json:"commandHighlighting"`
+	ApprovalRunningNoticeMs  uint                      `json:"approvalRunningNoticeMs"`
+	NotifyOnExitEmptySuccess bool                      `json:"notifyOnExitEmptySuccess"`
 }
 
 type safeBinProfile struct {

@@ -121,7 +121,7 @@ func (p *picker) tools(prefix string, value any, globalExec object) {
 	prefix += "exec."
 	exec := at(tools, "exec")
 	p.drop(prefix, exec, "reviewer", "it names a model of OpenClaw's")
-	for _, key := range []string{"passEnv", "worker", "runAs"} {
+	for _, key := range []string{"passEnv", "worker", "runAs", "approverGroup"} {
 		p.drop(prefix, exec, key, "OpenClaw has no such setting")
 	}
 	p.only(prefix, exec, "host", "node", "mode", "security", "ask", "backgroundMs", "timeoutSeconds", "timeoutSec",

@@ -48,6 +48,8 @@ type Membership struct {
 	// Mode is a node's floor, and RemotePolicy lets operators change its rules.
 	Mode         string `json:"mode,omitempty"`
 	RemotePolicy bool   `json:"remotePolicy,omitempty"`
+	// ApproveOnDevice keeps a node's requests for whoever is at it.
+	ApproveOnDevice bool `json:"approveOnDevice,omitempty"`
 
 	// Dir holds it, with its credential and the approver's key.
 	Dir string `json:"-"`

@@ -35,7 +35,12 @@ type Decision struct {
 	Confined bool
 	// Fallback is whether askFallback lets an ask run when nobody answers.
 	Fallback bool
-	Used     []Use
+	// Reviewable is whether the reviewer may answer an ask. If not, and a layer is in mode auto, WhyNotReviewable says why.
+	Reviewable       bool
+	WhyNotReviewable string
+	// ReadsProgram is whether some segment takes its program from stdin.
+	ReadsProgram bool
+	Used         []Use
 	// ByTarget are links that a rule admitted only for what they point to.
 	ByTarget []Program
 
@@ -56,11 +61,17 @@ func Judge(plan []*Segment, l *Layers, host Host) *Decision {
 	if len(plan) == 0 {
 		plan = []*Segment{{Kind: Free}}
 	}
-	listed, hidesDenial := true, false
+	listed, hidesDenial, forPerson := true, false, l.asksPerson
+	approvers, blind := 0, false
 	used := map[*rule]bool{}
 	for _, s := range plan {
 		admitted := m.admit(s)
-		guard := m.guard(s)
+		guard, needs := m.guard(s)
+		approvers, blind = max(approvers, needs), blind || s.Blind != Visible
+		d.ReadsProgram = d.ReadsProgram || s.Traits.ReadsStdin
+		if guard.verdict == ask && forPerson == "" {
+			forPerson = quote(s.Text) + " falls under " + guard.rule
+		}
 		f := l.byMode(admitted)
 		if guard.verdict > f.verdict || guard.verdict == f.verdict && (s.Blind == Visible || s.Blind == TooDeep || admitted.ok) {
 			f = guard
@@ -97,12 +108,30 @@ func Judge(plan []*Segment, l *Layers, host Host) *Decision {
 	}
 	verdict := d.Judgement.Verdict
 	d.Confined = verdict == ask || verdict == allow && l.security.value != config.SecurityFull
-	d.Fallback = verdict == ask && !hidesDenial &&
+	if blind {
+		// What can't be read could be what any rule is for.
+		approvers = max(approvers, l.mostApprovers())
+	}
+	d.setDeciders(l, approvers, forPerson)
+	d.Fallback = verdict == ask && !hidesDenial && approvers <= 1 &&
 		(l.fallback == config.SecurityFull || l.fallback == config.SecurityAllowlist && listed)
 	if !d.Confined {
 		d.Used, d.ByTarget = nil, nil
 	}
 	return d
+}
+
+// setDeciders says who must answer an ask. forPerson is why the reviewer may not, or "".
+func (d *Decision) setDeciders(l *Layers, approvers int, forPerson string) {
+	if d.Judgement.Verdict != ask {
+		return
+	}
+	if approvers > 1 {
+		d.Judgement.Approvers = int32(approvers)
+	}
+	if l.auto {
+		d.Reviewable, d.WhyNotReviewable = forPerson == "" && approvers <= 1, valid(forPerson)
+	}
 }
 
 // byMode applies security and ask.
@@ -129,9 +158,9 @@ func (f finding) with(verdict pb.Verdict, reason string) finding {
 }
 
 // guard applies the deny and ask rules. It returns no verdict where they have nothing to say.
-func (m *matcher) guard(s *Segment) finding {
+func (m *matcher) guard(s *Segment) (_ finding, approvers int) {
 	if s.Blind == TooDeep && !m.Open() {
-		return finding{deny, "limits.shellNesting", configLayer, s.Miss}
+		return finding{deny, "limits.shellNesting", configLayer, s.Miss}, 0
 	}
 	for _, list := range []listName{denylist, asklist} {
 		verdict := ask
@@ -143,7 +172,7 @@ func (m *matcher) guard(s *Segment) finding {
 			if doubt != "" {
 				reason = strings.TrimSuffix("it may match a rule of the "+list.String()+": "+doubt+"; "+r.Reason, "; ")
 			}
-			return finding{verdict, r.String(), fileLayer, reason}
+			return finding{verdict, r.String(), fileLayer, reason}, r.Approvers
 		}
 		if s.Blind == Visible {
 			continue
@@ -153,10 +182,10 @@ func (m *matcher) guard(s *Segment) finding {
 			if s.Blind == Computed || m.ask.value != config.AskOff {
 				verdict = ask
 			}
-			return finding{verdict, fmt.Sprintf("agents.%s.%s", r.agent, list), fileLayer, s.Miss + ", so the " + list.String() + " can't be applied"}
+			return finding{verdict, fmt.Sprintf("agents.%s.%s", r.agent, list), fileLayer, s.Miss + ", so the " + list.String() + " can't be applied"}, 0
 		}
 	}
-	return finding{}
+	return finding{}, 0
 }
 
 // record adds a segment. The first of the strictest explains the whole.
@@ -211,7 +240,10 @@ func JudgeWrites(writes []Write, l *Layers) *Decision {
 		}
 		d.record(&Segment{Text: strings.TrimSpace("apply_patch " + w.Path)}, f)
 	}
-	d.Fallback = d.Judgement.Verdict == ask && l.fallback == config.SecurityFull
+	// Such a patch could take any rule away, or get around it.
+	approvers := l.mostApprovers()
+	d.setDeciders(l, approvers, "the patch could get around policy")
+	d.Fallback = d.Judgement.Verdict == ask && approvers <= 1 && l.fallback == config.SecurityFull
 	return d
 }
 

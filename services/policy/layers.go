@@ -46,11 +46,14 @@ type Layers struct {
 	ask      setting[config.Ask]
 	// deniesMisses holds even if a conversation or a call has turned asking on since.
 	deniesMisses bool
-	fallback     config.Security
-	skills       bool
-	policy       *pb.Policy
-	agents       []*agentRules // the file's entries that apply
-	now          time.Time
+	// auto is whether some layer is in mode auto, and asksPerson the first that asks without being so.
+	auto       bool
+	asksPerson string
+	fallback   config.Security
+	skills     bool
+	policy     *pb.Policy
+	agents     []*agentRules // the file's entries that apply
+	now        time.Time
 }
 
 // Merge applies the strictest of the gateway's layers and the host's file. Either may be nil.
@@ -63,7 +66,7 @@ func Merge(policy *pb.Policy, file *config.Approvals, agentID string, now time.T
 		for _, level := range policy.GetLevels() {
 			if stage(level) {
 				l.security.tighten(config.Security(level.Security), level.Layer)
-				l.ask.tighten(config.Ask(level.Ask), level.Layer)
+				l.addAsk(config.Ask(level.Ask), level.Layer, level.Reviewer)
 				l.deniesMisses = l.deniesMisses || level.DeniesMisses || level.OnlyTightens && l.strict()
 			}
 		}
@@ -76,9 +79,17 @@ func Merge(policy *pb.Policy, file *config.Approvals, agentID string, now time.T
 	l.deniesMisses = l.deniesMisses || l.strict()
 	add((*pb.Policy_Level).GetOnlyTightens)
 	if l.ask.value != config.AskOff {
-		l.ask.tighten(config.Ask(policy.GetChannelAsk()), channelLayer)
+		l.addAsk(config.Ask(policy.GetChannelAsk()), channelLayer, false)
 	}
 	return l
+}
+
+func (l *Layers) addAsk(ask config.Ask, layer string, reviewer bool) {
+	l.ask.tighten(ask, layer)
+	l.auto = l.auto || reviewer
+	if l.asksPerson == "" && ask != "" && ask != config.AskOff && (!reviewer || ask != config.AskOnMiss) {
+		l.asksPerson = "ask is " + string(ask) + " in " + layer
+	}
 }
 
 // DeniesMisses reports whether what no rule admits is denied, whichever layer would ask.
@@ -94,7 +105,7 @@ func (l *Layers) addFile(file *config.Approvals, agentID string) {
 		l.agents = append(l.agents, compiled(file)[key])
 	}
 	l.security.tighten(levels.Security, fileLayer)
-	l.ask.tighten(levels.Ask, fileLayer)
+	l.addAsk(levels.Ask, fileLayer, false)
 	l.fallback = levels.AskFallback
 	l.skills = levels.AutoAllowSkills != nil && *levels.AutoAllowSkills
 }
@@ -103,6 +114,18 @@ func (l *Layers) addFile(file *config.Approvals, agentID string) {
 func (l *Layers) Open() bool {
 	return l.security.value == config.SecurityFull && l.ask.value != config.AskAlways &&
 		l.first(denylist) == nil && l.first(asklist) == nil
+}
+
+// mostApprovers returns the most that any ask rule in force needs.
+func (l *Layers) mostApprovers() (most int) {
+	for _, agent := range l.agents {
+		for _, r := range agent.lists[asklist].all {
+			if !r.Expired(l.now) {
+				most = max(most, r.Approvers)
+			}
+		}
+	}
+	return most
 }
 
 // first returns a rule of that list that is in force, or nil.

@@ -73,6 +73,7 @@ func (m *matcher) allowRule(s *Segment, dir string) (found, near *rule, byTarget
 }
 
 // guardRule returns a deny or ask rule that matches the segment, or that might. doubt says why it only might.
+// Of several, it is one that needs the most approvers.
 func (m *matcher) guardRule(list listName, s *Segment) (found *rule, doubt string) {
 	if s.Program.Name == "" || m.first(list) == nil {
 		return nil, ""
@@ -91,7 +92,11 @@ func (m *matcher) guardRule(list listName, s *Segment) (found *rule, doubt strin
 	for i, guess := range s.Guesses {
 		joined[i] = strings.Join(guess, " ")
 	}
-	for r := range m.rules(list, paths, accept) {
+	candidates := slices.SortedStableFunc(m.rules(list, paths, accept), func(a, b *rule) int { return b.approvers() - a.approvers() })
+	for _, r := range candidates {
+		if found != nil && r.approvers() < found.approvers() {
+			break
+		}
 		if !slices.ContainsFunc(s.Dirs, func(dir string) bool { return dir == "" || m.inDir(r, dir) }) {
 			continue
 		}

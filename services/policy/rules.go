@@ -34,6 +34,8 @@ type rule struct {
 	args func() (*rulepattern.Args, error)
 }
 
+func (r *rule) approvers() int { return max(1, r.Approvers) }
+
 func (r *rule) String() string {
 	return fmt.Sprintf("agents.%s.%s: %s", r.agent, r.list, describe(*r.Rule))
 }
@@ -52,6 +54,9 @@ func describe(r config.Rule) string {
 	}
 	if r.Cwd != "" {
 		text += " in " + r.Cwd
+	}
+	if r.Approvers > 1 {
+		text += fmt.Sprintf(", with %d approvers", r.Approvers)
 	}
 	return text
 }

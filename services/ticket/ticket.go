@@ -13,6 +13,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -64,6 +65,18 @@ func Verify(key ed25519.PublicKey, ticket *pb.Ticket, asked Question) (*pb.Ticke
 		return nil, errors.New("the ticket has expired")
 	}
 	return claims, nil
+}
+
+// Approvers counts the different people who allowed.
+func Approvers(resolution *pb.Resolution) (count int) {
+	var seen []string
+	for _, vote := range resolution.GetVotes() {
+		if len(vote.Identities) > 0 && !slices.ContainsFunc(vote.Identities, func(id string) bool { return slices.Contains(seen, id) }) {
+			count++
+		}
+		seen = append(seen, vote.Identities...)
+	}
+	return count
 }
 
 // OpenKey loads the approver's key from its folder, or makes one, and publishes the public half beside it.

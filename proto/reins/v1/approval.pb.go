@@ -115,9 +115,11 @@ type Subject struct {
 	// Only the device's owner can allow it, on the device. Others can still deny it.
 	DeviceOnly bool `protobuf:"varint,21,opt,name=device_only,json=deviceOnly,proto3" json:"device_only,omitempty"`
 	// Every layer that asks lets the reviewer answer.
-	Reviewable    bool `protobuf:"varint,22,opt,name=reviewable,proto3" json:"reviewable,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Reviewable bool `protobuf:"varint,22,opt,name=reviewable,proto3" json:"reviewable,omitempty"`
+	// In mode auto, why it is for a person all the same.
+	WhyNotReviewable string `protobuf:"bytes,23,opt,name=why_not_reviewable,json=whyNotReviewable,proto3" json:"why_not_reviewable,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Subject) Reset() {
@@ -302,6 +304,13 @@ func (x *Subject) GetReviewable() bool {
 		return x.Reviewable
 	}
 	return false
+}
+
+func (x *Subject) GetWhyNotReviewable() string {
+	if x != nil {
+		return x.WhyNotReviewable
+	}
+	return ""
 }
 
 // A decision with its particulars.
@@ -1031,6 +1040,96 @@ func (*WithdrawResponse) Descriptor() ([]byte, []int) {
 	return file_reins_v1_approval_proto_rawDescGZIP(), []int{11}
 }
 
+// A decision that was made on a device.
+type RecordOwnerDecisionRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Resolution    *Resolution            `protobuf:"bytes,2,opt,name=resolution,proto3" json:"resolution,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RecordOwnerDecisionRequest) Reset() {
+	*x = RecordOwnerDecisionRequest{}
+	mi := &file_reins_v1_approval_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RecordOwnerDecisionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RecordOwnerDecisionRequest) ProtoMessage() {}
+
+func (x *RecordOwnerDecisionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_approval_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RecordOwnerDecisionRequest.ProtoReflect.Descriptor instead.
+func (*RecordOwnerDecisionRequest) Descriptor() ([]byte, []int) {
+	return file_reins_v1_approval_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *RecordOwnerDecisionRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *RecordOwnerDecisionRequest) GetResolution() *Resolution {
+	if x != nil {
+		return x.Resolution
+	}
+	return nil
+}
+
+// The request is resolved.
+type RecordOwnerDecisionResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RecordOwnerDecisionResponse) Reset() {
+	*x = RecordOwnerDecisionResponse{}
+	mi := &file_reins_v1_approval_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RecordOwnerDecisionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RecordOwnerDecisionResponse) ProtoMessage() {}
+
+func (x *RecordOwnerDecisionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_approval_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RecordOwnerDecisionResponse.ProtoReflect.Descriptor instead.
+func (*RecordOwnerDecisionResponse) Descriptor() ([]byte, []int) {
+	return file_reins_v1_approval_proto_rawDescGZIP(), []int{13}
+}
+
 // Asks for the pending requests.
 type ListApprovalsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1044,7 +1143,7 @@ type ListApprovalsRequest struct {
 
 func (x *ListApprovalsRequest) Reset() {
 	*x = ListApprovalsRequest{}
-	mi := &file_reins_v1_approval_proto_msgTypes[12]
+	mi := &file_reins_v1_approval_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1056,7 +1155,7 @@ func (x *ListApprovalsRequest) String() string {
 func (*ListApprovalsRequest) ProtoMessage() {}
 
 func (x *ListApprovalsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_approval_proto_msgTypes[12]
+	mi := &file_reins_v1_approval_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1069,7 +1168,7 @@ func (x *ListApprovalsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApprovalsRequest.ProtoReflect.Descriptor instead.
 func (*ListApprovalsRequest) Descriptor() ([]byte, []int) {
-	return file_reins_v1_approval_proto_rawDescGZIP(), []int{12}
+	return file_reins_v1_approval_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListApprovalsRequest) GetId() string {
@@ -1096,7 +1195,7 @@ type ListApprovalsResponse struct {
 
 func (x *ListApprovalsResponse) Reset() {
 	*x = ListApprovalsResponse{}
-	mi := &file_reins_v1_approval_proto_msgTypes[13]
+	mi := &file_reins_v1_approval_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1108,7 +1207,7 @@ func (x *ListApprovalsResponse) String() string {
 func (*ListApprovalsResponse) ProtoMessage() {}
 
 func (x *ListApprovalsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_approval_proto_msgTypes[13]
+	mi := &file_reins_v1_approval_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1121,7 +1220,7 @@ func (x *ListApprovalsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApprovalsResponse.ProtoReflect.Descriptor instead.
 func (*ListApprovalsResponse) Descriptor() ([]byte, []int) {
-	return file_reins_v1_approval_proto_rawDescGZIP(), []int{13}
+	return file_reins_v1_approval_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListApprovalsResponse) GetApprovals() []*Approval {
@@ -1143,7 +1242,7 @@ type DecideRequest struct {
 
 func (x *DecideRequest) Reset() {
 	*x = DecideRequest{}
-	mi := &file_reins_v1_approval_proto_msgTypes[14]
+	mi := &file_reins_v1_approval_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1155,7 +1254,7 @@ func (x *DecideRequest) String() string {
 func (*DecideRequest) ProtoMessage() {}
 
 func (x *DecideRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_approval_proto_msgTypes[14]
+	mi := &file_reins_v1_approval_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1168,7 +1267,7 @@ func (x *DecideRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DecideRequest.ProtoReflect.Descriptor instead.
 func (*DecideRequest) Descriptor() ([]byte, []int) {
-	return file_reins_v1_approval_proto_rawDescGZIP(), []int{14}
+	return file_reins_v1_approval_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *DecideRequest) GetId() string {
@@ -1195,7 +1294,7 @@ type DecideResponse struct {
 
 func (x *DecideResponse) Reset() {
 	*x = DecideResponse{}
-	mi := &file_reins_v1_approval_proto_msgTypes[15]
+	mi := &file_reins_v1_approval_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1207,7 +1306,7 @@ func (x *DecideResponse) String() string {
 func (*DecideResponse) ProtoMessage() {}
 
 func (x *DecideResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_approval_proto_msgTypes[15]
+	mi := &file_reins_v1_approval_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1220,7 +1319,7 @@ func (x *DecideResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DecideResponse.ProtoReflect.Descriptor instead.
 func (*DecideResponse) Descriptor() ([]byte, []int) {
-	return file_reins_v1_approval_proto_rawDescGZIP(), []int{15}
+	return file_reins_v1_approval_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *DecideResponse) GetApproval() *Approval {
@@ -1239,7 +1338,7 @@ type WatchApprovalsRequest struct {
 
 func (x *WatchApprovalsRequest) Reset() {
 	*x = WatchApprovalsRequest{}
-	mi := &file_reins_v1_approval_proto_msgTypes[16]
+	mi := &file_reins_v1_approval_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1251,7 +1350,7 @@ func (x *WatchApprovalsRequest) String() string {
 func (*WatchApprovalsRequest) ProtoMessage() {}
 
 func (x *WatchApprovalsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_approval_proto_msgTypes[16]
+	mi := &file_reins_v1_approval_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1264,7 +1363,7 @@ func (x *WatchApprovalsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchApprovalsRequest.ProtoReflect.Descriptor instead.
 func (*WatchApprovalsRequest) Descriptor() ([]byte, []int) {
-	return file_reins_v1_approval_proto_rawDescGZIP(), []int{16}
+	return file_reins_v1_approval_proto_rawDescGZIP(), []int{18}
 }
 
 // exec.approval.requested, again after each change, or with a resolution exec.approval.resolved.
@@ -1277,7 +1376,7 @@ type WatchApprovalsResponse struct {
 
 func (x *WatchApprovalsResponse) Reset() {
 	*x = WatchApprovalsResponse{}
-	mi := &file_reins_v1_approval_proto_msgTypes[17]
+	mi := &file_reins_v1_approval_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1289,7 +1388,7 @@ func (x *WatchApprovalsResponse) String() string {
 func (*WatchApprovalsResponse) ProtoMessage() {}
 
 func (x *WatchApprovalsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_approval_proto_msgTypes[17]
+	mi := &file_reins_v1_approval_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1302,7 +1401,7 @@ func (x *WatchApprovalsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchApprovalsResponse.ProtoReflect.Descriptor instead.
 func (*WatchApprovalsResponse) Descriptor() ([]byte, []int) {
-	return file_reins_v1_approval_proto_rawDescGZIP(), []int{17}
+	return file_reins_v1_approval_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *WatchApprovalsResponse) GetApproval() *Approval {
@@ -1329,7 +1428,7 @@ type Ticket_Claims struct {
 
 func (x *Ticket_Claims) Reset() {
 	*x = Ticket_Claims{}
-	mi := &file_reins_v1_approval_proto_msgTypes[19]
+	mi := &file_reins_v1_approval_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1341,7 +1440,7 @@ func (x *Ticket_Claims) String() string {
 func (*Ticket_Claims) ProtoMessage() {}
 
 func (x *Ticket_Claims) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_approval_proto_msgTypes[19]
+	mi := &file_reins_v1_approval_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1410,7 +1509,7 @@ var File_reins_v1_approval_proto protoreflect.FileDescriptor
 
 const file_reins_v1_approval_proto_rawDesc = "" +
 	"\n" +
-	"\x17reins/v1/approval.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15reins/v1/policy.proto\"\xe3\x05\n" +
+	"\x17reins/v1/approval.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15reins/v1/policy.proto\"\x91\x06\n" +
 	"\aSubject\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x17\n" +
 	"\ahost_id\x18\x02 \x01(\tR\x06hostId\x12\x12\n" +
@@ -1441,7 +1540,8 @@ const file_reins_v1_approval_proto_rawDesc = "" +
 	"deviceOnly\x12\x1e\n" +
 	"\n" +
 	"reviewable\x18\x16 \x01(\bR\n" +
-	"reviewable\x1a6\n" +
+	"reviewable\x12,\n" +
+	"\x12why_not_reviewable\x18\x17 \x01(\tR\x10whyNotReviewable\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xcc\x02\n" +
@@ -1519,7 +1619,13 @@ const file_reins_v1_approval_proto_rawDesc = "" +
 	"resolution\"(\n" +
 	"\x0fWithdrawRequest\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\"\x12\n" +
-	"\x10WithdrawResponse\"<\n" +
+	"\x10WithdrawResponse\"b\n" +
+	"\x1aRecordOwnerDecisionRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x124\n" +
+	"\n" +
+	"resolution\x18\x02 \x01(\v2\x14.reins.v1.ResolutionR\n" +
+	"resolution\"\x1d\n" +
+	"\x1bRecordOwnerDecisionResponse\"<\n" +
 	"\x14ListApprovalsRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05brief\x18\x02 \x01(\bR\x05brief\"I\n" +
@@ -1541,11 +1647,12 @@ const file_reins_v1_approval_proto_rawDesc = "" +
 	"\x15DECISION_ALLOW_ALWAYS\x10\x02\x12\x11\n" +
 	"\rDECISION_DENY\x10\x03\x12\x14\n" +
 	"\x10DECISION_EXPIRED\x10\x04\x12\x16\n" +
-	"\x12DECISION_WITHDRAWN\x10\x052\xb1\x03\n" +
+	"\x12DECISION_WITHDRAWN\x10\x052\x95\x04\n" +
 	"\x0fApprovalService\x12;\n" +
 	"\x06Submit\x12\x17.reins.v1.SubmitRequest\x1a\x18.reins.v1.SubmitResponse\x128\n" +
 	"\x05Await\x12\x16.reins.v1.AwaitRequest\x1a\x17.reins.v1.AwaitResponse\x12A\n" +
-	"\bWithdraw\x12\x19.reins.v1.WithdrawRequest\x1a\x1a.reins.v1.WithdrawResponse\x12P\n" +
+	"\bWithdraw\x12\x19.reins.v1.WithdrawRequest\x1a\x1a.reins.v1.WithdrawResponse\x12b\n" +
+	"\x13RecordOwnerDecision\x12$.reins.v1.RecordOwnerDecisionRequest\x1a%.reins.v1.RecordOwnerDecisionResponse\x12P\n" +
 	"\rListApprovals\x12\x1e.reins.v1.ListApprovalsRequest\x1a\x1f.reins.v1.ListApprovalsResponse\x12;\n" +
 	"\x06Decide\x12\x17.reins.v1.DecideRequest\x1a\x18.reins.v1.DecideResponse\x12U\n" +
 	"\x0eWatchApprovals\x12\x1f.reins.v1.WatchApprovalsRequest\x1a .reins.v1.WatchApprovalsResponse0\x01B7Z5github.com/reins/reins/proto/reins/v1;reinsv1b\x06proto3"
@@ -1563,81 +1670,86 @@ func file_reins_v1_approval_proto_rawDescGZIP() []byte {
 }
 
 var file_reins_v1_approval_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_reins_v1_approval_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_reins_v1_approval_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_reins_v1_approval_proto_goTypes = []any{
-	(Decision)(0),                  // 0: reins.v1.Decision
-	(*Subject)(nil),                // 1: reins.v1.Subject
-	(*Resolution)(nil),             // 2: reins.v1.Resolution
-	(*Vote)(nil),                   // 3: reins.v1.Vote
-	(*Requester)(nil),              // 4: reins.v1.Requester
-	(*Approval)(nil),               // 5: reins.v1.Approval
-	(*Ticket)(nil),                 // 6: reins.v1.Ticket
-	(*SubmitRequest)(nil),          // 7: reins.v1.SubmitRequest
-	(*SubmitResponse)(nil),         // 8: reins.v1.SubmitResponse
-	(*AwaitRequest)(nil),           // 9: reins.v1.AwaitRequest
-	(*AwaitResponse)(nil),          // 10: reins.v1.AwaitResponse
-	(*WithdrawRequest)(nil),        // 11: reins.v1.WithdrawRequest
-	(*WithdrawResponse)(nil),       // 12: reins.v1.WithdrawResponse
-	(*ListApprovalsRequest)(nil),   // 13: reins.v1.ListApprovalsRequest
-	(*ListApprovalsResponse)(nil),  // 14: reins.v1.ListApprovalsResponse
-	(*DecideRequest)(nil),          // 15: reins.v1.DecideRequest
-	(*DecideResponse)(nil),         // 16: reins.v1.DecideResponse
-	(*WatchApprovalsRequest)(nil),  // 17: reins.v1.WatchApprovalsRequest
-	(*WatchApprovalsResponse)(nil), // 18: reins.v1.WatchApprovalsResponse
-	nil,                            // 19: reins.v1.Subject.EnvEntry
-	(*Ticket_Claims)(nil),          // 20: reins.v1.Ticket.Claims
-	(*durationpb.Duration)(nil),    // 21: google.protobuf.Duration
-	(*Judgement)(nil),              // 22: reins.v1.Judgement
-	(*Binding)(nil),                // 23: reins.v1.Binding
-	(*Offer)(nil),                  // 24: reins.v1.Offer
-	(Scope)(0),                     // 25: reins.v1.Scope
-	(*timestamppb.Timestamp)(nil),  // 26: google.protobuf.Timestamp
+	(Decision)(0),                       // 0: reins.v1.Decision
+	(*Subject)(nil),                     // 1: reins.v1.Subject
+	(*Resolution)(nil),                  // 2: reins.v1.Resolution
+	(*Vote)(nil),                        // 3: reins.v1.Vote
+	(*Requester)(nil),                   // 4: reins.v1.Requester
+	(*Approval)(nil),                    // 5: reins.v1.Approval
+	(*Ticket)(nil),                      // 6: reins.v1.Ticket
+	(*SubmitRequest)(nil),               // 7: reins.v1.SubmitRequest
+	(*SubmitResponse)(nil),              // 8: reins.v1.SubmitResponse
+	(*AwaitRequest)(nil),                // 9: reins.v1.AwaitRequest
+	(*AwaitResponse)(nil),               // 10: reins.v1.AwaitResponse
+	(*WithdrawRequest)(nil),             // 11: reins.v1.WithdrawRequest
+	(*WithdrawResponse)(nil),            // 12: reins.v1.WithdrawResponse
+	(*RecordOwnerDecisionRequest)(nil),  // 13: reins.v1.RecordOwnerDecisionRequest
+	(*RecordOwnerDecisionResponse)(nil), // 14: reins.v1.RecordOwnerDecisionResponse
+	(*ListApprovalsRequest)(nil),        // 15: reins.v1.ListApprovalsRequest
+	(*ListApprovalsResponse)(nil),       // 16: reins.v1.ListApprovalsResponse
+	(*DecideRequest)(nil),               // 17: reins.v1.DecideRequest
+	(*DecideResponse)(nil),              // 18: reins.v1.DecideResponse
+	(*WatchApprovalsRequest)(nil),       // 19: reins.v1.WatchApprovalsRequest
+	(*WatchApprovalsResponse)(nil),      // 20: reins.v1.WatchApprovalsResponse
+	nil,                                 // 21: reins.v1.Subject.EnvEntry
+	(*Ticket_Claims)(nil),               // 22: reins.v1.Ticket.Claims
+	(*durationpb.Duration)(nil),         // 23: google.protobuf.Duration
+	(*Judgement)(nil),                   // 24: reins.v1.Judgement
+	(*Binding)(nil),                     // 25: reins.v1.Binding
+	(*Offer)(nil),                       // 26: reins.v1.Offer
+	(Scope)(0),                          // 27: reins.v1.Scope
+	(*timestamppb.Timestamp)(nil),       // 28: google.protobuf.Timestamp
 }
 var file_reins_v1_approval_proto_depIdxs = []int32{
-	19, // 0: reins.v1.Subject.env:type_name -> reins.v1.Subject.EnvEntry
-	21, // 1: reins.v1.Subject.timeout:type_name -> google.protobuf.Duration
-	22, // 2: reins.v1.Subject.judgement:type_name -> reins.v1.Judgement
-	23, // 3: reins.v1.Subject.bindings:type_name -> reins.v1.Binding
-	24, // 4: reins.v1.Subject.offers:type_name -> reins.v1.Offer
+	21, // 0: reins.v1.Subject.env:type_name -> reins.v1.Subject.EnvEntry
+	23, // 1: reins.v1.Subject.timeout:type_name -> google.protobuf.Duration
+	24, // 2: reins.v1.Subject.judgement:type_name -> reins.v1.Judgement
+	25, // 3: reins.v1.Subject.bindings:type_name -> reins.v1.Binding
+	26, // 4: reins.v1.Subject.offers:type_name -> reins.v1.Offer
 	0,  // 5: reins.v1.Resolution.decision:type_name -> reins.v1.Decision
-	25, // 6: reins.v1.Resolution.scope:type_name -> reins.v1.Scope
-	21, // 7: reins.v1.Resolution.duration:type_name -> google.protobuf.Duration
-	26, // 8: reins.v1.Resolution.decided_at:type_name -> google.protobuf.Timestamp
+	27, // 6: reins.v1.Resolution.scope:type_name -> reins.v1.Scope
+	23, // 7: reins.v1.Resolution.duration:type_name -> google.protobuf.Duration
+	28, // 8: reins.v1.Resolution.decided_at:type_name -> google.protobuf.Timestamp
 	3,  // 9: reins.v1.Resolution.votes:type_name -> reins.v1.Vote
-	26, // 10: reins.v1.Vote.at:type_name -> google.protobuf.Timestamp
+	28, // 10: reins.v1.Vote.at:type_name -> google.protobuf.Timestamp
 	1,  // 11: reins.v1.Approval.subject:type_name -> reins.v1.Subject
-	26, // 12: reins.v1.Approval.created_at:type_name -> google.protobuf.Timestamp
-	26, // 13: reins.v1.Approval.expires_at:type_name -> google.protobuf.Timestamp
+	28, // 12: reins.v1.Approval.created_at:type_name -> google.protobuf.Timestamp
+	28, // 13: reins.v1.Approval.expires_at:type_name -> google.protobuf.Timestamp
 	2,  // 14: reins.v1.Approval.resolution:type_name -> reins.v1.Resolution
 	3,  // 15: reins.v1.Approval.votes:type_name -> reins.v1.Vote
 	4,  // 16: reins.v1.Approval.requester:type_name -> reins.v1.Requester
 	4,  // 17: reins.v1.SubmitRequest.requester:type_name -> reins.v1.Requester
-	21, // 18: reins.v1.SubmitResponse.expires_in:type_name -> google.protobuf.Duration
+	23, // 18: reins.v1.SubmitResponse.expires_in:type_name -> google.protobuf.Duration
 	6,  // 19: reins.v1.AwaitResponse.ticket:type_name -> reins.v1.Ticket
 	2,  // 20: reins.v1.AwaitResponse.resolution:type_name -> reins.v1.Resolution
-	5,  // 21: reins.v1.ListApprovalsResponse.approvals:type_name -> reins.v1.Approval
-	2,  // 22: reins.v1.DecideRequest.resolution:type_name -> reins.v1.Resolution
-	5,  // 23: reins.v1.DecideResponse.approval:type_name -> reins.v1.Approval
-	5,  // 24: reins.v1.WatchApprovalsResponse.approval:type_name -> reins.v1.Approval
-	2,  // 25: reins.v1.Ticket.Claims.resolution:type_name -> reins.v1.Resolution
-	21, // 26: reins.v1.Ticket.Claims.valid_for:type_name -> google.protobuf.Duration
-	7,  // 27: reins.v1.ApprovalService.Submit:input_type -> reins.v1.SubmitRequest
-	9,  // 28: reins.v1.ApprovalService.Await:input_type -> reins.v1.AwaitRequest
-	11, // 29: reins.v1.ApprovalService.Withdraw:input_type -> reins.v1.WithdrawRequest
-	13, // 30: reins.v1.ApprovalService.ListApprovals:input_type -> reins.v1.ListApprovalsRequest
-	15, // 31: reins.v1.ApprovalService.Decide:input_type -> reins.v1.DecideRequest
-	17, // 32: reins.v1.ApprovalService.WatchApprovals:input_type -> reins.v1.WatchApprovalsRequest
-	8,  // 33: reins.v1.ApprovalService.Submit:output_type -> reins.v1.SubmitResponse
-	10, // 34: reins.v1.ApprovalService.Await:output_type -> reins.v1.AwaitResponse
-	12, // 35: reins.v1.ApprovalService.Withdraw:output_type -> reins.v1.WithdrawResponse
-	14, // 36: reins.v1.ApprovalService.ListApprovals:output_type -> reins.v1.ListApprovalsResponse
-	16, // 37: reins.v1.ApprovalService.Decide:output_type -> reins.v1.DecideResponse
-	18, // 38: reins.v1.ApprovalService.WatchApprovals:output_type -> reins.v1.WatchApprovalsResponse
-	33, // [33:39] is the sub-list for method output_type
-	27, // [27:33] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	2,  // 21: reins.v1.RecordOwnerDecisionRequest.resolution:type_name -> reins.v1.Resolution
+	5,  // 22: reins.v1.ListApprovalsResponse.approvals:type_name -> reins.v1.Approval
+	2,  // 23: reins.v1.DecideRequest.resolution:type_name -> reins.v1.Resolution
+	5,  // 24: reins.v1.DecideResponse.approval:type_name -> reins.v1.Approval
+	5,  // 25: reins.v1.WatchApprovalsResponse.approval:type_name -> reins.v1.Approval
+	2,  // 26: reins.v1.Ticket.Claims.resolution:type_name -> reins.v1.Resolution
+	23, // 27: reins.v1.Ticket.Claims.valid_for:type_name -> google.protobuf.Duration
+	7,  // 28: reins.v1.ApprovalService.Submit:input_type -> reins.v1.SubmitRequest
+	9,  // 29: reins.v1.ApprovalService.Await:input_type -> reins.v1.AwaitRequest
+	11, // 30: reins.v1.ApprovalService.Withdraw:input_type -> reins.v1.WithdrawRequest
+	13, // 31: reins.v1.ApprovalService.RecordOwnerDecision:input_type -> reins.v1.RecordOwnerDecisionRequest
+	15, // 32: reins.v1.ApprovalService.ListApprovals:input_type -> reins.v1.ListApprovalsRequest
+	17, // 33: reins.v1.ApprovalService.Decide:input_type -> reins.v1.DecideRequest
+	19, // 34: reins.v1.ApprovalService.WatchApprovals:input_type -> reins.v1.WatchApprovalsRequest
+	8,  // 35: reins.v1.ApprovalService.Submit:output_type -> reins.v1.SubmitResponse
+	10, // 36: reins.v1.ApprovalService.Await:output_type -> reins.v1.AwaitResponse
+	12, // 37: reins.v1.ApprovalService.Withdraw:output_type -> reins.v1.WithdrawResponse
+	14, // 38: reins.v1.ApprovalService.RecordOwnerDecision:output_type -> reins.v1.RecordOwnerDecisionResponse
+	16, // 39: reins.v1.ApprovalService.ListApprovals:output_type -> reins.v1.ListApprovalsResponse
+	18, // 40: reins.v1.ApprovalService.Decide:output_type -> reins.v1.DecideResponse
+	20, // 41: reins.v1.ApprovalService.WatchApprovals:output_type -> reins.v1.WatchApprovalsResponse
+	35, // [35:42] is the sub-list for method output_type
+	28, // [28:35] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_approval_proto_init() }
@@ -1652,7 +1764,7 @@ func file_reins_v1_approval_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_reins_v1_approval_proto_rawDesc), len(file_reins_v1_approval_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   20,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

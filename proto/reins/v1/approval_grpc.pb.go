@@ -19,12 +19,13 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	ApprovalService_Submit_FullMethodName         = "/reins.v1.ApprovalService/Submit"
-	ApprovalService_Await_FullMethodName          = "/reins.v1.ApprovalService/Await"
-	ApprovalService_Withdraw_FullMethodName       = "/reins.v1.ApprovalService/Withdraw"
-	ApprovalService_ListApprovals_FullMethodName  = "/reins.v1.ApprovalService/ListApprovals"
-	ApprovalService_Decide_FullMethodName         = "/reins.v1.ApprovalService/Decide"
-	ApprovalService_WatchApprovals_FullMethodName = "/reins.v1.ApprovalService/WatchApprovals"
+	ApprovalService_Submit_FullMethodName              = "/reins.v1.ApprovalService/Submit"
+	ApprovalService_Await_FullMethodName               = "/reins.v1.ApprovalService/Await"
+	ApprovalService_Withdraw_FullMethodName            = "/reins.v1.ApprovalService/Withdraw"
+	ApprovalService_RecordOwnerDecision_FullMethodName = "/reins.v1.ApprovalService/RecordOwnerDecision"
+	ApprovalService_ListApprovals_FullMethodName       = "/reins.v1.ApprovalService/ListApprovals"
+	ApprovalService_Decide_FullMethodName              = "/reins.v1.ApprovalService/Decide"
+	ApprovalService_WatchApprovals_FullMethodName      = "/reins.v1.ApprovalService/WatchApprovals"
 )
 
 // ApprovalServiceClient is the client API for ApprovalService service.
@@ -39,6 +40,8 @@ type ApprovalServiceClient interface {
 	Await(ctx context.Context, in *AwaitRequest, opts ...grpc.CallOption) (*AwaitResponse, error)
 	// Closes a request whose run has ended.
 	Withdraw(ctx context.Context, in *WithdrawRequest, opts ...grpc.CallOption) (*WithdrawResponse, error)
+	// Records what a device's owner has answered to a request that only they can allow. The host does not act on the record.
+	RecordOwnerDecision(ctx context.Context, in *RecordOwnerDecisionRequest, opts ...grpc.CallOption) (*RecordOwnerDecisionResponse, error)
 	// Lists the pending requests, oldest first.
 	ListApprovals(ctx context.Context, in *ListApprovalsRequest, opts ...grpc.CallOption) (*ListApprovalsResponse, error)
 	// Decides a request. The first decision wins, but one that needs several approvers stays pending until enough allow it.
@@ -79,6 +82,16 @@ func (c *approvalServiceClient) Withdraw(ctx context.Context, in *WithdrawReques
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(WithdrawResponse)
 	err := c.cc.Invoke(ctx, ApprovalService_Withdraw_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *approvalServiceClient) RecordOwnerDecision(ctx context.Context, in *RecordOwnerDecisionRequest, opts ...grpc.CallOption) (*RecordOwnerDecisionResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RecordOwnerDecisionResponse)
+	err := c.cc.Invoke(ctx, ApprovalService_RecordOwnerDecision_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -136,6 +149,8 @@ type ApprovalServiceServer interface {
 	Await(context.Context, *AwaitRequest) (*AwaitResponse, error)
 	// Closes a request whose run has ended.
 	Withdraw(context.Context, *WithdrawRequest) (*WithdrawResponse, error)
+	// Records what a device's owner has answered to a request that only they can allow. The host does not act on the record.
+	RecordOwnerDecision(context.Context, *RecordOwnerDecisionRequest) (*RecordOwnerDecisionResponse, error)
 	// Lists the pending requests, oldest first.
 	ListApprovals(context.Context, *ListApprovalsRequest) (*ListApprovalsResponse, error)
 	// Decides a request. The first decision wins, but one that needs several approvers stays pending until enough allow it.
@@ -159,6 +174,9 @@ func (UnimplementedApprovalServiceServer) Await(context.Context, *AwaitRequest) 
 }
 func (UnimplementedApprovalServiceServer) Withdraw(context.Context, *WithdrawRequest) (*WithdrawResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Withdraw not implemented")
+}
+func (UnimplementedApprovalServiceServer) RecordOwnerDecision(context.Context, *RecordOwnerDecisionRequest) (*RecordOwnerDecisionResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RecordOwnerDecision not implemented")
 }
 func (UnimplementedApprovalServiceServer) ListApprovals(context.Context, *ListApprovalsRequest) (*ListApprovalsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListApprovals not implemented")
@@ -243,6 +261,24 @@ func _ApprovalService_Withdraw_Handler(srv interface{}, ctx context.Context, dec
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ApprovalService_RecordOwnerDecision_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RecordOwnerDecisionRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ApprovalServiceServer).RecordOwnerDecision(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ApprovalService_RecordOwnerDecision_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ApprovalServiceServer).RecordOwnerDecision(ctx, req.(*RecordOwnerDecisionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _ApprovalService_ListApprovals_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListApprovalsRequest)
 	if err := dec(in); err != nil {
@@ -308,6 +344,10 @@ var ApprovalService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Withdraw",
 			Handler:    _ApprovalService_Withdraw_Handler,
+		},
+		{
+			MethodName: "RecordOwnerDecision",
+			Handler:    _ApprovalService_RecordOwnerDecision_Handler,
 		},
 		{
 			MethodName: "ListApprovals",

@@ -1171,7 +1171,9 @@ type Asking struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	RunId string                 `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
 	// An encoded Subject.
-	Subject       []byte `protobuf:"bytes,2,opt,name=subject,proto3" json:"subject,omitempty"`
+	Subject []byte `protobuf:"bytes,2,opt,name=subject,proto3" json:"subject,omitempty"`
+	// In a second message, without a subject: what the device's owner has answered.
+	OwnerDecision *Resolution `protobuf:"bytes,3,opt,name=owner_decision,json=ownerDecision,proto3" json:"owner_decision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1216,6 +1218,13 @@ func (x *Asking) GetRunId() string {
 func (x *Asking) GetSubject() []byte {
 	if x != nil {
 		return x.Subject
+	}
+	return nil
+}
+
+func (x *Asking) GetOwnerDecision() *Resolution {
+	if x != nil {
+		return x.OwnerDecision
 	}
 	return nil
 }
@@ -2440,10 +2449,11 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"^\n" +
 	"\fPatchOptions\x12%\n" +
 	"\x0eworkspace_only\x18\x01 \x01(\bR\rworkspaceOnly\x12'\n" +
-	"\x0fworkspace_alias\x18\x02 \x01(\tR\x0eworkspaceAlias\"9\n" +
+	"\x0fworkspace_alias\x18\x02 \x01(\tR\x0eworkspaceAlias\"v\n" +
 	"\x06Asking\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x18\n" +
-	"\asubject\x18\x02 \x01(\fR\asubject\"\x85\x02\n" +
+	"\asubject\x18\x02 \x01(\fR\asubject\x12;\n" +
+	"\x0eowner_decision\x18\x03 \x01(\v2\x14.reins.v1.ResolutionR\rownerDecision\"\x85\x02\n" +
 	"\x06Answer\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12*\n" +
 	"\x06ticket\x18\x02 \x01(\v2\x10.reins.v1.TicketH\x00R\x06ticket\x12 \n" +
@@ -2574,17 +2584,18 @@ var file_reins_v1_link_proto_goTypes = []any{
 	(*TerminalSize)(nil),        // 28: reins.v1.TerminalSize
 	(*Policy)(nil),              // 29: reins.v1.Policy
 	(*Transfer)(nil),            // 30: reins.v1.Transfer
-	(*Ticket)(nil),              // 31: reins.v1.Ticket
-	(*Ruling)(nil),              // 32: reins.v1.Ruling
-	(*Capture)(nil),             // 33: reins.v1.Capture
-	(ExitReason)(0),             // 34: reins.v1.ExitReason
-	(*PatchSummary)(nil),        // 35: reins.v1.PatchSummary
-	(*OutputQuery)(nil),         // 36: reins.v1.OutputQuery
-	(*PolicyEdit)(nil),          // 37: reins.v1.PolicyEdit
-	(*Screen)(nil),              // 38: reins.v1.Screen
-	(*Excerpt)(nil),             // 39: reins.v1.Excerpt
-	(*Judgement)(nil),           // 40: reins.v1.Judgement
-	(*OwnPolicy)(nil),           // 41: reins.v1.OwnPolicy
+	(*Resolution)(nil),          // 31: reins.v1.Resolution
+	(*Ticket)(nil),              // 32: reins.v1.Ticket
+	(*Ruling)(nil),              // 33: reins.v1.Ruling
+	(*Capture)(nil),             // 34: reins.v1.Capture
+	(ExitReason)(0),             // 35: reins.v1.ExitReason
+	(*PatchSummary)(nil),        // 36: reins.v1.PatchSummary
+	(*OutputQuery)(nil),         // 37: reins.v1.OutputQuery
+	(*PolicyEdit)(nil),          // 38: reins.v1.PolicyEdit
+	(*Screen)(nil),              // 39: reins.v1.Screen
+	(*Excerpt)(nil),             // 40: reins.v1.Excerpt
+	(*Judgement)(nil),           // 41: reins.v1.Judgement
+	(*OwnPolicy)(nil),           // 42: reins.v1.OwnPolicy
 }
 var file_reins_v1_link_proto_depIdxs = []int32{
 	4,  // 0: reins.v1.LinkRequest.hello:type_name -> reins.v1.Hello
@@ -2617,38 +2628,39 @@ var file_reins_v1_link_proto_depIdxs = []int32{
 	29, // 27: reins.v1.Start.policy:type_name -> reins.v1.Policy
 	9,  // 28: reins.v1.Start.patch:type_name -> reins.v1.PatchOptions
 	30, // 29: reins.v1.Start.transfer:type_name -> reins.v1.Transfer
-	31, // 30: reins.v1.Answer.ticket:type_name -> reins.v1.Ticket
-	15, // 31: reins.v1.Answer.refusal:type_name -> reins.v1.Failure
-	29, // 32: reins.v1.Answer.policy:type_name -> reins.v1.Policy
-	26, // 33: reins.v1.Started.waited:type_name -> google.protobuf.Duration
-	32, // 34: reins.v1.Started.ruling:type_name -> reins.v1.Ruling
-	15, // 35: reins.v1.Finished.refusal:type_name -> reins.v1.Failure
-	14, // 36: reins.v1.Finished.outcome:type_name -> reins.v1.Outcome
-	33, // 37: reins.v1.Finished.capture:type_name -> reins.v1.Capture
-	32, // 38: reins.v1.Finished.ruling:type_name -> reins.v1.Ruling
-	34, // 39: reins.v1.Outcome.reason:type_name -> reins.v1.ExitReason
-	26, // 40: reins.v1.Outcome.duration:type_name -> google.protobuf.Duration
-	35, // 41: reins.v1.Outcome.patch:type_name -> reins.v1.PatchSummary
-	36, // 42: reins.v1.Call.read:type_name -> reins.v1.OutputQuery
-	21, // 43: reins.v1.Call.input:type_name -> reins.v1.Input
-	28, // 44: reins.v1.Call.resize:type_name -> reins.v1.TerminalSize
-	8,  // 45: reins.v1.Call.check:type_name -> reins.v1.Start
-	37, // 46: reins.v1.Call.policy:type_name -> reins.v1.PolicyEdit
-	38, // 47: reins.v1.ScreenState.screen:type_name -> reins.v1.Screen
-	15, // 48: reins.v1.Reply.failure:type_name -> reins.v1.Failure
-	39, // 49: reins.v1.Reply.excerpt:type_name -> reins.v1.Excerpt
-	20, // 50: reins.v1.Reply.screen:type_name -> reins.v1.ScreenState
-	40, // 51: reins.v1.Reply.judgement:type_name -> reins.v1.Judgement
-	41, // 52: reins.v1.Reply.policy:type_name -> reins.v1.OwnPolicy
-	0,  // 53: reins.v1.LinkService.Link:input_type -> reins.v1.LinkRequest
-	2,  // 54: reins.v1.LinkService.Lane:input_type -> reins.v1.LaneRequest
-	1,  // 55: reins.v1.LinkService.Link:output_type -> reins.v1.LinkResponse
-	3,  // 56: reins.v1.LinkService.Lane:output_type -> reins.v1.LaneResponse
-	55, // [55:57] is the sub-list for method output_type
-	53, // [53:55] is the sub-list for method input_type
-	53, // [53:53] is the sub-list for extension type_name
-	53, // [53:53] is the sub-list for extension extendee
-	0,  // [0:53] is the sub-list for field type_name
+	31, // 30: reins.v1.Asking.owner_decision:type_name -> reins.v1.Resolution
+	32, // 31: reins.v1.Answer.ticket:type_name -> reins.v1.Ticket
+	15, // 32: reins.v1.Answer.refusal:type_name -> reins.v1.Failure
+	29, // 33: reins.v1.Answer.policy:type_name -> reins.v1.Policy
+	26, // 34: reins.v1.Started.waited:type_name -> google.protobuf.Duration
+	33, // 35: reins.v1.Started.ruling:type_name -> reins.v1.Ruling
+	15, // 36: reins.v1.Finished.refusal:type_name -> reins.v1.Failure
+	14, // 37: reins.v1.Finished.outcome:type_name -> reins.v1.Outcome
+	34, // 38: reins.v1.Finished.capture:type_name -> reins.v1.Capture
+	33, // 39: reins.v1.Finished.ruling:type_name -> reins.v1.Ruling
+	35, // 40: reins.v1.Outcome.reason:type_name -> reins.v1.ExitReason
+	26, // 41: reins.v1.Outcome.duration:type_name -> google.protobuf.Duration
+	36, // 42: reins.v1.Outcome.patch:type_name -> reins.v1.PatchSummary
+	37, // 43: reins.v1.Call.read:type_name -> reins.v1.OutputQuery
+	21, // 44: reins.v1.Call.input:type_name -> reins.v1.Input
+	28, // 45: reins.v1.Call.resize:type_name -> reins.v1.TerminalSize
+	8,  // 46: reins.v1.Call.check:type_name -> reins.v1.Start
+	38, // 47: reins.v1.Call.policy:type_name -> reins.v1.PolicyEdit
+	39, // 48: reins.v1.ScreenState.screen:type_name -> reins.v1.Screen
+	15, // 49: reins.v1.Reply.failure:type_name -> reins.v1.Failure
+	40, // 50: reins.v1.Reply.excerpt:type_name -> reins.v1.Excerpt
+	20, // 51: reins.v1.Reply.screen:type_name -> reins.v1.ScreenState
+	41, // 52: reins.v1.Reply.judgement:type_name -> reins.v1.Judgement
+	42, // 53: reins.v1.Reply.policy:type_name -> reins.v1.OwnPolicy
+	0,  // 54: reins.v1.LinkService.Link:input_type -> reins.v1.LinkRequest
+	2,  // 55: reins.v1.LinkService.Lane:input_type -> reins.v1.LaneRequest
+	1,  // 56: reins.v1.LinkService.Link:output_type -> reins.v1.LinkResponse
+	3,  // 57: reins.v1.LinkService.Lane:output_type -> reins.v1.LaneResponse
+	56, // [56:58] is the sub-list for method output_type
+	54, // [54:56] is the sub-list for method input_type
+	54, // [54:54] is the sub-list for extension type_name
+	54, // [54:54] is the sub-list for extension extendee
+	0,  // [0:54] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_link_proto_init() }

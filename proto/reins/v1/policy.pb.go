@@ -237,8 +237,10 @@ type Judgement struct {
 	Verdict  Verdict                `protobuf:"varint,1,opt,name=verdict,proto3,enum=reins.v1.Verdict" json:"verdict,omitempty"`
 	Segments []*Judgement_Segment   `protobuf:"bytes,2,rep,name=segments,proto3" json:"segments,omitempty"`
 	// For an ask or a denial: a sentence that names the segment, the rule and the layer.
-	Reason        string   `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
-	Warnings      []string `protobuf:"bytes,4,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	Reason   string   `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	Warnings []string `protobuf:"bytes,4,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// For an ask: how many different people must allow it. Zero means one.
+	Approvers     int32 `protobuf:"varint,5,opt,name=approvers,proto3" json:"approvers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -301,6 +303,13 @@ func (x *Judgement) GetWarnings() []string {
 	return nil
 }
 
+func (x *Judgement) GetApprovers() int32 {
+	if x != nil {
+		return x.Approvers
+	}
+	return 0
+}
+
 // A file that an approval is bound to.
 type Binding struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -310,7 +319,9 @@ type Binding struct {
 	// Changes when the file does.
 	Fingerprint string `protobuf:"bytes,3,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
 	// The start of a script, for the person who decides.
-	Preview       string `protobuf:"bytes,4,opt,name=preview,proto3" json:"preview,omitempty"`
+	Preview string `protobuf:"bytes,4,opt,name=preview,proto3" json:"preview,omitempty"`
+	// It is a script, or a program in the working directory, that holds more than the preview shows.
+	Partial       bool `protobuf:"varint,5,opt,name=partial,proto3" json:"partial,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -371,6 +382,13 @@ func (x *Binding) GetPreview() string {
 		return x.Preview
 	}
 	return ""
+}
+
+func (x *Binding) GetPartial() bool {
+	if x != nil {
+		return x.Partial
+	}
+	return false
 }
 
 // What allow-always would store.
@@ -640,7 +658,9 @@ type Policy_Level struct {
 	// What no rule admits is denied, whichever layer would ask.
 	DeniesMisses bool `protobuf:"varint,5,opt,name=denies_misses,json=deniesMisses,proto3" json:"denies_misses,omitempty"`
 	// Set by a node. Such a level can't turn what the node's own deny into a question.
-	FromGateway   bool `protobuf:"varint,6,opt,name=from_gateway,json=fromGateway,proto3" json:"from_gateway,omitempty"`
+	FromGateway bool `protobuf:"varint,6,opt,name=from_gateway,json=fromGateway,proto3" json:"from_gateway,omitempty"`
+	// Mode auto: the reviewer may answer what this level asks.
+	Reviewer      bool `protobuf:"varint,7,opt,name=reviewer,proto3" json:"reviewer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -713,6 +733,13 @@ func (x *Policy_Level) GetDeniesMisses() bool {
 func (x *Policy_Level) GetFromGateway() bool {
 	if x != nil {
 		return x.FromGateway
+	}
+	return false
+}
+
+func (x *Policy_Level) GetReviewer() bool {
+	if x != nil {
+		return x.Reviewer
 	}
 	return false
 }
@@ -975,11 +1002,13 @@ func (x *Judgement_Expansion) GetNow() string {
 type PolicyEdit_Rule struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// "allowlist", "asklist" or "denylist".
-	List          string               `protobuf:"bytes,1,opt,name=list,proto3" json:"list,omitempty"`
-	Pattern       string               `protobuf:"bytes,2,opt,name=pattern,proto3" json:"pattern,omitempty"`
-	ArgPattern    string               `protobuf:"bytes,3,opt,name=arg_pattern,json=argPattern,proto3" json:"arg_pattern,omitempty"`
-	Reason        string               `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
-	Lifetime      *durationpb.Duration `protobuf:"bytes,5,opt,name=lifetime,proto3" json:"lifetime,omitempty"`
+	List       string               `protobuf:"bytes,1,opt,name=list,proto3" json:"list,omitempty"`
+	Pattern    string               `protobuf:"bytes,2,opt,name=pattern,proto3" json:"pattern,omitempty"`
+	ArgPattern string               `protobuf:"bytes,3,opt,name=arg_pattern,json=argPattern,proto3" json:"arg_pattern,omitempty"`
+	Reason     string               `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	Lifetime   *durationpb.Duration `protobuf:"bytes,5,opt,name=lifetime,proto3" json:"lifetime,omitempty"`
+	// For the asklist.
+	Approvers     int32 `protobuf:"varint,6,opt,name=approvers,proto3" json:"approvers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1049,11 +1078,18 @@ func (x *PolicyEdit_Rule) GetLifetime() *durationpb.Duration {
 	return nil
 }
 
+func (x *PolicyEdit_Rule) GetApprovers() int32 {
+	if x != nil {
+		return x.Approvers
+	}
+	return 0
+}
+
 var File_reins_v1_policy_proto protoreflect.FileDescriptor
 
 const file_reins_v1_policy_proto_rawDesc = "" +
 	"\n" +
-	"\x15reins/v1/policy.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\"\xe3\x06\n" +
+	"\x15reins/v1/policy.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\"\xff\x06\n" +
 	"\x06Policy\x12.\n" +
 	"\x06levels\x18\x01 \x03(\v2\x16.reins.v1.Policy.LevelR\x06levels\x12\x1f\n" +
 	"\vchannel_ask\x18\x02 \x01(\tR\n" +
@@ -1065,14 +1101,15 @@ const file_reins_v1_policy_proto_rawDesc = "" +
 	"\n" +
 	"skill_dirs\x18\a \x03(\tR\tskillDirs\x12\x1f\n" +
 	"\vmax_nesting\x18\b \x01(\x05R\n" +
-	"maxNesting\x1a\xb8\x01\n" +
+	"maxNesting\x1a\xd4\x01\n" +
 	"\x05Level\x12\x14\n" +
 	"\x05layer\x18\x01 \x01(\tR\x05layer\x12\x1a\n" +
 	"\bsecurity\x18\x02 \x01(\tR\bsecurity\x12\x10\n" +
 	"\x03ask\x18\x03 \x01(\tR\x03ask\x12#\n" +
 	"\ronly_tightens\x18\x04 \x01(\bR\fonlyTightens\x12#\n" +
 	"\rdenies_misses\x18\x05 \x01(\bR\fdeniesMisses\x12!\n" +
-	"\ffrom_gateway\x18\x06 \x01(\bR\vfromGateway\x1a\xd6\x01\n" +
+	"\ffrom_gateway\x18\x06 \x01(\bR\vfromGateway\x12\x1a\n" +
+	"\breviewer\x18\a \x01(\bR\breviewer\x1a\xd6\x01\n" +
 	"\x0eSafeBinProfile\x12%\n" +
 	"\x0emin_positional\x18\x01 \x01(\x05R\rminPositional\x12%\n" +
 	"\x0emax_positional\x18\x02 \x01(\x05R\rmaxPositional\x12#\n" +
@@ -1081,12 +1118,13 @@ const file_reins_v1_policy_proto_rawDesc = "" +
 	"\fdenied_flags\x18\x05 \x03(\tR\vdeniedFlags\x1ac\n" +
 	"\x14SafeBinProfilesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x125\n" +
-	"\x05value\x18\x02 \x01(\v2\x1f.reins.v1.Policy.SafeBinProfileR\x05value:\x028\x01\"\x84\x04\n" +
+	"\x05value\x18\x02 \x01(\v2\x1f.reins.v1.Policy.SafeBinProfileR\x05value:\x028\x01\"\xa2\x04\n" +
 	"\tJudgement\x12+\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x11.reins.v1.VerdictR\averdict\x127\n" +
 	"\bsegments\x18\x02 \x03(\v2\x1b.reins.v1.Judgement.SegmentR\bsegments\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x1a\n" +
-	"\bwarnings\x18\x04 \x03(\tR\bwarnings\x1a\xa7\x02\n" +
+	"\bwarnings\x18\x04 \x03(\tR\bwarnings\x12\x1c\n" +
+	"\tapprovers\x18\x05 \x01(\x05R\tapprovers\x1a\xa7\x02\n" +
 	"\aSegment\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x14\n" +
 	"\x05start\x18\x02 \x01(\x05R\x05start\x12\x10\n" +
@@ -1105,15 +1143,16 @@ const file_reins_v1_policy_proto_rawDesc = "" +
 	"expansions\x1a3\n" +
 	"\tExpansion\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x05R\x05index\x12\x10\n" +
-	"\x03now\x18\x02 \x01(\tR\x03now\"m\n" +
+	"\x03now\x18\x02 \x01(\tR\x03now\"\x87\x01\n" +
 	"\aBinding\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12 \n" +
 	"\vfingerprint\x18\x03 \x01(\tR\vfingerprint\x12\x18\n" +
-	"\apreview\x18\x04 \x01(\tR\apreview\"D\n" +
+	"\apreview\x18\x04 \x01(\tR\apreview\x12\x18\n" +
+	"\apartial\x18\x05 \x01(\bR\apartial\"D\n" +
 	"\x05Offer\x12%\n" +
 	"\x05scope\x18\x01 \x01(\x0e2\x0f.reins.v1.ScopeR\x05scope\x12\x14\n" +
-	"\x05rules\x18\x02 \x03(\tR\x05rules\"\x81\x03\n" +
+	"\x05rules\x18\x02 \x03(\tR\x05rules\"\x9f\x03\n" +
 	"\n" +
 	"PolicyEdit\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12(\n" +
@@ -1122,14 +1161,15 @@ const file_reins_v1_policy_proto_rawDesc = "" +
 	"\x06preset\x18\x04 \x01(\tH\x00R\x06preset\x12\x18\n" +
 	"\x06remove\x18\x05 \x01(\tH\x00R\x06remove\x12\x1f\n" +
 	"\vremove_from\x18\x06 \x01(\tR\n" +
-	"removeFrom\x1a\xa4\x01\n" +
+	"removeFrom\x1a\xc2\x01\n" +
 	"\x04Rule\x12\x12\n" +
 	"\x04list\x18\x01 \x01(\tR\x04list\x12\x18\n" +
 	"\apattern\x18\x02 \x01(\tR\apattern\x12\x1f\n" +
 	"\varg_pattern\x18\x03 \x01(\tR\n" +
 	"argPattern\x12\x16\n" +
 	"\x06reason\x18\x04 \x01(\tR\x06reason\x125\n" +
-	"\blifetime\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\blifetimeB\b\n" +
+	"\blifetime\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\blifetime\x12\x1c\n" +
+	"\tapprovers\x18\x06 \x01(\x05R\tapproversB\b\n" +
 	"\x06change\"\x85\x01\n" +
 	"\tOwnPolicy\x12(\n" +
 	"\x06policy\x18\x01 \x01(\v2\x10.reins.v1.PolicyR\x06policy\x12\x1a\n" +

@@ -75,6 +75,8 @@ type RunRecord struct {
 	Synchronous bool `protobuf:"varint,33,opt,name=synchronous,proto3" json:"synchronous,omitempty"`
 	// The id of the remote login that started it.
 	LoginId string `protobuf:"bytes,34,opt,name=login_id,json=loginId,proto3" json:"login_id,omitempty"`
+	// The named person whom it comes from, if any.
+	Requester *Requester `protobuf:"bytes,45,opt,name=requester,proto3" json:"requester,omitempty"`
 	// What required it to be in a sandbox. A confined caller reaches only runs with its own.
 	Confinement   string               `protobuf:"bytes,35,opt,name=confinement,proto3" json:"confinement,omitempty"`
 	Elevation     *RunRecord_Elevation `protobuf:"bytes,36,opt,name=elevation,proto3" json:"elevation,omitempty"`
@@ -350,6 +352,13 @@ func (x *RunRecord) GetLoginId() string {
 	return ""
 }
 
+func (x *RunRecord) GetRequester() *Requester {
+	if x != nil {
+		return x.Requester
+	}
+	return nil
+}
+
 func (x *RunRecord) GetConfinement() string {
 	if x != nil {
 		return x.Confinement
@@ -620,7 +629,7 @@ var File_reins_v1_record_proto protoreflect.FileDescriptor
 
 const file_reins_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x15reins/v1/record.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17reins/v1/approval.proto\x1a\x13reins/v1/link.proto\"\xac\n" +
+	"\x15reins/v1/record.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17reins/v1/approval.proto\x1a\x13reins/v1/link.proto\"\xdf\n" +
 	"\n" +
 	"\tRunRecord\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
@@ -665,7 +674,8 @@ const file_reins_v1_record_proto_rawDesc = "" +
 	"\anode_id\x18\x1f \x01(\tR\x06nodeId\x12\x1b\n" +
 	"\tnode_name\x18  \x01(\tR\bnodeName\x12 \n" +
 	"\vsynchronous\x18! \x01(\bR\vsynchronous\x12\x19\n" +
-	"\blogin_id\x18\" \x01(\tR\aloginId\x12 \n" +
+	"\blogin_id\x18\" \x01(\tR\aloginId\x121\n" +
+	"\trequester\x18- \x01(\v2\x13.reins.v1.RequesterR\trequester\x12 \n" +
 	"\vconfinement\x18# \x01(\tR\vconfinement\x12;\n" +
 	"\televation\x18$ \x01(\v2\x1d.reins.v1.RunRecord.ElevationR\televation\x1aB\n" +
 	"\tElevation\x12\x18\n" +
@@ -721,7 +731,8 @@ var file_reins_v1_record_proto_goTypes = []any{
 	(*durationpb.Duration)(nil),   // 6: google.protobuf.Duration
 	(*Stop)(nil),                  // 7: reins.v1.Stop
 	(*Outcome)(nil),               // 8: reins.v1.Outcome
-	(*Resolution)(nil),            // 9: reins.v1.Resolution
+	(*Requester)(nil),             // 9: reins.v1.Requester
+	(*Resolution)(nil),            // 10: reins.v1.Resolution
 }
 var file_reins_v1_record_proto_depIdxs = []int32{
 	5,  // 0: reins.v1.RunRecord.created_at:type_name -> google.protobuf.Timestamp
@@ -733,16 +744,17 @@ var file_reins_v1_record_proto_depIdxs = []int32{
 	8,  // 6: reins.v1.RunRecord.late_outcome:type_name -> reins.v1.Outcome
 	5,  // 7: reins.v1.RunRecord.started_at:type_name -> google.protobuf.Timestamp
 	1,  // 8: reins.v1.RunRecord.approval:type_name -> reins.v1.SavedApproval
-	3,  // 9: reins.v1.RunRecord.elevation:type_name -> reins.v1.RunRecord.Elevation
-	5,  // 10: reins.v1.SavedApproval.expires_at:type_name -> google.protobuf.Timestamp
-	9,  // 11: reins.v1.SavedApproval.resolution:type_name -> reins.v1.Resolution
-	4,  // 12: reins.v1.Conversation.pins:type_name -> reins.v1.Conversation.PinsEntry
-	5,  // 13: reins.v1.Conversation.pins_used_at:type_name -> google.protobuf.Timestamp
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	9,  // 9: reins.v1.RunRecord.requester:type_name -> reins.v1.Requester
+	3,  // 10: reins.v1.RunRecord.elevation:type_name -> reins.v1.RunRecord.Elevation
+	5,  // 11: reins.v1.SavedApproval.expires_at:type_name -> google.protobuf.Timestamp
+	10, // 12: reins.v1.SavedApproval.resolution:type_name -> reins.v1.Resolution
+	4,  // 13: reins.v1.Conversation.pins:type_name -> reins.v1.Conversation.PinsEntry
+	5,  // 14: reins.v1.Conversation.pins_used_at:type_name -> google.protobuf.Timestamp
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_record_proto_init() }
