@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/reins/reins/approver/console"
 	"github.com/reins/reins/approver/queue"
 	"github.com/reins/reins/approver/reviewer"
 	"github.com/reins/reins/approver/schema"
@@ -83,7 +84,7 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 		DB: db, Gateway: gateway, GatewayAddress: daemon.Gateway.Address(dir), Roots: files.Roots, Settings: settings, LocalURL: localURL, Trail: audit, Log: log,
 	})
 	defer entrance.Close()
-	web := entrance.Server(http.NotFoundHandler())
+	web := entrance.Server(console.New(console.Config{Queue: requests, Trail: audit}))
 	if err := instance.Announce(daemon.Info{GRPC: daemon.DialAddress(listener), HTTP: localURL, Console: entrance.URL()}); err != nil {
 		return err
 	}

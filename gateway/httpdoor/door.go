@@ -131,30 +131,13 @@ func reply(w http.ResponseWriter, code int, body response) {
 }
 
 func fail(w http.ResponseWriter, err error) {
-	known := status.Convert(err)
-	code, kind := http.StatusInternalServerError, "internal"
-	switch known.Code() {
-	case codes.InvalidArgument:
-		code, kind = http.StatusBadRequest, "invalid_request"
-	case codes.Unauthenticated:
-		code, kind = http.StatusUnauthorized, "unauthorized"
+	code, kind := rpc.HTTPStatus(err)
+	if code == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")
-	case codes.PermissionDenied:
-		code, kind = http.StatusForbidden, "denied"
-	case codes.NotFound:
-		code, kind = http.StatusNotFound, "not_found"
-	case codes.FailedPrecondition:
-		code, kind = http.StatusConflict, "conflict"
-	case codes.OutOfRange:
-		code, kind = http.StatusRequestEntityTooLarge, "too_large"
-	case codes.ResourceExhausted:
-		code, kind = http.StatusTooManyRequests, "too_many"
-	case codes.Unavailable:
-		code, kind = http.StatusServiceUnavailable, "unavailable"
 	}
 	if errors.Is(err, context.Canceled) {
 		// An error would say that nothing has started, and something may have.
 		panic(http.ErrAbortHandler)
 	}
-	reply(w, code, response{Error: &failure{kind, known.Message()}})
+	reply(w, code, response{Error: &failure{kind, status.Convert(err).Message()}})
 }

@@ -63,18 +63,6 @@ func pairCommand() *cobra.Command {
 	return cmd
 }
 
-func parseLabels(pairs []string) (map[string]string, error) {
-	labels := map[string]string{}
-	for _, pair := range pairs {
-		key, value, given := strings.Cut(pair, "=")
-		if !given {
-			return nil, fmt.Errorf("the label %q is not KEY=VALUE", pair)
-		}
-		labels[strings.ToLower(key)] = value
-	}
-	return labels, nil
-}
-
 func (o *pairOptions) invite(ctx context.Context, gateway *client.Client) (err error) {
 	invitation, use := &o.invitation, "reins login"
 	switch {
@@ -85,7 +73,7 @@ func (o *pairOptions) invite(ctx context.Context, gateway *client.Client) (err e
 	default:
 		invitation.Role, use = string(identity.Node), "reins-node --join"
 	}
-	if invitation.Labels, err = parseLabels(o.labels); err != nil {
+	if invitation.Labels, err = selector.ParseLabels(o.labels); err != nil {
 		return err
 	}
 	response, err := gateway.Admin.Invite(ctx, &pb.InviteRequest{Invitation: invitation, Ttl: o.ttl.Duration})
@@ -208,7 +196,7 @@ func changeMember(use, short string, request *pb.ChangeMemberRequest) *cobra.Com
 		Use: use, Short: short, Args: arguments,
 		RunE: new(caller).connected(func(ctx context.Context, gateway *client.Client, args []string) (err error) {
 			request.Name = args[0]
-			if request.Labels, err = parseLabels(args[1:]); err == nil {
+			if request.Labels, err = selector.ParseLabels(args[1:]); err == nil {
 				_, err = gateway.Admin.ChangeMember(ctx, request)
 			}
 			return err

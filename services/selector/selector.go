@@ -85,3 +85,16 @@ func Names(text string, node *pb.Member) bool {
 	selector, err := Parse(text)
 	return err == nil && selector.Matches(node)
 }
+
+// ParseLabels reads KEY=VALUE pairs.
+func ParseLabels(pairs []string) (map[string]string, error) {
+	labels := map[string]string{}
+	for _, pair := range pairs {
+		key, value, given := strings.Cut(pair, "=")
+		if !given {
+			return nil, fmt.Errorf("the label %q is not KEY=VALUE", pair)
+		}
+		labels[strings.ToLower(key)] = value
+	}
+	return labels, nil
+}

@@ -1,0 +1,78 @@
+package console
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+)
+
+// pingEvery keeps proxies from closing a quiet stream, and lets a page notice a dead one.
+const pingEvery = 20 * time.Second
+
+// events is a stream of server-sent events.
+type events struct {
+	mu sync.Mutex
+	w  http.ResponseWriter
+}
+
+func send[T any](to *events, name string, data T) error {
+	encoded, err := json.Marshal(data)
+	if err != nil {
+		return err
+	}
+	to.mu.Lock()
+	defer to.mu.Unlock()
+	if _, err := fmt.Fprintf(to.w, "event: %s\ndata: %s\n\n", name, encoded); err != nil {
+		return err
+	}
+	return http.NewResponseController(to.w).Flush()
+}
+
+// stream makes a route of a function that sends events. The last one is "end", with the error if there is one,
+// or "failed" if it is worth trying again.
+func stream(handle func(context.Context, call, *events) error) handler {
+	return func(ctx context.Context, c call) error {
+		c.w.Header().Set("Content-Type", "text/event-stream")
+		c.w.Header().Set("X-Accel-Buffering", "no")
+		to, finished := &events{w: c.w}, make(chan error, 1)
+		go func() { finished <- handle(ctx, c, to) }()
+		pings := time.NewTicker(pingEvery)
+		defer pings.Stop()
+		for {
+			select {
+			case <-pings.C:
+				_ = send(to, "ping", done{})
+			case err := <-finished:
+				if err == nil {
+					_ = send(to, "end", done{})
+				} else if code, why := failureOf(err); code >= http.StatusInternalServerError || code == http.StatusUnauthorized {
+					_ = send(to, "failed", why)
+				} else {
+					_ = send(to, "end", why)
+				}
+				return nil
+			}
+		}
+	}
+}
+
+// receive passes on each message of a stream from the gateway.
+func receive[T any](from grpc.ServerStreamingClient[T], handle func(*T) error) error {
+	for {
+		message, err := from.Recv()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		} else if err := handle(message); err != nil {
+			return err
+		}
+	}
+}

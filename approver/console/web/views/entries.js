@@ -1,0 +1,23 @@
+// Entries of the audit log as rows.
+import { h } from '../lib/dom.js';
+import { badge, code, sentence } from '../lib/parts.js';
+import { exact } from '../lib/time.js';
+
+const tone = kind => (/refused|damaged/.test(kind) ? 'bad' : /^approval/.test(kind) ? 'info' : /^run/.test(kind) ? '' : 'warn');
+
+// entryColumns leaves out what a run's own page already says, unless withRun.
+export function entryColumns(withRun) {
+  const command = ({ command, runId, kind }) =>
+    (runId && kind !== 'run.refused' ? h('a.cover', { href: `#/runs/${runId}` }, h('code.clamp', command || runId)) : command && h('code.clamp', command));
+  return [
+    { title: 'Time', cell: entry => exact(entry.time) },
+    { title: 'Event', cell: entry => badge(entry.kind, tone(entry.kind)) },
+    {
+      title: 'What', kind: 'main',
+      cell: entry => [withRun && command(entry), entry.target && h('div', code(entry.target)),
+        entry.summary && h(withRun ? 'small' : 'div', sentence(entry.summary)), entry.changes?.map(change => h('small', code(change)))],
+    },
+    { title: 'By', prefix: 'by', cell: entry => entry.actor && [entry.actor, entry.channel && h('span.muted', ` in ${entry.channel}`)] },
+    withRun && { title: 'Agent', prefix: 'agent', cell: entry => entry.agentId },
+  ].filter(Boolean);
+}
