@@ -46,6 +46,7 @@ var workloads = []workload{
 	{"node: reins cp", withNodes(1, copyFiles)},
 	{"node: 2,000 connected", manyNodes(2000)},
 	{"sandbox: bwrap", sandboxed},
+	{"sandbox: through the proxy", proxiedDownload},
 	{"first start", firstStart},
 	{"idle stack", idleStack},
 	{"1,000 idle sessions", idleSessions(1000)},
