@@ -46,7 +46,7 @@ func (s *Service) Explain(ctx context.Context, request *pb.ExplainRequest) (*pb.
 	}
 	box := s.Sandboxes.Describe(sandboxRequest(c, key, envelope.Launch))
 	response := &pb.ExplainResponse{
-		AgentId: c.AgentID, SessionKey: sessionKey, Settings: c.sandboxSettings(box), Mounts: c.mounts(box, envelope.Launch != nil),
+		AgentId: c.AgentID, SessionKey: sessionKey, Settings: c.sandboxSettings(box, envelope.Launch != nil), Mounts: c.mounts(box, envelope.Launch != nil),
 		MayElevate: !asked.Confined && routing.MayElevate(c.agent, asked.Channel, asked.Sender) == nil,
 		Elevated:   asked.Conversation.GetElevated(), Gates: c.gates(asked),
 	}
@@ -84,7 +84,8 @@ func (c call) whyRouted(asked routing.Request, route routing.Route) string {
 	return mode
 }
 
-func (c call) sandboxSettings(box sandboxes.Description) (settings []*pb.ExplainResponse_Setting) {
+// sandboxSettings has one for each item of a list.
+func (c call) sandboxSettings(box sandboxes.Description, launched bool) (settings []*pb.ExplainResponse_Setting) {
 	add := func(name, value, setting string) {
 		settings = append(settings, &pb.ExplainResponse_Setting{Name: name, Value: rpc.Text(cmp.Or(value, "none")), Key: c.keyOf(setting)})
 	}
@@ -94,17 +95,25 @@ func (c call) sandboxSettings(box sandboxes.Description) (settings []*pb.Explain
 	}
 	add("shared by", box.Owner, "sandbox.scope")
 	add("workspace access", string(box.WorkspaceAccess), "sandbox.workspaceAccess")
-	add("network", strings.Join(box.AllowHosts, " "), "sandbox.allowHosts")
+	if launched {
+		settings[len(settings)-2].Key, settings[len(settings)-1].Key = "--sandbox", "--sandbox"
+	}
+	for _, entry := range box.AllowHosts {
+		add("network", entry, "sandbox.allowHosts")
+	}
+	if len(box.AllowHosts) == 0 {
+		add("network", "", "sandbox.allowHosts")
+	}
 	add("memory limit", limitText(float64(box.Limits.MemoryBytes)/(1<<20), " MiB"), "sandbox.docker.memory")
 	add("process limit", limitText(float64(box.Limits.Processes), ""), "sandbox.docker.pidsLimit")
 	add("CPU limit", limitText(box.Limits.CPUs, ""), "sandbox.docker.cpus")
-	if box.Image == "" {
-		seen := filepath.SplitList(environ.Lookup(box.Env, "PATH"))
-		hidden := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(entry string) bool {
-			resolved, err := filepath.EvalSymlinks(entry)
-			return err != nil || slices.Contains(seen, entry) || sandboxes.Within(resolved, "/usr")
-		})
-		add("PATH out of sight", strings.Join(hidden, " "), "sandbox.binds")
+	seen := filepath.SplitList(environ.Lookup(box.Env, "PATH"))
+	for _, entry := range filepath.SplitList(os.Getenv("PATH")) {
+		// A container has its image's programs, and none of these.
+		if resolved, err := filepath.EvalSymlinks(entry); err == nil && box.Image == "" && !slices.Contains(seen, entry) && !sandboxes.Within(resolved, "/usr") {
+			add("PATH out of sight", entry, "sandbox.binds")
+			seen = append(seen, entry)
+		}
 	}
 	return settings
 }
