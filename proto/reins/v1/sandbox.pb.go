@@ -517,7 +517,7 @@ func (x *ExplainResponse) GetGates() []*ExplainResponse_Gate {
 	return nil
 }
 
-// A value in force, and the key in reins.json that changes it.
+// A value in force, and the key in reins.json that changes it. A list has one for each item.
 type ExplainResponse_Setting struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
