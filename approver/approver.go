@@ -84,7 +84,8 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 		DB: db, Gateway: gateway, GatewayAddress: daemon.Gateway.Address(dir), Roots: files.Roots, Settings: settings, LocalURL: localURL, Trail: audit, Log: log,
 	})
 	defer entrance.Close()
-	web := entrance.Server(console.New(console.Config{Queue: requests, Trail: audit}))
+	chats := newChat(requests, entrance, audit)
+	web := entrance.Server(withCallbacks(console.New(console.Config{Queue: requests, Trail: audit}), chats))
 	if err := instance.Announce(daemon.Info{GRPC: daemon.DialAddress(listener), HTTP: localURL, Console: entrance.URL()}); err != nil {
 		return err
 	}
@@ -92,6 +93,7 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	server := rpc.NewServer(credentials, nil, log)
 	pb.RegisterApprovalServiceServer(server, requests)
 	pb.RegisterConsoleServiceServer(server, entrance)
+	pb.RegisterChatServiceServer(server, chats)
 	pb.RegisterTrailServiceServer(server, audit)
 	ctx, stop := context.WithCancel(ctx)
 	var workers sync.WaitGroup
@@ -101,6 +103,7 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	})
 	workers.Go(func() { audit.Run(ctx) })
 	workers.Go(func() { reviewer.Run(ctx, requests, settings, log) })
+	workers.Go(func() { chats.Run(ctx) })
 	workers.Go(func() {
 		defer stop()
 		if err := web.Serve(webListener); !errors.Is(err, http.ErrServerClosed) {

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 
 	pb "github.com/reins/reins/proto/reins/v1"
@@ -132,7 +131,7 @@ func inspect(ctx context.Context, dir home.Dir) stackStatus {
 	if node := announced(daemon.Node, dir); node.Pid != 0 {
 		node.Ready, node.Log, stack.Node = true, "", &node
 	}
-	stack.Approver.Ready = ask(daemon.Approver, stack.Approver.Pid, checkApprover)
+	stack.Approver.Ready = ask(daemon.Approver, stack.Approver.Pid, stack.askApprover)
 	stack.Gateway.Ready = ask(daemon.Gateway, stack.Gateway.Pid, stack.askGateway)
 	return stack
 }
@@ -161,13 +160,14 @@ func (s *stackStatus) askGateway(ctx context.Context, dir home.Dir) error {
 	return nil
 }
 
-func checkApprover(ctx context.Context, dir home.Dir) error {
+func (s *stackStatus) askApprover(ctx context.Context, dir home.Dir) error {
 	conn, err := rpc.Dial(daemon.Approver.Address(dir), identity.LocalFiles(dir.Identity(), identity.Operator).ClientTLS(identity.Approver))
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	_, err = grpc_health_v1.NewHealthClient(conn).Check(ctx, &grpc_health_v1.HealthCheckRequest{})
+	chat, err := pb.NewChatServiceClient(conn).ChatStatus(ctx, &pb.ChatStatusRequest{})
+	s.Problems = append(s.Problems, chat.GetProblems()...)
 	return err
 }
 
