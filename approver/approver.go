@@ -12,6 +12,7 @@ import (
 	"github.com/reins/reins/approver/console"
 	"github.com/reins/reins/approver/queue"
 	"github.com/reins/reins/approver/reviewer"
+	"github.com/reins/reins/approver/roster"
 	"github.com/reins/reins/approver/schema"
 	"github.com/reins/reins/approver/signin"
 	"github.com/reins/reins/approver/trail"
@@ -36,7 +37,7 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	if err != nil {
 		return err
 	}
-	deciders, err := identity.OpenAuthority(dir.Approver(), identity.Decider)
+	deciders, err := identity.OpenAuthority(dir.Approver(), identity.Decider, identity.Approver)
 	if err != nil {
 		return err
 	}
@@ -46,6 +47,7 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	}
 	files := identity.LocalFiles(dir.Identity(), identity.Approver)
 	files.DeciderRoots = identity.LocalFiles(dir.Approver(), identity.Decider).Roots
+	files.ForDeciders = identity.LocalFiles(dir.Approver(), identity.Approver).Cert
 	credentials, err := files.ServerTLS(func() {
 		if err := deciders.Renew(); err != nil {
 			log.Error("could not renew the local certificate", "error", err)
@@ -80,17 +82,21 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 		return fmt.Errorf("approver.listen or approver.tls: %w", err)
 	}
 	defer webListener.Close()
+	people := &roster.Roster{DB: db, Authority: deciders, Address: listener.Addr().String(), Trail: audit}
 	entrance := signin.New(signin.Config{
-		DB: db, Gateway: gateway, GatewayAddress: daemon.Gateway.Address(dir), Roots: files.Roots, Settings: settings, LocalURL: localURL, Trail: audit, Log: log,
+		DB: db, Gateway: gateway, GatewayAddress: daemon.Gateway.Address(dir), Roots: files.Roots, Settings: settings, LocalURL: localURL, LevelOf: people.LevelOf, Trail: audit, Log: log,
 	})
 	defer entrance.Close()
+	people.Sessions = entrance
 	chats := newChat(requests, entrance, audit)
 	web := entrance.Server(withCallbacks(console.New(console.Config{Queue: requests, Trail: audit}), chats))
 	if err := instance.Announce(daemon.Info{GRPC: daemon.DialAddress(listener), HTTP: localURL, Console: entrance.URL()}); err != nil {
 		return err
 	}
 
-	server := rpc.NewServer(credentials, nil, log)
+	server := rpc.NewServer(credentials, people.Admit, log)
+	pb.RegisterRosterServiceServer(server, people)
+	pb.RegisterPairingServiceServer(server, people)
 	pb.RegisterApprovalServiceServer(server, requests)
 	pb.RegisterConsoleServiceServer(server, entrance)
 	pb.RegisterChatServiceServer(server, chats)

@@ -112,7 +112,7 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	core.Registry = runs
 	toolbox := &tools.Service{Commands: core, Settings: settings}
 
-	persons := &people.Service{DB: db, Authority: authority, Members: joined, Settings: settings}
+	persons := &people.Service{DB: db, Authority: authority, Members: joined, Roster: pb.NewRosterServiceClient(approver), Settings: settings}
 	server := rpc.NewServer(credentials, persons.Admit, log)
 	pb.RegisterPeopleServiceServer(server, persons)
 	pb.RegisterExecServiceServer(server, core)

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	pb "github.com/reins/reins/proto/reins/v1"
@@ -60,6 +59,9 @@ func (s *Service) Guard(console http.Handler) http.Handler {
 		http.ServeFileFS(w, r, page, "page/"+r.PathValue("file"))
 	})
 	routes.Handle("POST /signin/link", s.route(s.openLink))
+	routes.Handle("GET /signin/ways", s.route(s.listWays))
+	routes.Handle("POST /signin/start", s.route(s.startOIDC))
+	routes.Handle("POST /signin/finish", s.route(s.finishOIDC))
 	routes.Handle("POST /signin/out", s.route(s.signOut))
 
 	return s.route(func(w http.ResponseWriter, r *http.Request) error {
@@ -134,18 +136,14 @@ func (s *Service) route(handle func(http.ResponseWriter, *http.Request) error) h
 				Message string `json:"message"`
 			} `json:"error"`
 		}
-		code, failure := http.StatusInternalServerError, &answer.Error
-		switch failure.Message = status.Convert(err).Message(); status.Code(err) {
-		case codes.Unauthenticated:
-			code, failure.Type = http.StatusUnauthorized, "unauthorized"
-		case codes.PermissionDenied:
-			code, failure.Type = http.StatusForbidden, "denied"
-			s.config.Trail.Refused(actor(r, ""), r.URL.Path, failure.Message)
-		case codes.Unavailable, codes.FailedPrecondition:
-			code, failure.Type = http.StatusServiceUnavailable, "unavailable"
-		default:
+		code, kind := rpc.HTTPStatus(err)
+		answer.Error.Type, answer.Error.Message = kind, status.Convert(err).Message()
+		switch code {
+		case http.StatusForbidden:
+			s.config.Trail.Refused(actor(r, ""), r.URL.Path, answer.Error.Message)
+		case http.StatusInternalServerError:
 			s.config.Log.Error("could not sign in", "error", err)
-			failure.Type, failure.Message = "internal", "internal error: see the approver's log"
+			answer.Error.Message = "internal error: see the approver's log"
 		}
 		_ = reply(w, code, answer)
 	})

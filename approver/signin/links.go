@@ -31,11 +31,14 @@ func (s *Service) RegisterLink(ctx context.Context, request *pb.RegisterLinkRequ
 	if len(request.SecretHash) != sha256.Size {
 		return nil, rpc.Invalid("secret_hash must be a SHA-256")
 	}
-	caller := identity.CallerFrom(ctx)
-	who := &pb.Person{Name: caller.ID.Name, Level: Admin.Limit(request.Level)}
+	own, err := s.config.LevelOf(ctx)
+	if err != nil {
+		return nil, err
+	}
+	who := &pb.Person{Name: identity.CallerFrom(ctx).ID.Name, Level: own.Limit(request.Level)}
 	expires := time.Now().Add(person.LinkLifetime)
-	_, err := s.config.DB.Write(
-		store.SQL(`INSERT INTO links (secret_hash, expires_at, person) VALUES ($1, $2, $3)`, request.SecretHash, expires.UnixMilli(), store.Message(who)),
+	_, err = s.config.DB.Write(
+		store.SQL(`INSERT INTO links (secret_hash, name, expires_at, person) VALUES ($1, $2, $3, $4)`, request.SecretHash, who.Name, expires.UnixMilli(), store.Message(who)),
 		store.SQL(`DELETE FROM links WHERE expires_at < $1`, time.Now().Add(-keepLinks).UnixMilli()))
 	return &pb.RegisterLinkResponse{Url: s.URL(), Public: s.settings().Public(), ExpiresAt: timestamppb.New(expires)}, err
 }
@@ -52,6 +55,9 @@ func (s *Service) openLink(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	// A revocation comes before the link is taken or after the session has begun.
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if taken, err := s.config.DB.WriteSynced(store.SQL(`UPDATE links SET used = TRUE WHERE secret_hash = $1 AND NOT used`, person.Hash(secret))); err != nil {
 		return err
 	} else if taken == 0 {
@@ -71,7 +77,7 @@ func (s *Service) findLink(ctx context.Context, secret string) (*pb.Person, erro
 	case err != nil:
 		return nil, err
 	case len(found) == 0:
-		return nil, rpc.Denied("this link is mistyped, cut short or for another gateway: %s", newLink)
+		return nil, rpc.Denied("this link is mistyped, cut short, revoked or for another gateway: %s", newLink)
 	case used:
 		return nil, errLinkUsed
 	case time.Now().UnixMilli() > expires:

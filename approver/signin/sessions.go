@@ -13,15 +13,18 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/identity"
+	"github.com/reins/reins/services/idtoken"
 	"github.com/reins/reins/services/person"
 	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/store"
@@ -67,8 +70,8 @@ func (s *Service) begin(w http.ResponseWriter, r *http.Request, proof string, wh
 	who.Level = min(who.Level, certified.Person.GetLevel())
 	cookie, lifetime, now := rand.Text(), s.settings().Session, time.Now()
 	if _, err := s.config.DB.Write(
-		store.SQL(`INSERT INTO sessions (proof_hash, cookie_hash, expires_at, certificate, person) VALUES ($1, $2, $3, $4, $5)`,
-			person.Hash(proof), person.Hash(cookie), now.Add(lifetime).UnixMilli(), certified.Certificate, store.Message(who)),
+		store.SQL(`INSERT INTO sessions (proof_hash, cookie_hash, name, expires_at, certificate, person) VALUES ($1, $2, $3, $4, $5, $6)`,
+			person.Hash(proof), person.Hash(cookie), who.Name, now.Add(lifetime).UnixMilli(), certified.Certificate, store.Message(who)),
 		store.SQL(`DELETE FROM sessions WHERE expires_at < $1`, now.UnixMilli()),
 		s.config.Trail.Entry(&pb.AuditEntry{
 			Kind: pb.AuditKind_AUDIT_KIND_ACCESS_GRANTED, Actor: actor(r, who.Name), Target: r.URL.Path, Detail: fmt.Sprintf("signed in as %v", Level(who.Level)),
@@ -86,10 +89,12 @@ func (s *Service) begin(w http.ResponseWriter, r *http.Request, proof string, wh
 func cookieName(r *http.Request) string { return fmt.Sprintf("reins-%.4x", person.Hash(r.Host)) }
 
 func (s *Service) setCookie(w http.ResponseWriter, r *http.Request, value string, maxAge int) {
-	origin, _ := r.URL.Parse(r.Header.Get("Origin"))
+	// With a public address, the listener can still be opened on loopback, where browsers differ about Secure.
+	public := s.settings().PublicURL
+	proxied := public != nil && public.Scheme == "https" && strings.EqualFold(r.Host, public.Host) || strings.HasPrefix(r.Header.Get("Origin"), "https:")
 	http.SetCookie(w, &http.Cookie{
 		Name: cookieName(r), Value: value, MaxAge: maxAge, Path: "/", HttpOnly: true, SameSite: http.SameSiteStrictMode,
-		Secure: r.TLS != nil || origin != nil && origin.Scheme == "https",
+		Secure: r.TLS != nil || proxied,
 	})
 }
 
@@ -107,8 +112,10 @@ func (s *Service) sessionOf(r *http.Request) (*session, error) {
 	hasCookie := slices.ContainsFunc(r.CookiesNamed(cookieName(r)), func(cookie *http.Cookie) bool {
 		return subtle.ConstantTimeCompare(person.Hash(cookie.Value), found.cookieHash) == 1
 	})
+	// The settings may have changed since the provider named the groups.
+	demoted := len(found.person.Groups) > 0 && idtoken.LevelOf(s.settings().OIDC, found.person.Groups) < found.person.Level
 	// The deadline of lasting stands still while a laptop sleeps.
-	if time.Now().After(found.expires) {
+	if demoted || time.Now().After(found.expires) {
 		found.end()
 	}
 	if !hasCookie || found.lasting.Err() != nil {
@@ -169,6 +176,32 @@ func (s *Service) dial(certificate []byte, key ed25519.PrivateKey) (*grpc.Client
 		return nil, err
 	}
 	return rpc.Dial(s.config.GatewayAddress, credential)
+}
+
+// Sessions lists those that last.
+func (s *Service) Sessions(ctx context.Context) ([]*pb.ListPeopleResponse_Session, error) {
+	query := store.SQL(`SELECT expires_at, person FROM sessions WHERE expires_at > $1 ORDER BY name, expires_at`, time.Now().UnixMilli())
+	return store.Query(ctx, s.config.DB, query, func(rows *sql.Rows) (*pb.ListPeopleResponse_Session, error) {
+		var expires int64
+		var stored []byte
+		who, err := &pb.Person{}, rows.Scan(&expires, &stored)
+		return &pb.ListPeopleResponse_Session{Person: who, ExpiresAt: timestamppb.New(time.UnixMilli(expires))}, errors.Join(err, proto.Unmarshal(stored, who))
+	})
+}
+
+// EndSessions ends those of a name, and its links. It returns how many there were.
+func (s *Service) EndSessions(name string) (int64, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	ended, err := s.config.DB.WriteSynced(
+		store.SQL(`DELETE FROM sessions WHERE name = $1 AND expires_at > $2`, name, time.Now().UnixMilli()),
+		store.SQL(`DELETE FROM links WHERE name = $1 AND NOT used`, name))
+	for _, open := range s.live {
+		if open.person.Name == name {
+			open.end()
+		}
+	}
+	return ended, err
 }
 
 // signOut works while the gateway is down too: the certificate goes with the row.

@@ -22,6 +22,7 @@ import (
 	"github.com/reins/reins/approver/trail"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/idtoken"
 	"github.com/reins/reins/services/person"
 	"github.com/reins/reins/services/store"
 )
@@ -61,14 +62,17 @@ type Config struct {
 	Settings       func() *config.Config
 	// LocalURL is the listener's, which stands in for approver.publicUrl.
 	LocalURL string
-	Trail    *trail.Trail
-	Log      hclog.Logger
+	// LevelOf returns the most that the decider who is calling may do.
+	LevelOf func(context.Context) (Level, error)
+	Trail   *trail.Trail
+	Log     hclog.Logger
 }
 
 // Service signs people in. It implements ConsoleService.
 type Service struct {
-	config  Config
-	gateway pb.PeopleServiceClient
+	config   Config
+	gateway  pb.PeopleServiceClient
+	provider idtoken.Provider
 
 	mu sync.Mutex
 	// live holds the sessions that were used since the start, by the hash of their proof.

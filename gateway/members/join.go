@@ -36,8 +36,10 @@ func (m *Members) Invite(invitation *pb.Invitation) (secret []byte, err error) {
 	switch role := identity.Role(invitation.Role); {
 	case role == identity.Agent:
 		invitation.AgentId, err = identity.ParseName(invitation.AgentId)
-	case role != identity.Node && role != identity.Operator:
-		return nil, rpc.Invalid("the role must be node, operator or agent")
+	case role != identity.Node && role != identity.Operator && role != identity.ConsoleApprover:
+		return nil, rpc.Invalid("the role must be node, operator, agent or %s", identity.ConsoleApprover)
+	case (invitation.Decides || role == identity.ConsoleApprover) && invitation.Name == "":
+		return nil, rpc.Invalid("someone who decides needs a name: give one with --name")
 	case invitation.RequireSandbox:
 		return nil, rpc.Invalid("only an agent's login can require a sandbox: add --agent")
 	}
@@ -163,7 +165,7 @@ func (m *Members) enrol(ctx context.Context, request *pb.JoinRequest, key []byte
 		return nil, err
 	}
 	member := &pb.Member{
-		Id: newID(16), Role: invitation.Role, Name: name, AgentId: invitation.AgentId, Labels: invitation.Labels, PublicKey: key, JoinedAt: timestamppb.Now(),
+		Id: newID(16), Role: invitation.Role, Name: name, AgentId: invitation.AgentId, Labels: invitation.Labels, Decides: invitation.Decides, PublicKey: key, JoinedAt: timestamppb.Now(),
 		RequireSandbox: invitation.RequireSandbox,
 	}
 	invitation.Uses++

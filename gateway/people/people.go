@@ -8,7 +8,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"strings"
-	"sync"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -18,6 +17,7 @@ import (
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/identity"
+	"github.com/reins/reins/services/idtoken"
 	"github.com/reins/reins/services/person"
 	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/store"
@@ -33,11 +33,11 @@ type Service struct {
 	DB        *store.DB
 	Authority *identity.Authority
 	Members   *members.Members
+	Roster    pb.RosterServiceClient
 	Settings  func() *config.Config
 
-	mu sync.Mutex
-	// calls has the means to end each call in progress, with its sign-in's id.
-	calls map[*context.CancelCauseFunc]string
+	provider idtoken.Provider
+	calls    rpc.Calls
 }
 
 // OfferLink stores a code for the caller's own name.
@@ -68,7 +68,13 @@ func (s *Service) SignIn(ctx context.Context, request *pb.SignInRequest) (*pb.Si
 	if len(key) != ed25519.PublicKeySize {
 		return nil, rpc.Invalid("public_key must be an Ed25519 key")
 	}
-	who, err := s.redeem(ctx, request.GetCode())
+	var who *pb.Person
+	var err error
+	if token := request.GetIdToken(); token != "" {
+		who, err = s.provider.Verify(ctx, settings.OIDC, token, key)
+	} else {
+		who, err = s.redeem(ctx, request.GetCode())
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +85,7 @@ func (s *Service) SignIn(ctx context.Context, request *pb.SignInRequest) (*pb.Si
 	}
 	added, err := s.DB.WriteSynced(
 		store.SQL(`INSERT INTO sign_ins (id, expires_at, person) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, id, now.Add(settings.Session).UnixMilli(), store.Message(who)),
-		store.SQL(`DELETE FROM sign_ins WHERE expires_at < $1`, now.Add(-24*time.Hour).UnixMilli()))
+		store.SQL(`DELETE FROM sign_ins WHERE expires_at < $1`, now.Add(-2*idtoken.MaxAge).UnixMilli()))
 	if err == nil && added == 0 {
 		err = rpc.Denied("this proof has been used: sign in again")
 	}
@@ -107,13 +113,7 @@ func (s *Service) SignOut(ctx context.Context, _ *pb.SignOutRequest) (*pb.SignOu
 	if _, err := s.DB.WriteSynced(store.SQL(`UPDATE sign_ins SET ended = TRUE WHERE id = $1`, id)); err != nil {
 		return nil, err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for end, owner := range s.calls {
-		if owner == id {
-			(*end)(errSignedOut)
-		}
-	}
+	s.calls.End(id, errSignedOut)
 	return &pb.SignOutResponse{}, nil
 }
 
@@ -133,26 +133,10 @@ func (s *Service) Admit(ctx context.Context, id string) (context.Context, error)
 	if !strings.HasPrefix(id, idPrefix) {
 		return s.Members.Admit(ctx, id)
 	}
-	ctx = s.track(ctx, id)
+	ctx = s.calls.Track(ctx, id)
 	who, err := s.signedIn(ctx, id)
 	if err != nil || who.LoginId == "" {
 		return ctx, err
 	}
 	return s.Members.Admit(ctx, who.LoginId)
-}
-
-func (s *Service) track(ctx context.Context, id string) context.Context {
-	ctx, end := context.WithCancelCause(ctx)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.calls == nil {
-		s.calls = map[*context.CancelCauseFunc]string{}
-	}
-	s.calls[&end] = id
-	context.AfterFunc(ctx, func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.calls, &end)
-	})
-	return ctx
 }

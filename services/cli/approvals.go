@@ -22,10 +22,10 @@ import (
 // withApprover makes a command's body out of a function that talks to the approver, and never through the gateway.
 func withApprover(run func(ctx context.Context, approver *client.Approver, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		if err := cmp.Or(refuseInsideRun(cmd), onlyLocal("requests are decided")); err != nil {
+		if err := refuseInsideRun(cmd); err != nil {
 			return err
 		}
-		approver, err := client.LocalApprover(cmd.Context(), client.Options{})
+		approver, err := client.ConnectApprover(cmd.Context(), client.Options{})
 		if err != nil {
 			return err
 		}

@@ -39,10 +39,7 @@ func consoleCommand() *cobra.Command {
 			if levelName != "" && (!known || level == 0) {
 				return fmt.Errorf("the level must be viewer, approver or admin, not %q", levelName)
 			}
-			if err := onlyLocal("the console opens"); err != nil {
-				return err
-			}
-			approver, err := client.LocalApprover(ctx, client.Options{})
+			approver, err := client.ConnectApprover(ctx, client.Options{})
 			if err != nil {
 				return err
 			}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -42,9 +43,9 @@ func withContexts(run func(ctx context.Context, contexts client.Contexts, args [
 
 func loginCommand() *cobra.Command {
 	var membership pairing.Membership
-	var name string
+	var name, approverAddress string
 	cmd := &cobra.Command{
-		Use: "login CODE", Short: "Use a remote gateway, with a code from `reins pair --operator` or `--agent`", Args: cobra.ExactArgs(1),
+		Use: "login CODE", Short: "Use a remote gateway, with a code from `reins pair --operator`, `--approver` or `--agent`", Args: cobra.ExactArgs(1),
 		Long: "Joins a remote gateway and makes it the current context. With - the code comes from stdin.",
 		RunE: withContexts(func(ctx context.Context, contexts client.Contexts, args []string) error {
 			code, err := pairing.Read(args[0], os.Stdin)
@@ -69,13 +70,21 @@ func loginCommand() *cobra.Command {
 			if err := cmp.Or(contexts.Home.Create(), membership.Join(ctx, code)); err != nil {
 				return err
 			}
-			fmt.Printf("Logged in to %s as the %s %s. The current context is now %s.\n", membership.Gateway, membership.Role, cmp.Or(membership.AgentID, membership.Name), name)
+			role := membership.Role
+			if code.Approver != nil {
+				if err := joinApprover(ctx, &membership, code, approverAddress); err != nil {
+					return err
+				}
+				role = strings.TrimPrefix(role+" and approver", string(identity.ConsoleApprover)+" and ")
+			}
+			fmt.Printf("Logged in to %s as the %s %s. The current context is now %s.\n", membership.Gateway, role, cmp.Or(membership.AgentID, membership.Name), name)
 			return contexts.Use(name)
 		}),
 	}
 	cmd.Flags().StringVar(&name, "context", "", "what to call this gateway (default: its host)")
 	cmd.Flags().StringVar(&membership.Name, "name", "", "what the gateway calls this login, if the code gives no name (default: the host name)")
 	cmd.Flags().StringVar(&membership.Gateway, "gateway", "", "host:port, if not the address in the code")
+	cmd.Flags().StringVar(&approverAddress, "approver", "", "the approver's host:port, if not the address in the code")
 	return cmd
 }
 

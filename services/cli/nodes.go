@@ -24,20 +24,21 @@ import (
 )
 
 type pairOptions struct {
-	invitation      pb.Invitation
-	labels          []string
-	ttl             lifetime
-	address, cancel string
-	operator, list  bool
+	invitation               pb.Invitation
+	labels                   []string
+	ttl                      lifetime
+	address, cancel          string
+	approver, operator, list bool
 }
 
 func pairCommand() *cobra.Command {
 	var o pairOptions
 	cmd := &cobra.Command{
-		Use: "pair [--name NAME]", Short: "Print a code with which a node, an operator or an agent joins", Args: cobra.NoArgs,
+		Use: "pair [--name NAME]", Short: "Print a code with which a node, a person or an agent joins", Args: cobra.NoArgs,
 		Example: `  reins pair --name laptop                     # there: reins-node --join CODE
   reins pair --reusable --label role=web --ttl 7d
-  reins pair --operator --name ana             # there: reins login CODE`,
+  reins pair --operator --name ana             # there: reins login CODE
+  reins pair --approver --name ben             # decides requests, and runs nothing`,
 		RunE: new(caller).connected(func(ctx context.Context, gateway *client.Client, _ []string) error {
 			if o.cancel != "" {
 				_, err := gateway.Admin.CancelInvitation(ctx, &pb.CancelInvitationRequest{Id: o.cancel})
@@ -57,9 +58,11 @@ func pairCommand() *cobra.Command {
 	flags.BoolVar(&o.operator, "operator", false, "make a code for `reins login` as an operator")
 	flags.StringVar(&o.invitation.AgentId, "agent", "", "make a code for `reins login` as this agent")
 	requireSandboxFlag(cmd, &o.invitation.RequireSandbox)
+	flags.BoolVar(&o.approver, "approver", false, "make a code for `reins login` as a person who decides requests; goes with --operator too")
 	flags.BoolVar(&o.list, "list", false, "list the codes that still work")
 	flags.StringVar(&o.cancel, "cancel", "", "cancel the code with this id")
 	cmd.MarkFlagsMutuallyExclusive("operator", "agent", "label", "list", "cancel")
+	cmd.MarkFlagsMutuallyExclusive("approver", "agent", "label", "list", "cancel", "reusable")
 	return cmd
 }
 
@@ -68,6 +71,8 @@ func (o *pairOptions) invite(ctx context.Context, gateway *client.Client) (err e
 	switch {
 	case o.operator:
 		invitation.Role = string(identity.Operator)
+	case o.approver:
+		invitation.Role = string(identity.ConsoleApprover)
 	case invitation.AgentId != "":
 		invitation.Role = string(identity.Agent)
 	default:
@@ -76,6 +81,7 @@ func (o *pairOptions) invite(ctx context.Context, gateway *client.Client) (err e
 	if invitation.Labels, err = selector.ParseLabels(o.labels); err != nil {
 		return err
 	}
+	invitation.Decides = o.approver
 	response, err := gateway.Admin.Invite(ctx, &pb.InviteRequest{Invitation: invitation, Ttl: o.ttl.Duration})
 	if err != nil {
 		return err
@@ -85,6 +91,13 @@ func (o *pairOptions) invite(ctx context.Context, gateway *client.Client) (err e
 		code.Address = o.address
 	} else if o.address != "" {
 		code.Address = net.JoinHostPort(strings.Trim(o.address, "[]"), fmt.Sprint(response.Port))
+	}
+	var advice string
+	if o.approver {
+		if advice, err = addApproverCode(ctx, response); err != nil {
+			_, _ = gateway.Admin.CancelInvitation(ctx, &pb.CancelInvitationRequest{Id: response.Invitation.Id})
+			return err
+		}
 	}
 	text, err := pairing.Encode(code)
 	if err != nil {
@@ -102,6 +115,7 @@ func (o *pairOptions) invite(ctx context.Context, gateway *client.Client) (err e
 			"  gateway: {grpcListen: \"0.0.0.0:%d\"}\nin reins.json, run `reins down` and `reins up`, and pair again; or keep a tunnel open from here:\n"+
 			"  ssh -N -R %[1]d:127.0.0.1:%[1]d OTHER_MACHINE\n", response.Port)
 	}
+	fmt.Fprint(os.Stderr, advice)
 	return nil
 }
 

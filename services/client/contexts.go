@@ -93,7 +93,7 @@ func Connect(ctx context.Context, options Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	conn, err := rpc.DialRemote(membership.Gateway, membership.Files().ClientTLS(identity.Gateway), extra...)
+	conn, err := rpc.DialRemote(membership.Gateway, membership.TLS(), extra...)
 	if err != nil {
 		return nil, err
 	}

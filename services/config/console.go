@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"net"
 	"net/url"
 	"strings"
@@ -25,15 +26,14 @@ type tlsSection struct {
 }
 
 type oidcSection struct {
-	Issuer           string   `json:"issuer"`
-	ClientID         string   `json:"clientId"`
-	ClientSecretFile string   `json:"clientSecretFile"`
-	ClientSecretEnv  string   `json:"clientSecretEnv"`
-	Scopes           []string `json:"scopes"`
-	GroupsClaim      string   `json:"groupsClaim"`
-	ViewerGroups     []string `json:"viewerGroups"`
-	ApproverGroups   []string `json:"approverGroups"`
-	AdminGroups      []string `json:"adminGroups"`
+	Issuer         string         `json:"issuer"`
+	ClientID       string         `json:"clientId"`
+	ClientSecret   *secretSection `json:"clientSecret"`
+	Scopes         []string       `json:"scopes"`
+	GroupsClaim    string         `json:"groupsClaim"`
+	ViewerGroups   []string       `json:"viewerGroups"`
+	ApproverGroups []string       `json:"approverGroups"`
+	AdminGroups    []string       `json:"adminGroups"`
 }
 
 // Console says how people reach the web console.
@@ -49,7 +49,13 @@ type Console struct {
 type KeyPair struct{ CertFile, KeyFile string }
 
 // OIDC is an OpenID Connect provider, and who of its people gets in.
-type OIDC oidcSection
+type OIDC struct {
+	Issuer, ClientID                          string
+	ClientSecret                              Secret   // zero for a public client
+	Scopes                                    []string // nil to choose
+	GroupsClaim                               string
+	ViewerGroups, ApproverGroups, AdminGroups []string
+}
 
 func (r *resolver) console(s *consoleSection) Console {
 	const day = 24 * 60 * 60
@@ -102,22 +108,18 @@ func (r *resolver) oidc(s *oidcSection) *OIDC {
 	if s == nil {
 		return nil
 	}
-	o := OIDC(*s)
+	o := OIDC{
+		Issuer: s.Issuer, ClientID: s.ClientID, ClientSecret: r.secret("approver.oidc.clientSecret", s.ClientSecret),
+		Scopes: s.Scopes, GroupsClaim: cmp.Or(s.GroupsClaim, "groups"),
+		ViewerGroups: s.ViewerGroups, ApproverGroups: s.ApproverGroups, AdminGroups: s.AdminGroups,
+	}
 	r.webAddress("approver.oidc.issuer", o.Issuer)
 	r.literal("approver.oidc.clientId", o.ClientID)
-	r.literal("approver.oidc.clientSecretEnv", o.ClientSecretEnv)
 	switch {
 	case o.ClientID == "":
 		r.fail("approver.oidc", "needs a clientId")
 	case len(o.ViewerGroups)+len(o.ApproverGroups)+len(o.AdminGroups) == 0:
 		r.fail("approver.oidc", "lets nobody in: set viewerGroups, approverGroups or adminGroups")
-	case o.ClientSecretFile != "" && o.ClientSecretEnv != "":
-		r.fail("approver.oidc", "has both clientSecretFile and clientSecretEnv: keep one")
-	case o.ClientSecretFile != "":
-		o.ClientSecretFile = r.path("approver.oidc.clientSecretFile", o.ClientSecretFile)
-	}
-	if o.GroupsClaim == "" {
-		o.GroupsClaim = "groups"
 	}
 	return &o
 }

@@ -198,7 +198,7 @@ func (a *Authority) issueLocal(role Role, path string) error {
 	if err != nil {
 		return err
 	}
-	if role == Gateway {
+	if role == Gateway || role == Approver {
 		// Whoever joins knows the root only by its fingerprint.
 		cert = append(cert, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: a.signer.Leaf.Raw})...)
 	}

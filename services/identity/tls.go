@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -18,7 +17,13 @@ type Files struct {
 	Roots, Cert, Key string
 	// DeciderRoots, for the approver, are trusted for the role Decider and no other. Roots never are.
 	DeciderRoots string
+	// ForDeciders, for the approver, is a certificate with its key from that root. It is shown to those
+	// on other machines, so that a gateway can't pose as the approver to them.
+	ForDeciders string
 }
+
+// DecidersServerName is how a client asks for [Files.ForDeciders].
+const DecidersServerName = "reins-approver-own"
 
 // LocalFiles names the credential of a role on the gateway's machine.
 func LocalFiles(dir string, role Role) Files {
@@ -84,11 +89,15 @@ func (f Files) verifyClient(state tls.ConnectionState) error {
 // client gets no further than the role table lets it. It calls
 // prepare, if given, before each handshake.
 func (f Files) ServerTLS(prepare func()) (*tls.Config, error) {
-	current := func(*tls.ClientHelloInfo) (*tls.Config, error) {
+	current := func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		if prepare != nil {
 			prepare()
 		}
-		cert, err := f.load()
+		shown := f
+		if hello.ServerName == DecidersServerName && f.ForDeciders != "" {
+			shown.Cert, shown.Key = f.ForDeciders, f.ForDeciders
+		}
+		cert, err := shown.load()
 		if err != nil {
 			return nil, err
 		}
@@ -99,7 +108,7 @@ func (f Files) ServerTLS(prepare func()) (*tls.Config, error) {
 			SessionTicketsDisabled: true, DynamicRecordSizingDisabled: true,
 		}, err
 	}
-	_, err := current(nil)
+	_, err := current(&tls.ClientHelloInfo{})
 	return &tls.Config{MinVersion: tls.VersionTLS13, GetConfigForClient: current}, err
 }
 
@@ -135,18 +144,18 @@ func HeldTLS(rootsPEM, certPEM, keyPEM []byte) (*tls.Config, error) {
 	}, err
 }
 
-// PinnedTLS is for joining: it has no certificate, and trusts a gateway whose root has the given SHA-256.
-func PinnedTLS(fingerprint []byte) *tls.Config {
+// PinnedTLS is for joining: it has no certificate, and trusts a server whose root has the given SHA-256.
+func PinnedTLS(fingerprint []byte, server Role) *tls.Config {
 	return &tls.Config{MinVersion: tls.VersionTLS13, InsecureSkipVerify: true, VerifyConnection: func(state tls.ConnectionState) error {
 		chain := state.PeerCertificates
 		for _, cert := range chain {
 			if sum := sha256.Sum256(cert.Raw); bytes.Equal(sum[:], fingerprint) {
 				roots := x509.NewCertPool()
 				roots.AddCert(cert)
-				return cmp.Or(verifyAgainst(chain, roots, x509.ExtKeyUsageServerAuth), checkRole(chain[0], Gateway))
+				return cmp.Or(verifyAgainst(chain, roots, x509.ExtKeyUsageServerAuth), checkRole(chain[0], server))
 			}
 		}
-		return errors.New("the server there is not the gateway that made this code, as its CA is another")
+		return fmt.Errorf("the server there is not the %s that made this code, as its CA is another", server)
 	}}
 }
 

@@ -37,7 +37,7 @@ const (
 // Membership is a place at one gateway.
 type Membership struct {
 	Version int `json:"version"`
-	// Gateway is host:port.
+	// Gateway is host:port. For the role decider it is the approver's.
 	Gateway string `json:"gateway"`
 	ID      string `json:"id"`
 	Name    string `json:"name"`
@@ -88,6 +88,29 @@ func (m *Membership) Files() identity.Files {
 	return identity.Files{Roots: filepath.Join(m.Dir, "ca.pem"), Cert: filepath.Join(m.Dir, "cert.pem"), Key: filepath.Join(m.Dir, "key.pem")}
 }
 
+// serverOf returns where those of a role are members.
+func serverOf(role string) identity.Role {
+	if role == string(identity.Decider) {
+		return identity.Approver
+	}
+	return identity.Gateway
+}
+
+func named(server identity.Role, config *tls.Config) *tls.Config {
+	if server == identity.Approver {
+		config.ServerName = identity.DecidersServerName
+	}
+	return config
+}
+
+// TLS returns the settings with which the member connects.
+func (m *Membership) TLS() *tls.Config {
+	return named(serverOf(m.Role), m.Files().ClientTLS(serverOf(m.Role)))
+}
+
+// Decider names the folder of the membership at the approver that a login may also have.
+func (m *Membership) Decider() string { return filepath.Join(m.Dir, "approver") }
+
 func hashOf(code *pb.JoinCode) string { return fmt.Sprintf("%x", sha256.Sum256(code.Secret)) }
 
 // JoinedWith reports whether the membership, which may be nil, came from this code.
@@ -133,7 +156,8 @@ func join(ctx context.Context, address string, code *pb.JoinCode, keyPath, name 
 			return nil, err
 		}
 	}
-	return call(ctx, address, identity.PinnedTLS(code.Root), keyPath, func(ctx context.Context, gateway pb.PairingServiceClient, proof []byte) (*pb.JoinResponse, error) {
+	server := serverOf(code.Role)
+	return call(ctx, server, address, named(server, identity.PinnedTLS(code.Root, server)), keyPath, func(ctx context.Context, gateway pb.PairingServiceClient, proof []byte) (*pb.JoinResponse, error) {
 		return gateway.Join(ctx, &pb.JoinRequest{Secret: code.Secret, CertificateRequest: proof, Name: name})
 	})
 }
@@ -144,9 +168,9 @@ func (m *Membership) Renew(ctx context.Context) error {
 	if pair, err := tls.LoadX509KeyPair(files.Cert, files.Key); err == nil && time.Until(pair.Leaf.NotAfter) > identity.Lifetime/2 {
 		return nil
 	}
-	config := files.ClientTLS(identity.Gateway)
+	config := m.TLS()
 	config.GetClientCertificate = nil
-	response, err := call(ctx, m.Gateway, config, files.Key, func(ctx context.Context, gateway pb.PairingServiceClient, proof []byte) (*pb.RenewResponse, error) {
+	response, err := call(ctx, serverOf(m.Role), m.Gateway, config, files.Key, func(ctx context.Context, gateway pb.PairingServiceClient, proof []byte) (*pb.RenewResponse, error) {
 		return gateway.Renew(ctx, &pb.RenewRequest{CertificateRequest: proof})
 	})
 	if err != nil {
@@ -156,7 +180,7 @@ func (m *Membership) Renew(ctx context.Context) error {
 }
 
 // call makes one call without a client certificate, but with proof of a key.
-func call[T any](ctx context.Context, address string, config *tls.Config, keyPath string, do func(context.Context, pb.PairingServiceClient, []byte) (*T, error)) (*T, error) {
+func call[T any](ctx context.Context, server identity.Role, address string, config *tls.Config, keyPath string, do func(context.Context, pb.PairingServiceClient, []byte) (*T, error)) (*T, error) {
 	key, err := loadKey(keyPath)
 	if err != nil {
 		return nil, err
@@ -174,7 +198,7 @@ func call[T any](ctx context.Context, address string, config *tls.Config, keyPat
 	defer cancel()
 	response, err := do(ctx, pb.NewPairingServiceClient(conn), proof)
 	if rpc.IsDisconnect(err) || status.Code(err) == codes.DeadlineExceeded {
-		err = fmt.Errorf("no link to the gateway at %s (check that it listens there, or give another address with --gateway): %s", address, status.Convert(err).Message())
+		err = fmt.Errorf("no link to the %s at %s (check that it listens there, or give another address with --%[1]s): %[3]s", server, address, status.Convert(err).Message())
 	}
 	return response, err
 }

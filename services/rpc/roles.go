@@ -37,35 +37,31 @@ var (
 	viewers  = slices.Concat(stoppers, []identity.Role{identity.ConsoleViewer})
 )
 
-func withAgents(roles []identity.Role) []identity.Role {
-	return append(slices.Clip(roles), identity.Agent)
-}
-
 // permitted lists who may call each RPC. One that is missing is refused to all.
 var permitted = map[string][]identity.Role{
 	pb.ExecService_Exec_FullMethodName:       callers,
 	pb.ExecService_ExecStream_FullMethodName: callers,
-	pb.ExecService_Cancel_FullMethodName:     withAgents(stoppers),
+	pb.ExecService_Cancel_FullMethodName:     callers,
 	pb.ExecService_ApplyPatch_FullMethodName: callers,
 	pb.ExecService_ListNodes_FullMethodName:  callers,
 	pb.ToolService_Invoke_FullMethodName:     callers,
 	pb.ToolService_ListTools_FullMethodName:  callers,
 
-	pb.ProcessService_List_FullMethodName:        withAgents(viewers),
+	pb.ProcessService_List_FullMethodName:        callers,
 	pb.ProcessService_Poll_FullMethodName:        callers,
-	pb.ProcessService_Log_FullMethodName:         withAgents(viewers),
+	pb.ProcessService_Log_FullMethodName:         callers,
 	pb.ProcessService_Write_FullMethodName:       callers,
 	pb.ProcessService_SendKeys_FullMethodName:    callers,
 	pb.ProcessService_Paste_FullMethodName:       callers,
-	pb.ProcessService_GetScreen_FullMethodName:   withAgents(viewers),
+	pb.ProcessService_GetScreen_FullMethodName:   callers,
 	pb.ProcessService_Resize_FullMethodName:      callers,
-	pb.ProcessService_Attach_FullMethodName:      withAgents(viewers),
-	pb.ProcessService_Kill_FullMethodName:        withAgents(stoppers),
+	pb.ProcessService_Attach_FullMethodName:      callers,
+	pb.ProcessService_Kill_FullMethodName:        callers,
 	pb.ProcessService_Remove_FullMethodName:      callers,
-	pb.ProcessService_WatchEvents_FullMethodName: withAgents(viewers),
+	pb.ProcessService_WatchEvents_FullMethodName: callers,
 
 	pb.AdminService_Status_FullMethodName:                viewers,
-	pb.AdminService_Directive_FullMethodName:             stoppers,
+	pb.AdminService_Directive_FullMethodName:             operators,
 	pb.AdminService_CheckPolicy_FullMethodName:           viewers,
 	pb.AdminService_ReadOpenClawApprovals_FullMethodName: operators,
 	pb.AdminService_Invite_FullMethodName:                admins,
@@ -103,6 +99,9 @@ var permitted = map[string][]identity.Role{
 	pb.PeopleService_OfferLink_FullMethodName:     {identity.Operator, identity.ConsoleApprover},
 	pb.PeopleService_SignIn_FullMethodName:        {identity.Approver},
 	pb.PeopleService_SignOut_FullMethodName:       {identity.ConsoleViewer, identity.ConsoleApprover, identity.ConsoleAdmin},
+	pb.RosterService_InviteDecider_FullMethodName: deciders,
+	pb.RosterService_ListPeople_FullMethodName:    deciders,
+	pb.RosterService_RevokePerson_FullMethodName:  {identity.Decider, identity.Gateway},
 	pb.ConsoleService_RegisterLink_FullMethodName: deciders,
 
 	pb.PairingService_Join_FullMethodName:  {anonymous},
@@ -129,7 +128,10 @@ var permitted = map[string][]identity.Role{
 }
 
 // issuing lists the RPCs that make credentials, which no member may call.
-var issuing = []string{pb.AdminService_Invite_FullMethodName, pb.AdminService_CreateToken_FullMethodName, pb.AdminService_IssueCertificate_FullMethodName}
+var issuing = []string{
+	pb.AdminService_Invite_FullMethodName, pb.AdminService_CreateToken_FullMethodName, pb.AdminService_IssueCertificate_FullMethodName,
+	pb.RosterService_InviteDecider_FullMethodName,
+}
 
 // ErrOutlivesLogin refuses a login what is in issuing.
 var ErrOutlivesLogin = Denied("codes, tokens and certificates are made only on the gateway's machine, since they would outlive a revoked login")

@@ -45,7 +45,7 @@ const (
 )
 
 // NewServer returns a server with health checks and reflection, on which every
-// call is checked against the role table. Admit is nil for a service without members.
+// call is checked against the role table.
 func NewServer(config *tls.Config, admit Admit, log hclog.Logger) *grpc.Server {
 	recovered := recovery.WithRecoveryHandler(func(cause any) error {
 		log.Error("handler panicked", "cause", cause, "stack", string(debug.Stack()))

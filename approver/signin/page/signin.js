@@ -39,16 +39,18 @@ function arrive() {
   }
 }
 
-element("provider").onclick = () =>
-  attempt("start", {}, ({ url, pending }) => {
-    sessionStorage.setItem(pendingKey, pending);
-    location.assign(url);
-  });
 addEventListener("hashchange", arrive);
 whenSignedInElsewhere(enter);
 arrive();
 
-const ways = await fetch("signin/ways");
-const { provider } = ways.ok ? await ways.json() : {};
+const { provider, page } = await (await fetch("signin/ways")).json();
 element("provider").hidden = !provider;
 element("provider").textContent = `Sign in with ${provider}`;
+element("provider").onclick = () => {
+  // Only the origin that the provider returns to can keep what is pending.
+  if (new URL(page).origin !== location.origin) return location.assign(page);
+  attempt("start", {}, ({ url, pending }) => {
+    sessionStorage.setItem(pendingKey, pending);
+    location.assign(url);
+  });
+};

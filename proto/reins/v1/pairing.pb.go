@@ -32,8 +32,10 @@ type JoinCode struct {
 	// The approver's Ed25519 key, for a node.
 	ApproverKey []byte `protobuf:"bytes,3,opt,name=approver_key,json=approverKey,proto3" json:"approver_key,omitempty"`
 	Secret      []byte `protobuf:"bytes,4,opt,name=secret,proto3" json:"secret,omitempty"`
-	// "node", "operator" or "agent".
-	Role          string `protobuf:"bytes,5,opt,name=role,proto3" json:"role,omitempty"`
+	// "node", "operator", "agent" or "console-approver"; at the approver, "decider".
+	Role string `protobuf:"bytes,5,opt,name=role,proto3" json:"role,omitempty"`
+	// For someone who decides, a second code, for the approver. The gateway never sees it.
+	Approver      *JoinCode `protobuf:"bytes,6,opt,name=approver,proto3" json:"approver,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -103,6 +105,13 @@ func (x *JoinCode) GetRole() string {
 	return ""
 }
 
+func (x *JoinCode) GetApprover() *JoinCode {
+	if x != nil {
+		return x.Approver
+	}
+	return nil
+}
+
 // What a code admits. Only a hash of its secret is stored.
 type Invitation struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -118,8 +127,10 @@ type Invitation struct {
 	Uses      int32                  `protobuf:"varint,8,opt,name=uses,proto3" json:"uses,omitempty"`
 	// For the role agent: its commands run in a sandbox, whatever the settings say.
 	RequireSandbox bool `protobuf:"varint,9,opt,name=require_sandbox,json=requireSandbox,proto3" json:"require_sandbox,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The approver has a part in the code.
+	Decides       bool `protobuf:"varint,10,opt,name=decides,proto3" json:"decides,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Invitation) Reset() {
@@ -215,6 +226,13 @@ func (x *Invitation) GetRequireSandbox() bool {
 	return false
 }
 
+func (x *Invitation) GetDecides() bool {
+	if x != nil {
+		return x.Decides
+	}
+	return false
+}
+
 // A node, or a remote operator or agent, that has joined.
 type Member struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -234,6 +252,8 @@ type Member struct {
 	Facts       *NodeFacts             `protobuf:"bytes,10,opt,name=facts,proto3" json:"facts,omitempty"`
 	Address     string                 `protobuf:"bytes,11,opt,name=address,proto3" json:"address,omitempty"`
 	ConnectedAt *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=connected_at,json=connectedAt,proto3" json:"connected_at,omitempty"`
+	// It also has a credential from the approver, under its name.
+	Decides bool `protobuf:"varint,14,opt,name=decides,proto3" json:"decides,omitempty"`
 	// As in its invitation.
 	RequireSandbox bool `protobuf:"varint,13,opt,name=require_sandbox,json=requireSandbox,proto3" json:"require_sandbox,omitempty"`
 	unknownFields  protoimpl.UnknownFields
@@ -352,6 +372,13 @@ func (x *Member) GetConnectedAt() *timestamppb.Timestamp {
 		return x.ConnectedAt
 	}
 	return nil
+}
+
+func (x *Member) GetDecides() bool {
+	if x != nil {
+		return x.Decides
+	}
+	return false
 }
 
 func (x *Member) GetRequireSandbox() bool {
@@ -735,13 +762,14 @@ var File_reins_v1_pairing_proto protoreflect.FileDescriptor
 
 const file_reins_v1_pairing_proto_rawDesc = "" +
 	"\n" +
-	"\x16reins/v1/pairing.proto\x12\breins.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x87\x01\n" +
+	"\x16reins/v1/pairing.proto\x12\breins.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb7\x01\n" +
 	"\bJoinCode\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x12\n" +
 	"\x04root\x18\x02 \x01(\fR\x04root\x12!\n" +
 	"\fapprover_key\x18\x03 \x01(\fR\vapproverKey\x12\x16\n" +
 	"\x06secret\x18\x04 \x01(\fR\x06secret\x12\x12\n" +
-	"\x04role\x18\x05 \x01(\tR\x04role\"\xe8\x02\n" +
+	"\x04role\x18\x05 \x01(\tR\x04role\x12.\n" +
+	"\bapprover\x18\x06 \x01(\v2\x12.reins.v1.JoinCodeR\bapprover\"\x82\x03\n" +
 	"\n" +
 	"Invitation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
@@ -753,10 +781,12 @@ const file_reins_v1_pairing_proto_rawDesc = "" +
 	"\n" +
 	"expires_at\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12\x12\n" +
 	"\x04uses\x18\b \x01(\x05R\x04uses\x12'\n" +
-	"\x0frequire_sandbox\x18\t \x01(\bR\x0erequireSandbox\x1a9\n" +
+	"\x0frequire_sandbox\x18\t \x01(\bR\x0erequireSandbox\x12\x18\n" +
+	"\adecides\x18\n" +
+	" \x01(\bR\adecides\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa8\x04\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc2\x04\n" +
 	"\x06Member\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04role\x18\x02 \x01(\tR\x04role\x12\x12\n" +
@@ -772,7 +802,8 @@ const file_reins_v1_pairing_proto_rawDesc = "" +
 	"\x05facts\x18\n" +
 	" \x01(\v2\x13.reins.v1.NodeFactsR\x05facts\x12\x18\n" +
 	"\aaddress\x18\v \x01(\tR\aaddress\x12=\n" +
-	"\fconnected_at\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\vconnectedAt\x12'\n" +
+	"\fconnected_at\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\vconnectedAt\x12\x18\n" +
+	"\adecides\x18\x0e \x01(\bR\adecides\x12'\n" +
 	"\x0frequire_sandbox\x18\r \x01(\bR\x0erequireSandbox\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -833,24 +864,25 @@ var file_reins_v1_pairing_proto_goTypes = []any{
 	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
 }
 var file_reins_v1_pairing_proto_depIdxs = []int32{
-	9,  // 0: reins.v1.Invitation.labels:type_name -> reins.v1.Invitation.LabelsEntry
-	11, // 1: reins.v1.Invitation.expires_at:type_name -> google.protobuf.Timestamp
-	10, // 2: reins.v1.Member.labels:type_name -> reins.v1.Member.LabelsEntry
-	11, // 3: reins.v1.Member.joined_at:type_name -> google.protobuf.Timestamp
-	11, // 4: reins.v1.Member.revoked_at:type_name -> google.protobuf.Timestamp
-	3,  // 5: reins.v1.Member.facts:type_name -> reins.v1.NodeFacts
-	11, // 6: reins.v1.Member.connected_at:type_name -> google.protobuf.Timestamp
-	2,  // 7: reins.v1.Node.member:type_name -> reins.v1.Member
-	2,  // 8: reins.v1.JoinResponse.member:type_name -> reins.v1.Member
-	5,  // 9: reins.v1.PairingService.Join:input_type -> reins.v1.JoinRequest
-	7,  // 10: reins.v1.PairingService.Renew:input_type -> reins.v1.RenewRequest
-	6,  // 11: reins.v1.PairingService.Join:output_type -> reins.v1.JoinResponse
-	8,  // 12: reins.v1.PairingService.Renew:output_type -> reins.v1.RenewResponse
-	11, // [11:13] is the sub-list for method output_type
-	9,  // [9:11] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	0,  // 0: reins.v1.JoinCode.approver:type_name -> reins.v1.JoinCode
+	9,  // 1: reins.v1.Invitation.labels:type_name -> reins.v1.Invitation.LabelsEntry
+	11, // 2: reins.v1.Invitation.expires_at:type_name -> google.protobuf.Timestamp
+	10, // 3: reins.v1.Member.labels:type_name -> reins.v1.Member.LabelsEntry
+	11, // 4: reins.v1.Member.joined_at:type_name -> google.protobuf.Timestamp
+	11, // 5: reins.v1.Member.revoked_at:type_name -> google.protobuf.Timestamp
+	3,  // 6: reins.v1.Member.facts:type_name -> reins.v1.NodeFacts
+	11, // 7: reins.v1.Member.connected_at:type_name -> google.protobuf.Timestamp
+	2,  // 8: reins.v1.Node.member:type_name -> reins.v1.Member
+	2,  // 9: reins.v1.JoinResponse.member:type_name -> reins.v1.Member
+	5,  // 10: reins.v1.PairingService.Join:input_type -> reins.v1.JoinRequest
+	7,  // 11: reins.v1.PairingService.Renew:input_type -> reins.v1.RenewRequest
+	6,  // 12: reins.v1.PairingService.Join:output_type -> reins.v1.JoinResponse
+	8,  // 13: reins.v1.PairingService.Renew:output_type -> reins.v1.RenewResponse
+	12, // [12:14] is the sub-list for method output_type
+	10, // [10:12] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_pairing_proto_init() }

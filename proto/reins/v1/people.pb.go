@@ -580,11 +580,463 @@ func (x *RegisterLinkResponse) GetExpiresAt() *timestamppb.Timestamp {
 	return nil
 }
 
+// Someone who decides from another machine, under a name of their own.
+type Decider struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// That of the gateway's invitation.
+	Id   string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// The most that their links to the console give.
+	Level AccessLevel `protobuf:"varint,3,opt,name=level,proto3,enum=reins.v1.AccessLevel" json:"level,omitempty"`
+	// Until when their code works.
+	CodeExpiresAt *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=code_expires_at,json=codeExpiresAt,proto3" json:"code_expires_at,omitempty"`
+	// Absent until they have used it.
+	JoinedAt      *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=joined_at,json=joinedAt,proto3" json:"joined_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Decider) Reset() {
+	*x = Decider{}
+	mi := &file_reins_v1_people_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Decider) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Decider) ProtoMessage() {}
+
+func (x *Decider) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_people_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Decider.ProtoReflect.Descriptor instead.
+func (*Decider) Descriptor() ([]byte, []int) {
+	return file_reins_v1_people_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Decider) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Decider) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Decider) GetLevel() AccessLevel {
+	if x != nil {
+		return x.Level
+	}
+	return AccessLevel_ACCESS_LEVEL_UNSPECIFIED
+}
+
+func (x *Decider) GetCodeExpiresAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.CodeExpiresAt
+	}
+	return nil
+}
+
+func (x *Decider) GetJoinedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.JoinedAt
+	}
+	return nil
+}
+
+// Describes who may join.
+type InviteDeciderRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Decider       *Decider               `protobuf:"bytes,1,opt,name=decider,proto3" json:"decider,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InviteDeciderRequest) Reset() {
+	*x = InviteDeciderRequest{}
+	mi := &file_reins_v1_people_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InviteDeciderRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InviteDeciderRequest) ProtoMessage() {}
+
+func (x *InviteDeciderRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_people_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InviteDeciderRequest.ProtoReflect.Descriptor instead.
+func (*InviteDeciderRequest) Descriptor() ([]byte, []int) {
+	return file_reins_v1_people_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *InviteDeciderRequest) GetDecider() *Decider {
+	if x != nil {
+		return x.Decider
+	}
+	return nil
+}
+
+// The approver's part of a join code.
+type InviteDeciderResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its address is the listener's.
+	Code          *JoinCode `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InviteDeciderResponse) Reset() {
+	*x = InviteDeciderResponse{}
+	mi := &file_reins_v1_people_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InviteDeciderResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InviteDeciderResponse) ProtoMessage() {}
+
+func (x *InviteDeciderResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_people_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InviteDeciderResponse.ProtoReflect.Descriptor instead.
+func (*InviteDeciderResponse) Descriptor() ([]byte, []int) {
+	return file_reins_v1_people_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *InviteDeciderResponse) GetCode() *JoinCode {
+	if x != nil {
+		return x.Code
+	}
+	return nil
+}
+
+// Asks who can get in.
+type ListPeopleRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListPeopleRequest) Reset() {
+	*x = ListPeopleRequest{}
+	mi := &file_reins_v1_people_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListPeopleRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListPeopleRequest) ProtoMessage() {}
+
+func (x *ListPeopleRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_people_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListPeopleRequest.ProtoReflect.Descriptor instead.
+func (*ListPeopleRequest) Descriptor() ([]byte, []int) {
+	return file_reins_v1_people_proto_rawDescGZIP(), []int{12}
+}
+
+// Who can get in now, by name.
+type ListPeopleResponse struct {
+	state         protoimpl.MessageState        `protogen:"open.v1"`
+	Deciders      []*Decider                    `protobuf:"bytes,1,rep,name=deciders,proto3" json:"deciders,omitempty"`
+	Sessions      []*ListPeopleResponse_Session `protobuf:"bytes,2,rep,name=sessions,proto3" json:"sessions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListPeopleResponse) Reset() {
+	*x = ListPeopleResponse{}
+	mi := &file_reins_v1_people_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListPeopleResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListPeopleResponse) ProtoMessage() {}
+
+func (x *ListPeopleResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_people_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListPeopleResponse.ProtoReflect.Descriptor instead.
+func (*ListPeopleResponse) Descriptor() ([]byte, []int) {
+	return file_reins_v1_people_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *ListPeopleResponse) GetDeciders() []*Decider {
+	if x != nil {
+		return x.Deciders
+	}
+	return nil
+}
+
+func (x *ListPeopleResponse) GetSessions() []*ListPeopleResponse_Session {
+	if x != nil {
+		return x.Sessions
+	}
+	return nil
+}
+
+// Names whom to cut off.
+type RevokePersonRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Who:
+	//
+	//	*RevokePersonRequest_Name
+	//	*RevokePersonRequest_InvitationId
+	Who           isRevokePersonRequest_Who `protobuf_oneof:"who"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokePersonRequest) Reset() {
+	*x = RevokePersonRequest{}
+	mi := &file_reins_v1_people_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokePersonRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokePersonRequest) ProtoMessage() {}
+
+func (x *RevokePersonRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_people_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokePersonRequest.ProtoReflect.Descriptor instead.
+func (*RevokePersonRequest) Descriptor() ([]byte, []int) {
+	return file_reins_v1_people_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *RevokePersonRequest) GetWho() isRevokePersonRequest_Who {
+	if x != nil {
+		return x.Who
+	}
+	return nil
+}
+
+func (x *RevokePersonRequest) GetName() string {
+	if x != nil {
+		if x, ok := x.Who.(*RevokePersonRequest_Name); ok {
+			return x.Name
+		}
+	}
+	return ""
+}
+
+func (x *RevokePersonRequest) GetInvitationId() string {
+	if x != nil {
+		if x, ok := x.Who.(*RevokePersonRequest_InvitationId); ok {
+			return x.InvitationId
+		}
+	}
+	return ""
+}
+
+type isRevokePersonRequest_Who interface {
+	isRevokePersonRequest_Who()
+}
+
+type RevokePersonRequest_Name struct {
+	Name string `protobuf:"bytes,1,opt,name=name,proto3,oneof"`
+}
+
+type RevokePersonRequest_InvitationId struct {
+	// Cancels a code, unless it has been used.
+	InvitationId string `protobuf:"bytes,2,opt,name=invitation_id,json=invitationId,proto3,oneof"`
+}
+
+func (*RevokePersonRequest_Name) isRevokePersonRequest_Who() {}
+
+func (*RevokePersonRequest_InvitationId) isRevokePersonRequest_Who() {}
+
+// What was taken away.
+type RevokePersonResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Deciders      []*Decider             `protobuf:"bytes,1,rep,name=deciders,proto3" json:"deciders,omitempty"`
+	Sessions      int32                  `protobuf:"varint,2,opt,name=sessions,proto3" json:"sessions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokePersonResponse) Reset() {
+	*x = RevokePersonResponse{}
+	mi := &file_reins_v1_people_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokePersonResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokePersonResponse) ProtoMessage() {}
+
+func (x *RevokePersonResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_people_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokePersonResponse.ProtoReflect.Descriptor instead.
+func (*RevokePersonResponse) Descriptor() ([]byte, []int) {
+	return file_reins_v1_people_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *RevokePersonResponse) GetDeciders() []*Decider {
+	if x != nil {
+		return x.Deciders
+	}
+	return nil
+}
+
+func (x *RevokePersonResponse) GetSessions() int32 {
+	if x != nil {
+		return x.Sessions
+	}
+	return 0
+}
+
+// A browser that is signed in.
+type ListPeopleResponse_Session struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Person        *Person                `protobuf:"bytes,1,opt,name=person,proto3" json:"person,omitempty"`
+	ExpiresAt     *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListPeopleResponse_Session) Reset() {
+	*x = ListPeopleResponse_Session{}
+	mi := &file_reins_v1_people_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListPeopleResponse_Session) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListPeopleResponse_Session) ProtoMessage() {}
+
+func (x *ListPeopleResponse_Session) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_people_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListPeopleResponse_Session.ProtoReflect.Descriptor instead.
+func (*ListPeopleResponse_Session) Descriptor() ([]byte, []int) {
+	return file_reins_v1_people_proto_rawDescGZIP(), []int{13, 0}
+}
+
+func (x *ListPeopleResponse_Session) GetPerson() *Person {
+	if x != nil {
+		return x.Person
+	}
+	return nil
+}
+
+func (x *ListPeopleResponse_Session) GetExpiresAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpiresAt
+	}
+	return nil
+}
+
 var File_reins_v1_people_proto protoreflect.FileDescriptor
 
 const file_reins_v1_people_proto_rawDesc = "" +
 	"\n" +
-	"\x15reins/v1/people.proto\x12\breins.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"|\n" +
+	"\x15reins/v1/people.proto\x12\breins.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16reins/v1/pairing.proto\"|\n" +
 	"\x06Person\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12+\n" +
 	"\x05level\x18\x02 \x01(\x0e2\x15.reins.v1.AccessLevelR\x05level\x12\x16\n" +
@@ -613,7 +1065,32 @@ const file_reins_v1_people_proto_rawDesc = "" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12\x16\n" +
 	"\x06public\x18\x02 \x01(\bR\x06public\x129\n" +
 	"\n" +
-	"expires_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt*w\n" +
+	"expires_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\"\xd7\x01\n" +
+	"\aDecider\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12+\n" +
+	"\x05level\x18\x03 \x01(\x0e2\x15.reins.v1.AccessLevelR\x05level\x12B\n" +
+	"\x0fcode_expires_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\rcodeExpiresAt\x127\n" +
+	"\tjoined_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\bjoinedAt\"C\n" +
+	"\x14InviteDeciderRequest\x12+\n" +
+	"\adecider\x18\x01 \x01(\v2\x11.reins.v1.DeciderR\adecider\"?\n" +
+	"\x15InviteDeciderResponse\x12&\n" +
+	"\x04code\x18\x01 \x01(\v2\x12.reins.v1.JoinCodeR\x04code\"\x13\n" +
+	"\x11ListPeopleRequest\"\xf5\x01\n" +
+	"\x12ListPeopleResponse\x12-\n" +
+	"\bdeciders\x18\x01 \x03(\v2\x11.reins.v1.DeciderR\bdeciders\x12@\n" +
+	"\bsessions\x18\x02 \x03(\v2$.reins.v1.ListPeopleResponse.SessionR\bsessions\x1an\n" +
+	"\aSession\x12(\n" +
+	"\x06person\x18\x01 \x01(\v2\x10.reins.v1.PersonR\x06person\x129\n" +
+	"\n" +
+	"expires_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\"Y\n" +
+	"\x13RevokePersonRequest\x12\x14\n" +
+	"\x04name\x18\x01 \x01(\tH\x00R\x04name\x12%\n" +
+	"\rinvitation_id\x18\x02 \x01(\tH\x00R\finvitationIdB\x05\n" +
+	"\x03who\"a\n" +
+	"\x14RevokePersonResponse\x12-\n" +
+	"\bdeciders\x18\x01 \x03(\v2\x11.reins.v1.DeciderR\bdeciders\x12\x1a\n" +
+	"\bsessions\x18\x02 \x01(\x05R\bsessions*w\n" +
 	"\vAccessLevel\x12\x1c\n" +
 	"\x18ACCESS_LEVEL_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13ACCESS_LEVEL_VIEWER\x10\x01\x12\x19\n" +
@@ -624,7 +1101,12 @@ const file_reins_v1_people_proto_rawDesc = "" +
 	"\x06SignIn\x12\x17.reins.v1.SignInRequest\x1a\x18.reins.v1.SignInResponse\x12>\n" +
 	"\aSignOut\x12\x18.reins.v1.SignOutRequest\x1a\x19.reins.v1.SignOutResponse2_\n" +
 	"\x0eConsoleService\x12M\n" +
-	"\fRegisterLink\x12\x1d.reins.v1.RegisterLinkRequest\x1a\x1e.reins.v1.RegisterLinkResponseB7Z5github.com/reins/reins/proto/reins/v1;reinsv1b\x06proto3"
+	"\fRegisterLink\x12\x1d.reins.v1.RegisterLinkRequest\x1a\x1e.reins.v1.RegisterLinkResponse2\xf9\x01\n" +
+	"\rRosterService\x12P\n" +
+	"\rInviteDecider\x12\x1e.reins.v1.InviteDeciderRequest\x1a\x1f.reins.v1.InviteDeciderResponse\x12G\n" +
+	"\n" +
+	"ListPeople\x12\x1b.reins.v1.ListPeopleRequest\x1a\x1c.reins.v1.ListPeopleResponse\x12M\n" +
+	"\fRevokePerson\x12\x1d.reins.v1.RevokePersonRequest\x1a\x1e.reins.v1.RevokePersonResponseB7Z5github.com/reins/reins/proto/reins/v1;reinsv1b\x06proto3"
 
 var (
 	file_reins_v1_people_proto_rawDescOnce sync.Once
@@ -639,39 +1121,64 @@ func file_reins_v1_people_proto_rawDescGZIP() []byte {
 }
 
 var file_reins_v1_people_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_reins_v1_people_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_reins_v1_people_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_reins_v1_people_proto_goTypes = []any{
-	(AccessLevel)(0),              // 0: reins.v1.AccessLevel
-	(*Person)(nil),                // 1: reins.v1.Person
-	(*OfferLinkRequest)(nil),      // 2: reins.v1.OfferLinkRequest
-	(*OfferLinkResponse)(nil),     // 3: reins.v1.OfferLinkResponse
-	(*SignInRequest)(nil),         // 4: reins.v1.SignInRequest
-	(*SignInResponse)(nil),        // 5: reins.v1.SignInResponse
-	(*SignOutRequest)(nil),        // 6: reins.v1.SignOutRequest
-	(*SignOutResponse)(nil),       // 7: reins.v1.SignOutResponse
-	(*RegisterLinkRequest)(nil),   // 8: reins.v1.RegisterLinkRequest
-	(*RegisterLinkResponse)(nil),  // 9: reins.v1.RegisterLinkResponse
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
+	(AccessLevel)(0),                   // 0: reins.v1.AccessLevel
+	(*Person)(nil),                     // 1: reins.v1.Person
+	(*OfferLinkRequest)(nil),           // 2: reins.v1.OfferLinkRequest
+	(*OfferLinkResponse)(nil),          // 3: reins.v1.OfferLinkResponse
+	(*SignInRequest)(nil),              // 4: reins.v1.SignInRequest
+	(*SignInResponse)(nil),             // 5: reins.v1.SignInResponse
+	(*SignOutRequest)(nil),             // 6: reins.v1.SignOutRequest
+	(*SignOutResponse)(nil),            // 7: reins.v1.SignOutResponse
+	(*RegisterLinkRequest)(nil),        // 8: reins.v1.RegisterLinkRequest
+	(*RegisterLinkResponse)(nil),       // 9: reins.v1.RegisterLinkResponse
+	(*Decider)(nil),                    // 10: reins.v1.Decider
+	(*InviteDeciderRequest)(nil),       // 11: reins.v1.InviteDeciderRequest
+	(*InviteDeciderResponse)(nil),      // 12: reins.v1.InviteDeciderResponse
+	(*ListPeopleRequest)(nil),          // 13: reins.v1.ListPeopleRequest
+	(*ListPeopleResponse)(nil),         // 14: reins.v1.ListPeopleResponse
+	(*RevokePersonRequest)(nil),        // 15: reins.v1.RevokePersonRequest
+	(*RevokePersonResponse)(nil),       // 16: reins.v1.RevokePersonResponse
+	(*ListPeopleResponse_Session)(nil), // 17: reins.v1.ListPeopleResponse.Session
+	(*timestamppb.Timestamp)(nil),      // 18: google.protobuf.Timestamp
+	(*JoinCode)(nil),                   // 19: reins.v1.JoinCode
 }
 var file_reins_v1_people_proto_depIdxs = []int32{
 	0,  // 0: reins.v1.Person.level:type_name -> reins.v1.AccessLevel
 	0,  // 1: reins.v1.OfferLinkRequest.level:type_name -> reins.v1.AccessLevel
 	1,  // 2: reins.v1.SignInResponse.person:type_name -> reins.v1.Person
 	0,  // 3: reins.v1.RegisterLinkRequest.level:type_name -> reins.v1.AccessLevel
-	10, // 4: reins.v1.RegisterLinkResponse.expires_at:type_name -> google.protobuf.Timestamp
-	2,  // 5: reins.v1.PeopleService.OfferLink:input_type -> reins.v1.OfferLinkRequest
-	4,  // 6: reins.v1.PeopleService.SignIn:input_type -> reins.v1.SignInRequest
-	6,  // 7: reins.v1.PeopleService.SignOut:input_type -> reins.v1.SignOutRequest
-	8,  // 8: reins.v1.ConsoleService.RegisterLink:input_type -> reins.v1.RegisterLinkRequest
-	3,  // 9: reins.v1.PeopleService.OfferLink:output_type -> reins.v1.OfferLinkResponse
-	5,  // 10: reins.v1.PeopleService.SignIn:output_type -> reins.v1.SignInResponse
-	7,  // 11: reins.v1.PeopleService.SignOut:output_type -> reins.v1.SignOutResponse
-	9,  // 12: reins.v1.ConsoleService.RegisterLink:output_type -> reins.v1.RegisterLinkResponse
-	9,  // [9:13] is the sub-list for method output_type
-	5,  // [5:9] is the sub-list for method input_type
-	5,  // [5:5] is the sub-list for extension type_name
-	5,  // [5:5] is the sub-list for extension extendee
-	0,  // [0:5] is the sub-list for field type_name
+	18, // 4: reins.v1.RegisterLinkResponse.expires_at:type_name -> google.protobuf.Timestamp
+	0,  // 5: reins.v1.Decider.level:type_name -> reins.v1.AccessLevel
+	18, // 6: reins.v1.Decider.code_expires_at:type_name -> google.protobuf.Timestamp
+	18, // 7: reins.v1.Decider.joined_at:type_name -> google.protobuf.Timestamp
+	10, // 8: reins.v1.InviteDeciderRequest.decider:type_name -> reins.v1.Decider
+	19, // 9: reins.v1.InviteDeciderResponse.code:type_name -> reins.v1.JoinCode
+	10, // 10: reins.v1.ListPeopleResponse.deciders:type_name -> reins.v1.Decider
+	17, // 11: reins.v1.ListPeopleResponse.sessions:type_name -> reins.v1.ListPeopleResponse.Session
+	10, // 12: reins.v1.RevokePersonResponse.deciders:type_name -> reins.v1.Decider
+	1,  // 13: reins.v1.ListPeopleResponse.Session.person:type_name -> reins.v1.Person
+	18, // 14: reins.v1.ListPeopleResponse.Session.expires_at:type_name -> google.protobuf.Timestamp
+	2,  // 15: reins.v1.PeopleService.OfferLink:input_type -> reins.v1.OfferLinkRequest
+	4,  // 16: reins.v1.PeopleService.SignIn:input_type -> reins.v1.SignInRequest
+	6,  // 17: reins.v1.PeopleService.SignOut:input_type -> reins.v1.SignOutRequest
+	8,  // 18: reins.v1.ConsoleService.RegisterLink:input_type -> reins.v1.RegisterLinkRequest
+	11, // 19: reins.v1.RosterService.InviteDecider:input_type -> reins.v1.InviteDeciderRequest
+	13, // 20: reins.v1.RosterService.ListPeople:input_type -> reins.v1.ListPeopleRequest
+	15, // 21: reins.v1.RosterService.RevokePerson:input_type -> reins.v1.RevokePersonRequest
+	3,  // 22: reins.v1.PeopleService.OfferLink:output_type -> reins.v1.OfferLinkResponse
+	5,  // 23: reins.v1.PeopleService.SignIn:output_type -> reins.v1.SignInResponse
+	7,  // 24: reins.v1.PeopleService.SignOut:output_type -> reins.v1.SignOutResponse
+	9,  // 25: reins.v1.ConsoleService.RegisterLink:output_type -> reins.v1.RegisterLinkResponse
+	12, // 26: reins.v1.RosterService.InviteDecider:output_type -> reins.v1.InviteDeciderResponse
+	14, // 27: reins.v1.RosterService.ListPeople:output_type -> reins.v1.ListPeopleResponse
+	16, // 28: reins.v1.RosterService.RevokePerson:output_type -> reins.v1.RevokePersonResponse
+	22, // [22:29] is the sub-list for method output_type
+	15, // [15:22] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_people_proto_init() }
@@ -679,9 +1186,14 @@ func file_reins_v1_people_proto_init() {
 	if File_reins_v1_people_proto != nil {
 		return
 	}
+	file_reins_v1_pairing_proto_init()
 	file_reins_v1_people_proto_msgTypes[3].OneofWrappers = []any{
 		(*SignInRequest_Code)(nil),
 		(*SignInRequest_IdToken)(nil),
+	}
+	file_reins_v1_people_proto_msgTypes[14].OneofWrappers = []any{
+		(*RevokePersonRequest_Name)(nil),
+		(*RevokePersonRequest_InvitationId)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -689,9 +1201,9 @@ func file_reins_v1_people_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_reins_v1_people_proto_rawDesc), len(file_reins_v1_people_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   9,
+			NumMessages:   17,
 			NumExtensions: 0,
-			NumServices:   2,
+			NumServices:   3,
 		},
 		GoTypes:           file_reins_v1_people_proto_goTypes,
 		DependencyIndexes: file_reins_v1_people_proto_depIdxs,

@@ -309,3 +309,189 @@ var ConsoleService_ServiceDesc = grpc.ServiceDesc{
 	Streams:  []grpc.StreamDesc{},
 	Metadata: "reins/v1/people.proto",
 }
+
+const (
+	RosterService_InviteDecider_FullMethodName = "/reins.v1.RosterService/InviteDecider"
+	RosterService_ListPeople_FullMethodName    = "/reins.v1.RosterService/ListPeople"
+	RosterService_RevokePerson_FullMethodName  = "/reins.v1.RosterService/RevokePerson"
+)
+
+// RosterServiceClient is the client API for RosterService service.
+//
+// For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
+//
+// The approver's own list of people. They join and renew through its PairingService.
+type RosterServiceClient interface {
+	// Makes the approver's part of a join code. Only the local decider may.
+	InviteDecider(ctx context.Context, in *InviteDeciderRequest, opts ...grpc.CallOption) (*InviteDeciderResponse, error)
+	// Lists deciders, open codes and sessions.
+	ListPeople(ctx context.Context, in *ListPeopleRequest, opts ...grpc.CallOption) (*ListPeopleResponse, error)
+	// Ends a name's credential, codes, links and sessions. The gateway may too, since it only takes away.
+	RevokePerson(ctx context.Context, in *RevokePersonRequest, opts ...grpc.CallOption) (*RevokePersonResponse, error)
+}
+
+type rosterServiceClient struct {
+	cc grpc.ClientConnInterface
+}
+
+func NewRosterServiceClient(cc grpc.ClientConnInterface) RosterServiceClient {
+	return &rosterServiceClient{cc}
+}
+
+func (c *rosterServiceClient) InviteDecider(ctx context.Context, in *InviteDeciderRequest, opts ...grpc.CallOption) (*InviteDeciderResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(InviteDeciderResponse)
+	err := c.cc.Invoke(ctx, RosterService_InviteDecider_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *rosterServiceClient) ListPeople(ctx context.Context, in *ListPeopleRequest, opts ...grpc.CallOption) (*ListPeopleResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListPeopleResponse)
+	err := c.cc.Invoke(ctx, RosterService_ListPeople_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *rosterServiceClient) RevokePerson(ctx context.Context, in *RevokePersonRequest, opts ...grpc.CallOption) (*RevokePersonResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RevokePersonResponse)
+	err := c.cc.Invoke(ctx, RosterService_RevokePerson_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+// RosterServiceServer is the server API for RosterService service.
+// All implementations should embed UnimplementedRosterServiceServer
+// for forward compatibility.
+//
+// The approver's own list of people. They join and renew through its PairingService.
+type RosterServiceServer interface {
+	// Makes the approver's part of a join code. Only the local decider may.
+	InviteDecider(context.Context, *InviteDeciderRequest) (*InviteDeciderResponse, error)
+	// Lists deciders, open codes and sessions.
+	ListPeople(context.Context, *ListPeopleRequest) (*ListPeopleResponse, error)
+	// Ends a name's credential, codes, links and sessions. The gateway may too, since it only takes away.
+	RevokePerson(context.Context, *RevokePersonRequest) (*RevokePersonResponse, error)
+}
+
+// UnimplementedRosterServiceServer should be embedded to have
+// forward compatible implementations.
+//
+// NOTE: this should be embedded by value instead of pointer to avoid a nil
+// pointer dereference when methods are called.
+type UnimplementedRosterServiceServer struct{}
+
+func (UnimplementedRosterServiceServer) InviteDecider(context.Context, *InviteDeciderRequest) (*InviteDeciderResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method InviteDecider not implemented")
+}
+func (UnimplementedRosterServiceServer) ListPeople(context.Context, *ListPeopleRequest) (*ListPeopleResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListPeople not implemented")
+}
+func (UnimplementedRosterServiceServer) RevokePerson(context.Context, *RevokePersonRequest) (*RevokePersonResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RevokePerson not implemented")
+}
+func (UnimplementedRosterServiceServer) testEmbeddedByValue() {}
+
+// UnsafeRosterServiceServer may be embedded to opt out of forward compatibility for this service.
+// Use of this interface is not recommended, as added methods to RosterServiceServer will
+// result in compilation errors.
+type UnsafeRosterServiceServer interface {
+	mustEmbedUnimplementedRosterServiceServer()
+}
+
+func RegisterRosterServiceServer(s grpc.ServiceRegistrar, srv RosterServiceServer) {
+	// If the following call panics, it indicates UnimplementedRosterServiceServer was
+	// embedded by pointer and is nil.  This will cause panics if an
+	// unimplemented method is ever invoked, so we test this at initialization
+	// time to prevent it from happening at runtime later due to I/O.
+	if t, ok := srv.(interface{ testEmbeddedByValue() }); ok {
+		t.testEmbeddedByValue()
+	}
+	s.RegisterService(&RosterService_ServiceDesc, srv)
+}
+
+func _RosterService_InviteDecider_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(InviteDeciderRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RosterServiceServer).InviteDecider(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RosterService_InviteDecider_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RosterServiceServer).InviteDecider(ctx, req.(*InviteDeciderRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RosterService_ListPeople_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListPeopleRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RosterServiceServer).ListPeople(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RosterService_ListPeople_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RosterServiceServer).ListPeople(ctx, req.(*ListPeopleRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RosterService_RevokePerson_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RevokePersonRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RosterServiceServer).RevokePerson(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RosterService_RevokePerson_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RosterServiceServer).RevokePerson(ctx, req.(*RevokePersonRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+// RosterService_ServiceDesc is the grpc.ServiceDesc for RosterService service.
+// It's only intended for direct use with grpc.RegisterService,
+// and not to be introspected or modified (even as a copy)
+var RosterService_ServiceDesc = grpc.ServiceDesc{
+	ServiceName: "reins.v1.RosterService",
+	HandlerType: (*RosterServiceServer)(nil),
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "InviteDecider",
+			Handler:    _RosterService_InviteDecider_Handler,
+		},
+		{
+			MethodName: "ListPeople",
+			Handler:    _RosterService_ListPeople_Handler,
+		},
+		{
+			MethodName: "RevokePerson",
+			Handler:    _RosterService_RevokePerson_Handler,
+		},
+	},
+	Streams:  []grpc.StreamDesc{},
+	Metadata: "reins/v1/people.proto",
+}
