@@ -98,11 +98,12 @@ func (s *Service) list(id string) allowhosts.List {
 func (s *Service) take(id string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.held[id] >= sandbox.MaxConnections {
+	switch {
+	case s.held[id] >= sandbox.MaxConnections:
 		return status.Errorf(codes.ResourceExhausted, "the sandbox holds %d connections, which is the most: make fewer at once", sandbox.MaxConnections)
-	} else if s.total >= maxTotal {
+	case s.total >= maxTotal:
 		return status.Errorf(codes.ResourceExhausted, "all sandboxes together hold %d connections, which is the most: try again later", maxTotal)
-	} else if s.held == nil {
+	case s.held == nil:
 		s.held = map[string]int{}
 	}
 	s.held[id]++

@@ -108,7 +108,7 @@ func TestBadEntries(t *testing.T) {
 	for entry, words := range map[string]string{
 		"": "no host name", "https://example.com": "not a URL", "example.com/path": "without a path", "example.com:": "port", "example.com:0": "port",
 		"example.com:65536": "port", "example.com:80,443": "port", "*example.com": "no host name", "a.*.com": "no host name", "*.": "no host name",
-		".example.com": "no host name", " example.com": "no host name", "me@example.com": "no host name", "10.0.0.256": "four numbers",
+		".example.com": "no host name", "a.com b.com": "no host name", "me@example.com": "no host name", "10.0.0.256": "four numbers",
 		"010.0.0.1": "four numbers", "10.0.0.5/8": "10.0.0.0/8", "10.0.0.0/33": "range", "::ffff:10.0.0.0/104": "range", "fe80::1%eth0": "no host name",
 	} {
 		if _, err := Parse([]string{"example.org", entry}); err == nil || !strings.Contains(err.Error(), words) || !strings.Contains(err.Error(), entry) {

@@ -53,7 +53,7 @@ func (s *splice) run(ctx context.Context) bool {
 		}
 	}
 	go start(s.receive, s.ended)
-	go start(s.write, written)
+	go func() { defer close(written); s.write() }()
 	go start(s.read, read)
 	select {
 	case <-written:
@@ -86,11 +86,12 @@ func (s *splice) receive(context.Context) error {
 	defer close(s.arrived)
 	for {
 		frame, err := s.stream.Recv()
-		if errors.Is(err, io.EOF) {
+		switch {
+		case errors.Is(err, io.EOF):
 			return nil
-		} else if err != nil {
+		case err != nil:
 			return err
-		} else if len(frame.Data) > maxData || int64(frame.Taken) > int64(len(s.untaken)) {
+		case len(frame.Data) > maxData || int64(frame.Taken) > int64(len(s.untaken)):
 			return errOverrun
 		}
 		for range frame.Taken {
@@ -107,7 +108,7 @@ func (s *splice) receive(context.Context) error {
 }
 
 // write has no error of its own: a connection that takes no more may still have an answer to read.
-func (s *splice) write(context.Context) error {
+func (s *splice) write() {
 	taken := uint32(0)
 	for frame := range s.arrived {
 		if len(frame.Data) > 0 {
@@ -123,7 +124,6 @@ func (s *splice) write(context.Context) error {
 			break
 		}
 	}
-	return nil
 }
 
 func (s *splice) closeWrite() {
