@@ -92,7 +92,8 @@ func (s *Service) harden(header http.Header) {
 	header.Set("Referrer-Policy", "no-referrer")
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("X-Frame-Options", "DENY")
-	if s.settings().Public() {
+	// It holds for every port of the host, so it is only for a console that has the standard one.
+	if settings := s.settings(); settings.Public() && settings.PublicURL.Port() == "" {
 		header.Set("Strict-Transport-Security", "max-age=31536000")
 	}
 }

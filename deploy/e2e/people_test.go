@@ -179,13 +179,14 @@ func TestSignInFromAnotherMachineUnderOwnName(t *testing.T) {
 	w.Up()
 	watch := ben.Command("approvals", "watch", "--json")
 	watch.Stdout, _ = os.Create(w.Path("watched"))
+	watch.Stderr = watch.Stdout
 	w.Must(watch.Start())
-	t.Cleanup(func() { _ = watch.Process.Kill() })
+	t.Cleanup(func() { _, _ = watch.Process.Kill(), watch.Wait() })
 	reply = ask(w, "echo watched")
 	w.Await("the request to show", func() bool { return strings.Contains(w.Read("watched"), reply.ApprovalID) })
 
 	w.CLI("nodes", "revoke", "ben")
-	w.Await("the watch to end", func() bool { return watch.Wait() != nil })
+	w.Await("the watch to end", func() bool { return strings.Contains(w.Read("watched"), "revoked") })
 	w.CLI("people", "revoke", "ANA")
 	for v, desk := range map[*harness.Visitor]*harness.World{bens: ben, anas: ana} {
 		wantSignedIn(w, v, false)

@@ -85,8 +85,10 @@ func openConsole(newLink func() (string, bool, error)) error {
 			fmt.Printf("\x1b[30;107m%s\x1b[0m\n", strings.TrimSuffix(line, "\n"))
 		}
 	}
-	if runtime.GOOS == "linux" && os.Getenv("DISPLAY")+os.Getenv("WAYLAND_DISPLAY")+os.Getenv("BROWSER") == "" {
-		return nil
+	// On another machine, a link to loopback leads to whatever listens there.
+	remote, err := remoteContext()
+	if err != nil || remote != nil && !public || runtime.GOOS == "linux" && os.Getenv("DISPLAY")+os.Getenv("WAYLAND_DISPLAY") == "" {
+		return err
 	}
 	if link, _, err = newLink(); err != nil {
 		return err
