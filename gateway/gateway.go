@@ -19,6 +19,7 @@ import (
 
 	"github.com/reins/reins/gateway/admin"
 	"github.com/reins/reins/gateway/approvals"
+	"github.com/reins/reins/gateway/audit"
 	"github.com/reins/reins/gateway/commands"
 	"github.com/reins/reins/gateway/conversations"
 	"github.com/reins/reins/gateway/egress"
@@ -70,11 +71,13 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 		return err
 	}
 	defer db.Close()
-	bearers, err := tokens.Open(ctx, db)
+	trail := audit.New(db, hashKey, log)
+	defer trail.Close()
+	bearers, err := tokens.Open(ctx, db, trail)
 	if err != nil {
 		return err
 	}
-	joined, err := members.Open(ctx, db, authority)
+	joined, err := members.Open(ctx, db, authority, trail.Entry)
 	if err != nil {
 		return err
 	}
@@ -101,27 +104,31 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	links.SandboxAlive = jails.Alive
 	rules := config.OpenApprovalsText(string(dir))
 	defer rules.Follow()()
-	core := &commands.Service{Settings: file, Hosts: links, Sandboxes: jails, Approvals: rules, Conversations: placed, HashKey: hashKey}
+	core := &commands.Service{Settings: file, Hosts: links, Sandboxes: jails, Approvals: rules, Conversations: placed, Audit: trail, HashKey: hashKey}
 	broker := approvals.New(approver, core.Permit, log)
-	runs, err := registry.Open(ctx, db, links.Find, broker, log)
+	runs, err := registry.Open(ctx, db, links.Find, broker, trail, log)
 	if err != nil {
 		return err
 	}
 	defer runs.Close()
-	links.Start(ctx, runs)
+	policies := trail.WatchPolicy(file, rules, runs)
+	trail.BeforeReading(runs.AuditStarts, policies.Look, audit.FromApprover(approver))
+	links.Start(ctx, policies)
 	core.Registry = runs
 	toolbox := &tools.Service{Commands: core, Settings: settings}
 
 	persons := &people.Service{DB: db, Authority: authority, Members: joined, Roster: pb.NewRosterServiceClient(approver), Settings: settings}
-	server := rpc.NewServer(credentials, persons.Admit, log)
+	server := rpc.NewServer(credentials, persons.Admit, log, trail.Interceptors()...)
 	pb.RegisterPeopleServiceServer(server, persons)
 	pb.RegisterExecServiceServer(server, core)
 	pb.RegisterProcessServiceServer(server, core)
 	pb.RegisterToolServiceServer(server, toolbox)
+	pb.RegisterHistoryServiceServer(server, commands.History{Commands: core})
+	pb.RegisterAuditServiceServer(server, trail)
 	doors := &doors{typed: server, drain: links.Drain}
 	pb.RegisterAdminServiceServer(server, persons.Bound(&admin.Service{
 		Commands: core, Tokens: bearers, Authority: authority, Listening: func() *net.TCPAddr { return doors.listening },
-		ApproverKey: approverKey,
+		ApproverKey: approverKey, Policies: policies,
 	}))
 	pb.RegisterPairingServiceServer(server, joined)
 	pb.RegisterLinkServiceServer(server, links)
@@ -135,6 +142,8 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 
 	var chores sync.WaitGroup
 	defer chores.Wait()
+	chores.Go(func() { trail.Run(ctx, func() time.Duration { return settings().Limits.AuditRetention }) })
+	chores.Go(func() { policies.Run(ctx) })
 	chores.Go(func() { broker.Tidy(ctx, runs) })
 	chores.Go(func() { maintain(ctx, runs, placed, jails, authority, settings, log) })
 	return doors.serve(ctx, shutDown, instance, settings().Gateway)

@@ -5,12 +5,16 @@ import (
 	"cmp"
 	"context"
 	"crypto/ed25519"
+	"crypto/sha256"
 	"crypto/x509"
 	"fmt"
 	"net"
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/reins/reins/gateway/audit"
 	"github.com/reins/reins/gateway/commands"
 	"github.com/reins/reins/gateway/openclawdb"
 	"github.com/reins/reins/gateway/tokens"
@@ -32,6 +36,7 @@ type Service struct {
 	Commands  *commands.Service
 	Tokens    *tokens.Tokens
 	Authority *identity.Authority
+	Policies  *audit.PolicyWatch
 	// ApproverKey and Listening are what a join code must hold.
 	ApproverKey func() (ed25519.PublicKey, error)
 	Listening   func() *net.TCPAddr
@@ -90,7 +95,7 @@ func (s *Service) ReadOpenClawApprovals(ctx context.Context, request *pb.ReadOpe
 }
 
 // CreateToken makes a bearer token.
-func (s *Service) CreateToken(_ context.Context, request *pb.CreateTokenRequest) (*pb.CreateTokenResponse, error) {
+func (s *Service) CreateToken(ctx context.Context, request *pb.CreateTokenRequest) (*pb.CreateTokenResponse, error) {
 	agent, err := identity.ParseName(request.AgentId)
 	if err != nil {
 		return nil, rpc.Invalid("agent: %v", err)
@@ -98,7 +103,7 @@ func (s *Service) CreateToken(_ context.Context, request *pb.CreateTokenRequest)
 	if request.Ttl != nil && request.Ttl.AsDuration() <= 0 {
 		return nil, rpc.Invalid("ttl must be above zero")
 	}
-	token, secret, err := s.Tokens.Create(agent, request.SessionKey, request.RequireSandbox, request.Ttl.AsDuration())
+	token, secret, err := s.Tokens.Create(audit.By(ctx), agent, request.SessionKey, request.RequireSandbox, request.Ttl.AsDuration())
 	return &pb.CreateTokenResponse{Token: token, Secret: secret}, err
 }
 
@@ -108,12 +113,12 @@ func (s *Service) ListTokens(context.Context, *pb.ListTokensRequest) (*pb.ListTo
 }
 
 // RevokeToken revokes a token.
-func (s *Service) RevokeToken(_ context.Context, request *pb.RevokeTokenRequest) (*pb.RevokeTokenResponse, error) {
-	return &pb.RevokeTokenResponse{}, s.Tokens.Revoke(request.Id)
+func (s *Service) RevokeToken(ctx context.Context, request *pb.RevokeTokenRequest) (*pb.RevokeTokenResponse, error) {
+	return &pb.RevokeTokenResponse{}, s.Tokens.Revoke(ctx, request.Id)
 }
 
 // IssueCertificate signs an agent's public key.
-func (s *Service) IssueCertificate(_ context.Context, request *pb.IssueCertificateRequest) (*pb.IssueCertificateResponse, error) {
+func (s *Service) IssueCertificate(ctx context.Context, request *pb.IssueCertificateRequest) (*pb.IssueCertificateResponse, error) {
 	agent, err := identity.ParseName(request.AgentId)
 	if err != nil {
 		return nil, rpc.Invalid("agent: %v", err)
@@ -129,6 +134,12 @@ func (s *Service) IssueCertificate(_ context.Context, request *pb.IssueCertifica
 	certificate, err := s.Authority.Confining(request.RequireSandbox).Issue(identity.ID{Role: identity.Agent, Name: agent}, key, lifetime)
 	if err != nil {
 		return nil, rpc.Conflict("%v", err)
+	}
+	if err := s.Commands.Audit.Write(&pb.AuditEntry{
+		Kind: pb.AuditKind_AUDIT_KIND_CERTIFICATE_ISSUED, Actor: audit.By(ctx), AgentId: agent, Target: fmt.Sprintf("key sha256:%x", sha256.Sum256(request.PublicKey)),
+		Detail: audit.Terms(timestamppb.New(time.Now().Add(lifetime)), request.RequireSandbox),
+	}); err != nil {
+		return nil, err
 	}
 	return &pb.IssueCertificateResponse{Certificate: certificate, Roots: s.Authority.Roots()}, nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/reins/reins/gateway/audit"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/rpc"
@@ -21,7 +22,7 @@ const (
 )
 
 // Invite makes a join code.
-func (s *Service) Invite(_ context.Context, request *pb.InviteRequest) (*pb.InviteResponse, error) {
+func (s *Service) Invite(ctx context.Context, request *pb.InviteRequest) (*pb.InviteResponse, error) {
 	invitation, lifetime := cmp.Or(request.Invitation, &pb.Invitation{}), defaultCodeLifetime
 	if invitation.Reusable {
 		lifetime = defaultReusableLifetime
@@ -38,7 +39,7 @@ func (s *Service) Invite(_ context.Context, request *pb.InviteRequest) (*pb.Invi
 		return nil, rpc.Unavailable("the approver has not made its key yet (run `reins up`): %v", err)
 	}
 	invitation.ExpiresAt = timestamppb.New(time.Now().Add(lifetime))
-	secret, err := s.Commands.Hosts.Members.Invite(invitation)
+	secret, err := s.Commands.Hosts.Members.Invite(audit.By(ctx), invitation)
 	if err != nil {
 		return nil, err
 	}
@@ -67,8 +68,8 @@ func reachable(listening *net.TCPAddr) string {
 }
 
 // CancelInvitation makes a code useless.
-func (s *Service) CancelInvitation(_ context.Context, request *pb.CancelInvitationRequest) (*pb.CancelInvitationResponse, error) {
-	return &pb.CancelInvitationResponse{}, s.Commands.Hosts.Members.Cancel(request.Id)
+func (s *Service) CancelInvitation(ctx context.Context, request *pb.CancelInvitationRequest) (*pb.CancelInvitationResponse, error) {
+	return &pb.CancelInvitationResponse{}, s.Commands.Hosts.Members.Cancel(ctx, audit.By(ctx), request.Id)
 }
 
 // ListMembers lists who has joined, and the codes that are open.
@@ -86,9 +87,9 @@ func (s *Service) ListMembers(ctx context.Context, _ *pb.ListMembersRequest) (*p
 }
 
 // ChangeMember labels, drains or revokes.
-func (s *Service) ChangeMember(_ context.Context, request *pb.ChangeMemberRequest) (*pb.ChangeMemberResponse, error) {
+func (s *Service) ChangeMember(ctx context.Context, request *pb.ChangeMemberRequest) (*pb.ChangeMemberResponse, error) {
 	hosts := s.Commands.Hosts
-	member, err := hosts.Members.Change(request.Name, func(member *pb.Member) error {
+	member, err := hosts.Members.Change(audit.By(ctx), request.Name, func(member *pb.Member) error {
 		labels := map[string]string{}
 		maps.Copy(labels, member.Labels)
 		maps.Copy(labels, request.Labels)
@@ -136,6 +137,12 @@ func (s *Service) HostPolicy(ctx context.Context, request *pb.HostPolicyRequest)
 	if edit.Policy, err = s.Commands.PolicyOf(identity.WithCaller(ctx, caller), request.SessionKey); err != nil {
 		return nil, err
 	}
-	reply, err := host.Call(ctx, &pb.Call{Operation: &pb.Call_Policy{Policy: edit}})
+	var reply *pb.Reply
+	call := func() { reply, err = host.Call(ctx, &pb.Call{Operation: &pb.Call_Policy{Policy: edit}}) }
+	if edit.Change == nil {
+		call()
+	} else {
+		s.Policies.Edit(ctx, host, call)
+	}
 	return &pb.HostPolicyResponse{Policy: reply.GetPolicy()}, err
 }

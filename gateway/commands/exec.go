@@ -36,16 +36,23 @@ type door struct {
 
 // Exec runs a command until it ends or yields.
 func (s *Service) Exec(ctx context.Context, request *pb.ExecRequest) (*pb.ExecResponse, error) {
-	c, err := s.newCall(ctx)
-	if err != nil {
-		return nil, err
-	}
-	command, err := checkRequest(c, request)
+	c, command, err := s.check(ctx, request)
 	if err != nil {
 		return nil, err
 	}
 	run, err := s.run(ctx, c, request, command, door{})
 	return &pb.ExecResponse{Run: run}, err
+}
+
+// check starts a call that runs a command, and returns the command's text.
+func (s *Service) check(ctx context.Context, request *pb.ExecRequest) (c call, command []byte, err error) {
+	if c, err = s.newCall(ctx); err == nil {
+		command, err = checkRequest(c, request)
+	}
+	if err != nil {
+		err = s.refused(ctx, request, err)
+	}
+	return c, command, err
 }
 
 func (s *Service) run(ctx context.Context, c call, request *pb.ExecRequest, command []byte, door door) (*pb.Run, error) {
@@ -132,6 +139,13 @@ func yield(ctx context.Context, run *registry.Run) error {
 
 // begin starts a run, or finds the one that the request's key names, and attaches the caller to it.
 func (s *Service) begin(ctx context.Context, c call, request *pb.ExecRequest, command []byte, door door) (run *registry.Run, fresh bool, err error) {
+	defer func() {
+		if err != nil && door.patch {
+			err = s.refused(ctx, &pb.ExecRequest{Command: PatchTool, Envelope: request.Envelope}, err)
+		} else if err != nil {
+			err = s.refused(ctx, request, err)
+		}
+	}()
 	key := retryKey(request.Envelope)
 	var hash []byte
 	if key != "" {
@@ -141,6 +155,7 @@ func (s *Service) begin(ctx context.Context, c call, request *pb.ExecRequest, co
 		draft, refusal := s.draft(ctx, c, request, command, door)
 		if refusal == nil {
 			draft.Key, draft.RequestHash = key, hash
+			attribute(&draft, c, request, command)
 			if run, refusal = s.Registry.Start(draft); refusal == nil {
 				return run, true, nil
 			}

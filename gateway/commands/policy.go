@@ -176,7 +176,7 @@ func (s *Service) SetExec(ctx context.Context, sessionKey, requestID string, wor
 				_, err = routing.Select(c.agent, s.Hosts.Nodes(route.Node), route.Node, "")
 			}
 			return err
-		})
+		}, s.directiveEntry(c, key, "/exec "+strings.Join(words, " ")))
 		if err != nil {
 			return "", err
 		}

@@ -166,7 +166,7 @@ func (s *Service) Kill(ctx context.Context, request *pb.KillRequest) (*pb.KillRe
 	}
 	patience := stopPatience
 	if signal == signals.Term || signal == signals.Kill {
-		run.Stop(&pb.Stop{Kill: signal == signals.Kill})
+		s.stop(ctx, &pb.Stop{Kill: signal == signals.Kill}, "kill", run)
 	} else {
 		patience = signalPatience
 		_, err := steer(ctx, run, &pb.Call{Operation: &pb.Call_Signal{Signal: signal}})
@@ -224,7 +224,7 @@ func (s *Service) Remove(ctx context.Context, request *pb.RemoveRequest) (*pb.Re
 	if request.OnlyFinished && run.Record().Outcome == nil {
 		return nil, rpc.Conflict("session %s is still running: kill it first, or use remove", run.ID)
 	}
-	if run.Stop(&pb.Stop{}); !awaitEnd(ctx, stopPatience, run) {
+	if s.stop(ctx, &pb.Stop{}, "remove", run); !awaitEnd(ctx, stopPatience, run) {
 		return nil, notYetStopped(run)
 	}
 	return &pb.RemoveResponse{Run: describe(run.Record())}, run.Forget()
@@ -240,11 +240,10 @@ func (s *Service) StopConversation(ctx context.Context, agentID, sessionKey stri
 		case record.Background && (record.Approval == nil || record.Approval.Resolution != nil):
 			spared++
 		default:
-			run.Stop(&pb.Stop{})
 			runs = append(runs, run)
 		}
 	}
-	if !awaitEnd(ctx, stopPatience, runs...) {
+	if s.stop(ctx, &pb.Stop{}, "/stop", runs...); !awaitEnd(ctx, stopPatience, runs...) {
 		err = notYetStopped(runs[0])
 	}
 	return len(runs), spared, err

@@ -104,7 +104,7 @@ func (s *Service) SetElevated(ctx context.Context, sessionKey, word string) (str
 		err = rpc.Invalid("/elevated takes on, ask, full or off, not %.60q", word)
 	}
 	if err == nil && word != "" {
-		err = s.Conversations.Change(key, func(set *pb.Conversation) error { set.Elevated = word != "off"; return nil })
+		err = s.Conversations.Change(key, func(set *pb.Conversation) error { set.Elevated = word != "off"; return nil }, s.directiveEntry(c, key, "/elevated "+word))
 	}
 	if s.Conversations.Get(key).GetElevated() {
 		return "Elevated is on: commands leave the sandbox, and the gateway host's policy and approvals apply.", err

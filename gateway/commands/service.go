@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/reins/reins/gateway/audit"
 	"github.com/reins/reins/gateway/conversations"
 	"github.com/reins/reins/gateway/hosts"
 	"github.com/reins/reins/gateway/registry"
@@ -36,6 +37,7 @@ type Service struct {
 	// Approvals is the text of the file of the gateway's host.
 	Approvals     *config.File[[]byte]
 	Conversations *conversations.Settings
+	Audit         *audit.Log
 	// HashKey keys the hashes of requests, from which env values and input can't be guessed without it.
 	HashKey []byte
 }

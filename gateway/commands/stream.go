@@ -37,12 +37,8 @@ func (s *Service) ExecStream(stream pb.ExecService_ExecStreamServer) error {
 	} else if start.Stdin && start.Exec.Input != nil {
 		return rpc.Invalid("give input or stdin, not both")
 	}
-	c, err := s.newCall(ctx)
+	c, command, err := s.check(ctx, start.Exec)
 	if err = cmp.Or(err, checkName("term", start.Term)); err != nil {
-		return err
-	}
-	command, err := checkRequest(c, start.Exec)
-	if err != nil {
 		return err
 	}
 	run, fresh, err := s.begin(ctx, c, start.Exec, command, door{lossless: true, stdin: start.Stdin, term: start.Term})

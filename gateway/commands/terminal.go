@@ -133,11 +133,17 @@ func (s *Service) GetScreen(ctx context.Context, request *pb.GetScreenRequest) (
 
 // liveScreen returns nil once the run's end is stored.
 func liveScreen(ctx context.Context, run *registry.Run, repaint bool) (*pb.ScreenState, error) {
-	reply, err := steer(ctx, run, &pb.Call{Operation: &pb.Call_Screen{Screen: repaint}})
+	reply, err := steerOrAwaitEnd(ctx, run, &pb.Call{Operation: &pb.Call_Screen{Screen: repaint}})
+	return reply.GetScreen(), err
+}
+
+// steerOrAwaitEnd returns no reply for a command that has ended, once that is stored.
+func steerOrAwaitEnd(ctx context.Context, run *registry.Run, call *pb.Call) (*pb.Reply, error) {
+	reply, err := steer(ctx, run, call)
 	if status.Code(err) == codes.FailedPrecondition && !errors.Is(err, errPending) {
 		return nil, run.AwaitEnd(ctx)
 	}
-	return reply.GetScreen(), err
+	return reply, err
 }
 
 // Resize changes a terminal's size, which its program hears as SIGWINCH.

@@ -46,8 +46,8 @@ func (s *Settings) Get(key Key) *pb.Conversation {
 	return s.all[key]
 }
 
-// Change stores what change makes of a conversation's settings, unless it fails.
-func (s *Settings) Change(key Key, change func(*pb.Conversation) error) error {
+// Change stores what change makes of a conversation's settings, and the other statements, unless it fails.
+func (s *Settings) Change(key Key, change func(*pb.Conversation) error, with ...store.Statement) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	changed := &pb.Conversation{}
@@ -62,7 +62,7 @@ func (s *Settings) Change(key Key, change func(*pb.Conversation) error) error {
 		write = store.SQL(`INSERT INTO conversations (agent_id, session_key, settings) VALUES ($1, $2, $3)
 			ON CONFLICT (agent_id, session_key) DO UPDATE SET settings = $3`, key.AgentID, key.SessionKey, store.Message(changed))
 	}
-	if _, err := s.db.WriteSynced(write); err != nil {
+	if _, err := s.db.WriteSynced(append(with, write)...); err != nil {
 		return err
 	}
 	if s.all[key] = changed; proto.Size(changed) == 0 {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -18,6 +19,7 @@ import (
 	"github.com/reins/reins/gateway/commands"
 	"github.com/reins/reins/gateway/tokens"
 	"github.com/reins/reins/gateway/tools"
+	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/runview"
@@ -65,7 +67,7 @@ func (d *Door) guard(handle func(http.ResponseWriter, *http.Request) error, meth
 		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(transferTimeout))
 		if origin := r.Header.Get("Origin"); origin != "" {
 			if !slices.Contains(d.Settings().Gateway.HTTPOrigins, origin) {
-				fail(w, rpc.Denied("requests from the origin %.100q are refused: see gateway.httpOrigins", origin))
+				d.refuse(w, r, rpc.Denied("requests from the origin %.100q are refused: see gateway.httpOrigins", origin))
 				return
 			}
 			w.Header().Set("Access-Control-Allow-Origin", origin)
@@ -89,7 +91,7 @@ func (d *Door) guard(handle func(http.ResponseWriter, *http.Request) error, meth
 		}
 		ctx, release, err := d.Tokens.Authenticate(r.Context(), secret)
 		if err != nil {
-			fail(w, err)
+			d.refuse(w, r, err)
 			return
 		}
 		defer release()
@@ -100,6 +102,13 @@ func (d *Door) guard(handle func(http.ResponseWriter, *http.Request) error, meth
 			fail(w, err)
 		}
 	}
+}
+
+// refuse is fail for a foreign origin or a bad token, which the audit log is told of.
+func (d *Door) refuse(w http.ResponseWriter, r *http.Request, err error) {
+	address, _, _ := net.SplitHostPort(r.RemoteAddr)
+	d.Commands.Audit.Refused(&pb.Actor{Address: address}, r.URL.Path, status.Convert(err).Message())
+	fail(w, err)
 }
 
 func bearer(r *http.Request) string {

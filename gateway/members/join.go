@@ -32,7 +32,7 @@ const (
 func newID(length int) string { return strings.ToLower(rand.Text()[:length]) }
 
 // Invite stores an invitation, and returns the secret for its code.
-func (m *Members) Invite(invitation *pb.Invitation) (secret []byte, err error) {
+func (m *Members) Invite(by *pb.Actor, invitation *pb.Invitation) (secret []byte, err error) {
 	switch role := identity.Role(invitation.Role); {
 	case role == identity.Agent:
 		invitation.AgentId, err = identity.ParseName(invitation.AgentId)
@@ -59,6 +59,7 @@ func (m *Members) Invite(invitation *pb.Invitation) (secret []byte, err error) {
 	_, err = m.db.WriteSynced(
 		store.SQL(`INSERT INTO invitations (id, secret_hash, expires_at, invitation) VALUES ($1, $2, $3, $4)`,
 			invitation.Id, hash[:], invitation.ExpiresAt.AsTime().UnixMilli(), store.Message(invitation)),
+		m.record(invitationEntry(pb.AuditKind_AUDIT_KIND_PAIRING_INVITED, by, invitation)),
 		store.SQL(`DELETE FROM invitations WHERE expires_at < $1`, time.Now().Add(-keepInvitations).UnixMilli()))
 	return secret, err
 }
@@ -85,13 +86,16 @@ func (m *Members) Invitations(ctx context.Context) ([]*pb.Invitation, error) {
 func usedUp(invitation *pb.Invitation) bool { return invitation.Uses > 0 && !invitation.Reusable }
 
 // Cancel deletes an invitation.
-func (m *Members) Cancel(id string) error {
+func (m *Members) Cancel(ctx context.Context, by *pb.Actor, id string) error {
 	m.writing.Lock()
 	defer m.writing.Unlock()
-	deleted, err := m.db.WriteSynced(store.SQL(`DELETE FROM invitations WHERE id = $1`, id))
-	if err == nil && deleted == 0 {
+	found, err := store.Query(ctx, m.db, store.SQL(`SELECT invitation FROM invitations WHERE id = $1`, id), store.Decoded[pb.Invitation])
+	if err != nil {
+		return err
+	} else if len(found) == 0 {
 		return status.Errorf(codes.NotFound, "there is no code %.20q: see `reins pair --list`", id)
 	}
+	_, err = m.db.WriteSynced(store.SQL(`DELETE FROM invitations WHERE id = $1`, id), m.record(invitationEntry(pb.AuditKind_AUDIT_KIND_PAIRING_CANCELLED, by, found[0])))
 	return err
 }
 
@@ -172,6 +176,7 @@ func (m *Members) enrol(ctx context.Context, request *pb.JoinRequest, key []byte
 	if _, err := m.db.WriteSynced(
 		store.SQL(`INSERT INTO members (id, member) VALUES ($1, $2)`, member.Id, store.Message(member)),
 		store.SQL(`UPDATE invitations SET invitation = $2 WHERE id = $1`, invitation.Id, store.Message(invitation)),
+		m.record(joinEntry(member, invitation, rpc.PeerAddress(ctx))),
 	); err != nil {
 		return nil, err
 	}

@@ -23,6 +23,7 @@ type Members struct {
 	db        *store.DB
 	authority *identity.Authority
 	attempts  attempts
+	record    Recorder
 
 	// writing is held across each change and its write, and mu only to swap the result in.
 	writing sync.Mutex
@@ -41,8 +42,8 @@ type entry struct {
 }
 
 // Open loads the members.
-func Open(ctx context.Context, db *store.DB, authority *identity.Authority) (*Members, error) {
-	m := &Members{db: db, authority: authority, byID: map[string]*entry{}, byKey: map[string]*entry{}, byName: map[string]*entry{}}
+func Open(ctx context.Context, db *store.DB, authority *identity.Authority, record Recorder) (*Members, error) {
+	m := &Members{db: db, authority: authority, record: record, byID: map[string]*entry{}, byKey: map[string]*entry{}, byName: map[string]*entry{}}
 	stored, err := store.Query(ctx, db, store.SQL(`SELECT member FROM members`), store.Decoded[pb.Member])
 	for _, member := range stored {
 		m.put(member)
@@ -102,7 +103,7 @@ func (m *Members) List() []*pb.Member {
 }
 
 // Change stores what change makes of a member, unless it fails.
-func (m *Members) Change(name string, change func(*pb.Member) error) (*pb.Member, error) {
+func (m *Members) Change(by *pb.Actor, name string, change func(*pb.Member) error) (*pb.Member, error) {
 	m.writing.Lock()
 	defer m.writing.Unlock()
 	member := proto.CloneOf(m.Named(name))
@@ -110,7 +111,7 @@ func (m *Members) Change(name string, change func(*pb.Member) error) (*pb.Member
 		return nil, status.Errorf(codes.NotFound, "nothing named %.70q has joined: see `reins nodes list --all`", name)
 	} else if err := change(member); err != nil {
 		return nil, err
-	} else if _, err := m.db.WriteSynced(update(member)); err != nil {
+	} else if _, err := m.db.WriteSynced(update(member), m.record(changeEntry(by, member))); err != nil {
 		return nil, err
 	}
 	m.put(member)

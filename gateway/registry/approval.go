@@ -42,6 +42,7 @@ func (g *Registry) Asking(link *hosts.Link, asking *pb.Asking) error {
 		waiting, end := context.WithCancel(g.ctx)
 		asked := &question{end: end, closed: make(chan struct{}), owner: make(chan *pb.Resolution, 1)}
 		r.question, r.start = asked, nil
+		r.learn(asking.Subject)
 		g.spawn(func() {
 			defer close(asked.closed)
 			defer end()
@@ -68,7 +69,10 @@ func (r *Run) Saved(approval *pb.SavedApproval) error {
 	if r.state != starting {
 		return nil
 	}
-	if err := r.store(func(record *pb.RunRecord) { record.Approval = approval }, insertEvent(r.record, requested)); err != nil {
+	approval.Reason = r.secrets.Mask(approval.Reason)
+	entry := r.entry(pb.AuditKind_AUDIT_KIND_APPROVAL_REQUESTED, r.record)
+	entry.ApprovalId, entry.Time = approval.Id, r.record.CreatedAt
+	if err := r.store(func(record *pb.RunRecord) { record.Approval = approval }, insertEvent(r.record, requested), r.registry.audit.Entry(entry)); err != nil {
 		return err
 	}
 	reach(r.settled)
@@ -90,6 +94,7 @@ func (r *Run) Answer(answer *pb.Answer, resolution *pb.Resolution) {
 	if resolution == nil || r.record.Approval.GetResolution() != nil {
 		return
 	}
+	resolution.Reason = r.secrets.Mask(resolution.Reason)
 	if err := r.store(func(record *pb.RunRecord) { record.Approval.Resolution = resolution }, insertEvent(r.record, resolved)); err != nil {
 		r.registry.log.Error("could not store a resolution", "run", r.ID, "error", err)
 	}

@@ -101,7 +101,7 @@ func (g *Registry) attachLate(link *hosts.Link, finished *pb.Finished) error {
 		return nil
 	}
 	run.amend(func(record *pb.RunRecord) { record.LateOutcome = finished.Outcome })
-	if err := g.table.attachLate(run.record, finished.Capture); err != nil {
+	if err := g.table.attachLate(run.record, finished.Capture, run.endEntry(pb.AuditKind_AUDIT_KIND_RUN_RECOVERED, run.record, finished.Outcome)); err != nil {
 		return err
 	}
 	run.capture = finished.Capture

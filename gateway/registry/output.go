@@ -101,3 +101,10 @@ func (r *Run) LastScreen() *pb.Screen {
 	defer r.mu.Unlock()
 	return r.capture.GetScreen()
 }
+
+// Timeline returns an ended terminal's timing, if that is stored.
+func (r *Run) Timeline() *pb.Timeline {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.capture.GetTimeline()
+}

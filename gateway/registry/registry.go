@@ -19,9 +19,11 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/reins/reins/gateway/audit"
 	"github.com/reins/reins/gateway/hosts"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/redact"
 	"github.com/reins/reins/services/store"
 )
 
@@ -36,6 +38,7 @@ type Registry struct {
 	table    table
 	findHost func(id string) *hosts.Host
 	broker   Broker
+	audit    *audit.Log
 	log      hclog.Logger
 	workers  sync.WaitGroup
 	// captured is at least the size of the stored captures, once Expire has counted them.
@@ -53,9 +56,9 @@ type Registry struct {
 
 // Open takes up the runs that were unfinished when the last gateway stopped.
 // The end of ctx is this gateway's shutdown, which ends no command.
-func Open(ctx context.Context, db *store.DB, findHost func(id string) *hosts.Host, broker Broker, log hclog.Logger) (*Registry, error) {
+func Open(ctx context.Context, db *store.DB, findHost func(id string) *hosts.Host, broker Broker, audit *audit.Log, log hclog.Logger) (*Registry, error) {
 	g := &Registry{
-		ctx: ctx, table: table{db}, findHost: findHost, broker: broker, log: log, live: map[string]*Run{},
+		ctx: ctx, table: table{db}, findHost: findHost, broker: broker, audit: audit, log: log, live: map[string]*Run{},
 		perAgent: map[string]int{}, newEvents: make(chan struct{}),
 		discards: map[*hosts.Host][]string{},
 	}
@@ -67,6 +70,11 @@ func Open(ctx context.Context, db *store.DB, findHost func(id string) *hosts.Hos
 	for _, row := range rows {
 		run := g.restore(row)
 		g.add(run)
+		if run.state == running && !row.record.StartAudited {
+			run.mu.Lock()
+			run.auditStartSoon()
+			run.mu.Unlock()
+		}
 		if row.record.Resumable || row.record.Idempotent {
 			run.awaitRejoin(rejoinAfterRestart)
 		} else {
@@ -155,6 +163,8 @@ type Draft struct {
 	RequestHash []byte
 	Synced      bool
 	Limits      config.Limits
+	// Secrets are kept out of what is stored about the run.
+	Secrets redact.Secrets
 }
 
 // Start stores a run and then tells its host. The caller is attached to it.
@@ -164,7 +174,7 @@ func (g *Registry) Start(draft Draft) (*Run, error) {
 	record.HostId, record.Incarnation = draft.Link.Host.ID.String(), draft.Link.Incarnation
 	draft.Start.RunId = record.Id
 	run := g.newRun(record, draft.Link.Host)
-	run.RequestHash, run.attached = draft.RequestHash, 1
+	run.RequestHash, run.attached, run.secrets = draft.RequestHash, 1, draft.Secrets
 	if err := g.admit(run, draft.Limits); err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/reins/reins/gateway/hosts"
 	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/redact"
 	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/store"
 )
@@ -64,6 +65,9 @@ type Run struct {
 	// shown is how much output a yield showed, and answered how much of that input has followed.
 	shown, answered int64
 	forgotten       bool
+	// secrets is never stored. unaudited gives it an entry if it goes on.
+	secrets   redact.Secrets
+	unaudited *time.Timer
 }
 
 // Record returns the run as it stands. It has an outcome only once that is stored.
@@ -177,7 +181,9 @@ func (r *Run) hostStarted(started *pb.Started) {
 		r.amend(func(record *pb.RunRecord) {
 			record.Pid, record.Cwd = started.Pid, rpc.Text(started.Cwd)
 			record.StartedAt = timestamppb.New(record.CreatedAt.AsTime().Add(started.Waited.AsDuration()))
+			r.judged(record, started.Ruling)
 		})
+		r.auditStartSoon()
 		r.state, r.start = running, nil
 		reach(r.settled, r.started)
 	}
@@ -187,6 +193,9 @@ func (r *Run) hostStarted(started *pb.Started) {
 func (r *Run) hostFinished(link *hosts.Link, finished *pb.Finished) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if finished.Ruling != nil && r.state == starting {
+		r.amend(func(record *pb.RunRecord) { r.judged(record, finished.Ruling) })
+	}
 	switch {
 	case r.state != starting && r.state != running:
 		return false
@@ -228,6 +237,7 @@ func (r *Run) finish(outcome *pb.Outcome, capture *pb.Capture, from *hosts.Link)
 	record := proto.CloneOf(r.record)
 	record.Outcome, record.EndedAt = outcome, timestamppb.Now()
 	events := closeApproval(record)
+	events = append(events, r.endEntry(pb.AuditKind_AUDIT_KIND_RUN_ENDED, record, outcome))
 	r.registry.captured.Add(int64(proto.Size(capture)))
 	r.conclude(from, func() error { return r.registry.table.finish(record, capture, events...) }, func() {
 		r.record, r.capture = record, capture
@@ -241,13 +251,17 @@ func (r *Run) refuse(why error, from *hosts.Link) {
 		r.finish(&pb.Outcome{Reason: pb.ExitReason_EXIT_REASON_DENIED, DenyReason: rpc.ToFailure(why).Message}, &pb.Capture{}, from)
 		return
 	}
-	r.conclude(from, func() error { return r.registry.table.delete(r.ID) }, func() { r.refusal = why })
+	entry := r.refusalEntry(rpc.ToFailure(why).Message)
+	r.conclude(from, func() error { return r.registry.table.delete(r.ID, entry) }, func() { r.refusal = why })
 }
 
 // conclude stores an end, and only then tells callers and the host.
 func (r *Run) conclude(from *hosts.Link, store func() error, apply func()) {
 	if r.question != nil {
 		r.question.end()
+	}
+	if r.unaudited != nil {
+		r.unaudited.Stop()
 	}
 	r.state, r.start = ending, nil
 	r.registry.persist(store, func() {

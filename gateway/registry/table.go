@@ -110,8 +110,8 @@ func (t table) finish(record *pb.RunRecord, capture *pb.Capture, events ...store
 	return t.write(append(events, update)...)
 }
 
-func (t table) attachLate(record *pb.RunRecord, capture *pb.Capture) error {
-	return t.write(store.SQL(`UPDATE runs SET stage = 1, record = $2, capture = $3 WHERE id = $1`, record.Id, store.Message(record), store.Message(capture)))
+func (t table) attachLate(record *pb.RunRecord, capture *pb.Capture, entry store.Statement) error {
+	return t.write(entry, store.SQL(`UPDATE runs SET stage = 1, record = $2, capture = $3 WHERE id = $1`, record.Id, store.Message(record), store.Message(capture)))
 }
 
 func (t table) delivered(id string, last Delivery) error {
@@ -134,6 +134,6 @@ func (t table) freeKey(id string) error {
 	return t.write(store.SQL(`UPDATE runs SET retry_key = NULL, request_hash = NULL WHERE id = $1`, id))
 }
 
-func (t table) delete(id string) error {
-	return t.write(store.SQL(`DELETE FROM runs WHERE id = $1`, id))
+func (t table) delete(id string, entry store.Statement) error {
+	return t.write(entry, store.SQL(`DELETE FROM runs WHERE id = $1`, id))
 }

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/reins/reins/gateway/audit"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/store"
@@ -43,12 +44,13 @@ func newEntry(token *pb.Token) *entry {
 // Tokens is the set of valid tokens.
 type Tokens struct {
 	db     *store.DB
+	audit  *audit.Log
 	mu     sync.RWMutex
 	byHash map[hash]*entry
 }
 
 // Open loads the tokens, so that no request has to ask the database.
-func Open(ctx context.Context, db *store.DB) (*Tokens, error) {
+func Open(ctx context.Context, db *store.DB, log *audit.Log) (*Tokens, error) {
 	entries, err := store.Query(ctx, db, store.SQL(`SELECT secret_hash, token FROM tokens`), func(rows *sql.Rows) (*entry, error) {
 		var secretHash, token []byte
 		if err := rows.Scan(&secretHash, &token); err != nil {
@@ -58,7 +60,7 @@ func Open(ctx context.Context, db *store.DB) (*Tokens, error) {
 		copy(found.hash[:], secretHash)
 		return found, proto.Unmarshal(token, found.token)
 	})
-	tokens := &Tokens{db: db, byHash: map[hash]*entry{}}
+	tokens := &Tokens{db: db, audit: log, byHash: map[hash]*entry{}}
 	for _, found := range entries {
 		tokens.byHash[found.hash] = found
 	}
@@ -66,7 +68,7 @@ func Open(ctx context.Context, db *store.DB) (*Tokens, error) {
 }
 
 // Create returns a new token and its secret. A ttl of 0 never ends.
-func (t *Tokens) Create(agentID, sessionKey string, requireSandbox bool, ttl time.Duration) (*pb.Token, string, error) {
+func (t *Tokens) Create(by *pb.Actor, agentID, sessionKey string, requireSandbox bool, ttl time.Duration) (*pb.Token, string, error) {
 	token := &pb.Token{Id: strings.ToLower(rand.Text()[:8]), AgentId: agentID, SessionKey: sessionKey, RequireSandbox: requireSandbox, CreatedAt: timestamppb.Now()}
 	if ttl > 0 {
 		token.ExpiresAt = timestamppb.New(time.Now().Add(ttl))
@@ -75,13 +77,19 @@ func (t *Tokens) Create(agentID, sessionKey string, requireSandbox bool, ttl tim
 	added := newEntry(token)
 	added.hash = sha256.Sum256([]byte(secret))
 	insert := store.SQL(`INSERT INTO tokens (id, secret_hash, token) VALUES ($1, $2, $3)`, token.Id, added.hash[:], store.Message(token))
-	if _, err := t.db.WriteSynced(insert); err != nil {
+	if _, err := t.db.WriteSynced(insert, t.entry(pb.AuditKind_AUDIT_KIND_TOKEN_CREATED, by, token)); err != nil {
 		return nil, "", err
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.byHash[added.hash] = added
 	return token, secret, nil
+}
+
+func (t *Tokens) entry(kind pb.AuditKind, by *pb.Actor, token *pb.Token) store.Statement {
+	return t.audit.Entry(&pb.AuditEntry{
+		Kind: kind, Actor: by, Target: token.Id, AgentId: token.AgentId, SessionKey: token.SessionKey, Detail: audit.Terms(token.ExpiresAt, token.RequireSandbox),
+	})
 }
 
 // List returns the tokens, oldest first.
@@ -97,14 +105,18 @@ func (t *Tokens) List() []*pb.Token {
 }
 
 // Revoke deletes a token, named by its id or its secret.
-func (t *Tokens) Revoke(id string) error {
+func (t *Tokens) Revoke(ctx context.Context, id string) error {
 	if rest, isSecret := strings.CutPrefix(id, prefix); isSecret {
 		id, _, _ = strings.Cut(rest, "_")
 	}
-	if deleted, err := t.db.WriteSynced(store.SQL(`DELETE FROM tokens WHERE id = $1`, id)); err != nil {
+	stored, err := store.Query(ctx, t.db, store.SQL(`SELECT token FROM tokens WHERE id = $1`, id), store.Decoded[pb.Token])
+	if err != nil {
 		return err
-	} else if deleted == 0 {
+	} else if len(stored) == 0 {
 		return status.Errorf(codes.NotFound, "there is no token %.20q: see `reins token list`", id)
+	}
+	if _, err := t.db.WriteSynced(store.SQL(`DELETE FROM tokens WHERE id = $1`, id), t.entry(pb.AuditKind_AUDIT_KIND_TOKEN_REVOKED, audit.By(ctx), stored[0])); err != nil {
+		return err
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -141,7 +153,7 @@ func (t *Tokens) Authenticate(ctx context.Context, secret string) (context.Conte
 		confinement = "token"
 	}
 	ctx, cancel := context.WithCancelCause(identity.WithCaller(ctx, identity.Caller{
-		ID: identity.ID{Role: identity.Agent, Name: token.AgentId}, AgentID: token.AgentId, SessionKey: token.SessionKey, Confinement: confinement,
+		ID: identity.ID{Role: identity.Agent, Name: token.AgentId}, AgentID: token.AgentId, Token: token.Id, SessionKey: token.SessionKey, Confinement: confinement,
 	}))
 	stop := context.AfterFunc(found.valid, func() { cancel(errRevoked) })
 	return ctx, func() { stop(); cancel(nil) }, nil

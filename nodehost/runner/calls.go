@@ -106,6 +106,9 @@ func (r *Runner) steer(ctx context.Context, call *pb.Call, reply *pb.Reply) erro
 			}
 			return nil
 		}
+	case *pb.Call_Timeline:
+		reply.Result = &pb.Reply_Timeline{Timeline: process.timeline.message()}
+		return nil
 	case *pb.Call_Resize:
 		if process.terminal != nil {
 			process.touched.Store(&touch{time.Now(), run.log.Total()})

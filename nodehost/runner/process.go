@@ -28,6 +28,7 @@ type process struct {
 	touched atomic.Pointer[touch]
 
 	terminal *terminal.Terminal
+	timeline *timeline
 	// slave stays open here, or the output would end whenever the command lets go of its terminal for a while.
 	slave *os.File
 }
@@ -78,9 +79,11 @@ func (p *process) connectTerminal(spec *proctree.Spec, start *pb.Start, log *out
 	spec.Stdin, spec.Stdout, spec.Stderr, spec.Terminal = p.slave, p.slave, p.slave, true
 	spec.Console, p.inlet = p.terminal.Console(), p.terminal.Master()
 	p.stdin.open(p.terminal, start)
+	p.timeline = newTimeline(start.Terminal)
 	// The screen goes first, so that whoever has read some output finds the modes that it set.
 	p.pumps = append(p.pumps, startPump(p.inlet, func(data []byte) {
 		p.terminal.Feed(data)
+		p.timeline.wrote(len(data))
 		log.Append(data, false)
 	}))
 	return nil
@@ -139,5 +142,6 @@ func (p *process) accept(ctx context.Context, input *pb.Input) error {
 func (p *process) resize(to *pb.TerminalSize) (*pb.TerminalSize, error) {
 	size := p.terminal.Size()
 	before := &pb.TerminalSize{Cols: int32(size.Cols), Rows: int32(size.Rows)}
+	p.timeline.resized(cmp.Or(to.Cols, before.Cols), cmp.Or(to.Rows, before.Rows))
 	return before, p.terminal.Resize(terminal.Size{Cols: int(cmp.Or(to.Cols, before.Cols)), Rows: int(cmp.Or(to.Rows, before.Rows))})
 }

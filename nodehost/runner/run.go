@@ -49,6 +49,8 @@ type run struct {
 	reports []*pb.LinkRequest
 	// ruling is the first verdict on it, once there is one.
 	ruling *pb.Ruling
+	// timeline is set once it has started in a terminal.
+	timeline *timeline
 
 	// launched is closed once process is set, or never will be.
 	launched chan struct{}
@@ -150,6 +152,7 @@ func (r *run) execute(start *pb.Start, refusal error) {
 		finished.Outcome.Warnings = append(finished.Outcome.Warnings, rpc.Text("the output could not be read back: "+err.Error()))
 	} else {
 		finished.Capture, finished.Outcome.TotalBytes, capture.Screen = capture, capture.Index.Total, screen
+		capture.Timeline = r.timeline.message()
 	}
 	r.runner.tell(r, &pb.LinkRequest{Message: &pb.LinkRequest_Finished{Finished: finished}})
 }
@@ -175,6 +178,7 @@ func (r *run) perform(start *pb.Start) (outcome *pb.Outcome, last *pb.Screen, er
 	if err != nil {
 		return nil, nil, err
 	}
+	r.timeline = process.timeline
 	r.setProcess(process)
 	close(r.launched)
 	started := &pb.Started{RunId: r.id, Pid: int32(process.tree.Pid()), Cwd: []byte(j.request.Dir), Waited: durationpb.New(began.Sub(received)), Ruling: r.ruling}

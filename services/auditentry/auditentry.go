@@ -34,3 +34,14 @@ func Clip(text string, limit int) string {
 	}
 	return rpc.Text(text)
 }
+
+// IsHost reports whether a host, as people know it, is of the kind or has the name that a filter gives. An empty filter chooses all.
+func IsHost(host, filter string) bool {
+	kind, name, _ := strings.Cut(host, " ")
+	return filter == "" || filter == host || filter == kind || filter == name
+}
+
+// Within reports whether a time is neither before since nor after until, of which either may be nil.
+func Within(at, since, until *timestamppb.Timestamp) bool {
+	return (since == nil || !at.AsTime().Before(since.AsTime())) && (until == nil || !at.AsTime().After(until.AsTime()))
+}

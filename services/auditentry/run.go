@@ -16,6 +16,9 @@ const (
 // RulingOf returns what is kept of a judgement.
 func RulingOf(judgement *pb.Judgement, secrets redact.Secrets) *pb.Ruling {
 	ruling := &pb.Ruling{Verdict: judgement.GetVerdict(), Reason: Clip(secrets.Mask(judgement.GetReason()), MaxText)}
+	if ruling.Verdict == pb.Verdict_VERDICT_ALLOW && len(judgement.Segments) == 0 {
+		ruling.Grounds = []*pb.Ruling_Ground{{Rule: "mode full", Layer: "every layer"}}
+	}
 	for _, segment := range judgement.GetSegments() {
 		if segment.Verdict != ruling.Verdict || segment.Rule+segment.Layer == "" || len(ruling.Grounds) == maxGrounds {
 			continue

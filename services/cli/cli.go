@@ -47,7 +47,7 @@ func Main(args []string) int {
 	exec := execCommand()
 	root.AddCommand(upCommand(), downCommand(), statusCommand(), exec, copyCommand(), callCommand(), mcpCommand(), processCommand(),
 		tokenCommand(), certCommand(), directiveCommand(), approvalsCommand(), approveCommand(), companionCommand(), policyCommand(), importCommand(),
-		pairCommand(), nodesCommand(), loginCommand(), consoleCommand(), peopleCommand(), contextCommand(), sandboxCommand())
+		pairCommand(), nodesCommand(), loginCommand(), consoleCommand(), peopleCommand(), contextCommand(), auditCommand(), sandboxCommand())
 	root.SetArgs(args)
 	ran, err := root.ExecuteC()
 	if code, silent := errors.AsType[exitCode](err); silent || err == nil {

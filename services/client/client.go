@@ -30,6 +30,8 @@ type Client struct {
 	Tools     pb.ToolServiceClient
 	Admin     pb.AdminServiceClient
 	Sandboxes pb.SandboxServiceClient
+	Audit     pb.AuditServiceClient
+	History   pb.HistoryServiceClient
 
 	*connection
 	// remote says that the gateway waits a while for this client when a call of its breaks off.
@@ -68,7 +70,7 @@ func newClient(c *connection, remote bool) *Client {
 	return &Client{
 		Exec: pb.NewExecServiceClient(c.conn), Process: pb.NewProcessServiceClient(c.conn),
 		Tools: pb.NewToolServiceClient(c.conn), Admin: pb.NewAdminServiceClient(c.conn), connection: c, remote: remote,
-		Sandboxes: pb.NewSandboxServiceClient(c.conn),
+		Sandboxes: pb.NewSandboxServiceClient(c.conn), Audit: pb.NewAuditServiceClient(c.conn), History: pb.NewHistoryServiceClient(c.conn),
 	}
 }
 

@@ -47,6 +47,7 @@ type Limits struct {
 	PendingPerAgent, ShellNesting          int
 	RunOutputBytes, HostOutputBytes        int64
 	OutputRetention, RecordRetention       time.Duration
+	AuditRetention                         time.Duration
 }
 
 // Open returns the reins.json in home. It is read by each Load.
@@ -131,5 +132,6 @@ func (r *resolver) limits(s *limitsSection) Limits {
 		HostOutputBytes: r.number("limits.hostOutputBytes", s.HostOutputBytes, 4<<30, minOutput, maxOutput),
 		OutputRetention: r.duration("limits.outputRetentionSeconds", s.OutputRetentionSeconds, day, 1, time.Second),
 		RecordRetention: r.duration("limits.recordRetentionSeconds", s.RecordRetentionSeconds, 30*day, 1, time.Second),
+		AuditRetention:  r.duration("limits.auditRetentionSeconds", s.AuditRetentionSeconds, 365*day, 1, time.Second),
 	}
 }

@@ -40,11 +40,12 @@ type File[T any] struct {
 	spare   []byte // to read into, since allocating costs more than reading
 	problem error
 	good    *T // nil until a version of the present file has parsed
+	changed func([]byte)
 }
 
 // NewFile returns the file at path, without reading it. absent stands for a missing file.
 func NewFile[T any](path string, absent T, parse func([]byte) (T, error)) *File[T] {
-	return &File[T]{path: path, absent: absent, parse: parse}
+	return &File[T]{path: path, absent: absent, parse: parse, changed: func([]byte) {}}
 }
 
 // Load returns the settings in force. While the file is broken or unreadable, those are its last
@@ -109,6 +110,17 @@ func (f *File[T]) Refresh() {
 	f.refresh()
 }
 
+// OnChange has changed called with the file's text, now and whenever another version takes effect, before anything
+// is judged by it. A missing file has no text. Changed must not use f, nor keep the text.
+func (f *File[T]) OnChange(changed func(text []byte)) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.refresh()
+	if f.changed = changed; f.problem == nil {
+		changed(f.data)
+	}
+}
+
 func (f *File[T]) refresh() {
 	data, err := readInto(f.spare, f.path)
 	if f.exists {
@@ -117,10 +129,14 @@ func (f *File[T]) refresh() {
 			data, err = readInto(f.spare, f.path)
 		}
 	}
+	existed := f.exists
 	f.exists = !errors.Is(err, fs.ErrNotExist)
 	switch {
 	case !f.exists:
 		f.parsed, f.data, f.problem, f.good = false, nil, nil, nil
+		if existed {
+			f.changed(nil)
+		}
 	case err != nil:
 		f.parsed, f.problem = false, err
 	case f.parsed && bytes.Equal(data, f.data):
@@ -131,6 +147,7 @@ func (f *File[T]) refresh() {
 			f.problem = fmt.Errorf("%s: %w", f.path, err)
 		} else {
 			f.good = &value
+			f.changed(data)
 		}
 	}
 }

@@ -62,6 +62,7 @@ type limitsSection struct {
 	HostOutputBytes        *int64 `json:"hostOutputBytes"`
 	OutputRetentionSeconds *int64 `json:"outputRetentionSeconds"`
 	RecordRetentionSeconds *int64 `json:"recordRetentionSeconds"`
+	AuditRetentionSeconds  *int64 `json:"auditRetentionSeconds"`
 }
 
 type agentsSection struct {

@@ -4,6 +4,7 @@ package redact
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -50,6 +51,14 @@ func (s *Secrets) Add(value string) {
 	for _, form := range []string{value, quoted[1 : len(quoted)-1], strings.ReplaceAll(value, `'`, `'\''`)} {
 		s.values[form] = true
 	}
+}
+
+// With returns the secrets of both.
+func (s Secrets) With(others Secrets) Secrets {
+	both := Secrets{map[string]bool{}}
+	maps.Copy(both.values, s.values)
+	maps.Copy(both.values, others.values)
+	return both
 }
 
 // Mask returns the command, or any text about it, with Hidden in place of each secret.

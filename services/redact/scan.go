@@ -82,7 +82,7 @@ func secretAt(text string, word span, quote byte) (finding, bool) {
 			found.values = nil // a switch
 		}
 		return found, true
-	case name == "Bearer" && strings.HasPrefix(rest, " "):
+	case name == "Bearer" && strings.HasPrefix(rest, " ") && strings.HasSuffix(strings.TrimRight(text[:word.start], " "), ":"):
 		return valueAt(text, word.end+1, quote), true
 	case strings.HasPrefix(rest, "://"):
 		start := word.end + len("://")

@@ -45,8 +45,8 @@ const (
 )
 
 // NewServer returns a server with health checks and reflection, on which every
-// call is checked against the role table.
-func NewServer(config *tls.Config, admit Admit, log hclog.Logger) *grpc.Server {
+// call is checked against the role table. Interceptors among the outer options see its refusals.
+func NewServer(config *tls.Config, admit Admit, log hclog.Logger, outer ...grpc.ServerOption) *grpc.Server {
 	recovered := recovery.WithRecoveryHandler(func(cause any) error {
 		log.Error("handler panicked", "cause", cause, "stack", string(debug.Stack()))
 		return status.Error(codes.Internal, "internal error: see the service's log")
@@ -61,7 +61,7 @@ func NewServer(config *tls.Config, admit Admit, log hclog.Logger) *grpc.Server {
 		unary = append(unary, logging.UnaryServerInterceptor(calls, finished))
 		stream = append(stream, logging.StreamServerInterceptor(calls, finished))
 	}
-	server := grpc.NewServer(
+	server := grpc.NewServer(append(outer,
 		grpc.Creds(explainingCredentials{credentials.NewTLS(config)}),
 		grpc.ChainUnaryInterceptor(unary...),
 		grpc.ChainStreamInterceptor(stream...),
@@ -74,7 +74,7 @@ func NewServer(config *tls.Config, admit Admit, log hclog.Logger) *grpc.Server {
 		grpc.StaticConnWindowSize(connWindow),
 		grpc.NumStreamWorkers(streamWorkers),
 		grpc.WaitForHandlers(true),
-	)
+	)...)
 	grpc_health_v1.RegisterHealthServer(server, health.NewServer())
 	reflection.Register(server)
 	return server

@@ -143,10 +143,9 @@ func (s Source) LastPage(excerpt *pb.Excerpt) View {
 	span := excerpt.Spans[len(excerpt.Spans)-1]
 	view := View{Truncated: span.Offset > excerpt.Start, Next: output.SpanEnd(span), Line: span.Line}
 	data := span.Data
-	if line := bytes.IndexByte(data, '\n'); view.Truncated && line >= 0 && line+1 < len(data) {
-		data, view.Line = data[line+1:], view.Line+1
-	} else if view.Truncated {
-		data = skipPartialStart(data)
+	if view.Truncated {
+		start := LineStart(data)
+		data, view.Line = data[start:], view.Line+int64(bytes.Count(data[:start], []byte{'\n'}))
 	}
 	if !excerpt.Complete {
 		settled := Settled(data)
@@ -154,6 +153,14 @@ func (s Source) LastPage(excerpt *pb.Excerpt) View {
 	}
 	view.Text = s.Text(data)
 	return view
+}
+
+// LineStart returns where to begin in bytes whose start was cut off: at the next line, or else at the next character.
+func LineStart(data []byte) int {
+	if line := bytes.IndexByte(data, '\n'); line >= 0 && line+1 < len(data) {
+		return line + 1
+	}
+	return len(data) - len(skipPartialStart(data))
 }
 
 func emptyPage(excerpt *pb.Excerpt) View {

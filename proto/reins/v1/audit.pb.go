@@ -261,7 +261,9 @@ type AuditEntry struct {
 	// For a change of policy: "+ setting" and "- setting".
 	Changes []string `protobuf:"bytes,19,rep,name=changes,proto3" json:"changes,omitempty"`
 	// How many refusals before this one got no entry of their own, because they came too fast.
-	Omitted       int64 `protobuf:"varint,20,opt,name=omitted,proto3" json:"omitted,omitempty"`
+	Omitted int64 `protobuf:"varint,20,opt,name=omitted,proto3" json:"omitted,omitempty"`
+	// The hash of the entry before.
+	PreviousHash  []byte `protobuf:"bytes,21,opt,name=previous_hash,json=previousHash,proto3" json:"previous_hash,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -434,6 +436,13 @@ func (x *AuditEntry) GetOmitted() int64 {
 		return x.Omitted
 	}
 	return 0
+}
+
+func (x *AuditEntry) GetPreviousHash() []byte {
+	if x != nil {
+		return x.PreviousHash
+	}
+	return nil
 }
 
 // Chooses entries. An empty field chooses all.
@@ -1116,7 +1125,7 @@ const file_reins_v1_audit_proto_rawDesc = "" +
 	"\blogin_id\x18\x03 \x01(\tR\aloginId\x12\x18\n" +
 	"\achannel\x18\x04 \x01(\tR\achannel\x12\x1b\n" +
 	"\tsender_id\x18\x05 \x01(\tR\bsenderId\x12\x18\n" +
-	"\aaddress\x18\x06 \x01(\tR\aaddress\"\xf4\x04\n" +
+	"\aaddress\x18\x06 \x01(\tR\aaddress\"\x99\x05\n" +
 	"\n" +
 	"AuditEntry\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x03R\x03seq\x12\x12\n" +
@@ -1143,7 +1152,8 @@ const file_reins_v1_audit_proto_rawDesc = "" +
 	"\x06target\x18\x11 \x01(\tR\x06target\x12\x16\n" +
 	"\x06detail\x18\x12 \x01(\tR\x06detail\x12\x18\n" +
 	"\achanges\x18\x13 \x03(\tR\achanges\x12\x18\n" +
-	"\aomitted\x18\x14 \x01(\x03R\aomitted\"\x83\x02\n" +
+	"\aomitted\x18\x14 \x01(\x03R\aomitted\x12#\n" +
+	"\rprevious_hash\x18\x15 \x01(\fR\fpreviousHash\"\x83\x02\n" +
 	"\vAuditFilter\x12\x19\n" +
 	"\bagent_id\x18\x01 \x01(\tR\aagentId\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x1f\n" +

@@ -1850,6 +1850,7 @@ type Call struct {
 	//	*Call_Resize
 	//	*Call_Check
 	//	*Call_Policy
+	//	*Call_Timeline
 	Operation     isCall_Operation `protobuf_oneof:"operation"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1978,6 +1979,15 @@ func (x *Call) GetPolicy() *PolicyEdit {
 	return nil
 }
 
+func (x *Call) GetTimeline() bool {
+	if x != nil {
+		if x, ok := x.Operation.(*Call_Timeline); ok {
+			return x.Timeline
+		}
+	}
+	return false
+}
+
 type isCall_Operation interface {
 	isCall_Operation()
 }
@@ -2019,6 +2029,11 @@ type Call_Policy struct {
 	Policy *PolicyEdit `protobuf:"bytes,10,opt,name=policy,proto3,oneof"`
 }
 
+type Call_Timeline struct {
+	// Asks for a terminal's timeline.
+	Timeline bool `protobuf:"varint,15,opt,name=timeline,proto3,oneof"`
+}
+
 func (*Call_Read) isCall_Operation() {}
 
 func (*Call_Input) isCall_Operation() {}
@@ -2034,6 +2049,8 @@ func (*Call_Resize) isCall_Operation() {}
 func (*Call_Check) isCall_Operation() {}
 
 func (*Call_Policy) isCall_Operation() {}
+
+func (*Call_Timeline) isCall_Operation() {}
 
 // A terminal's screen.
 type ScreenState struct {
@@ -2213,6 +2230,7 @@ type Reply struct {
 	//	*Reply_Screen
 	//	*Reply_Judgement
 	//	*Reply_Policy
+	//	*Reply_Timeline
 	Result        isReply_Result `protobuf_oneof:"result"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2316,6 +2334,15 @@ func (x *Reply) GetPolicy() *OwnPolicy {
 	return nil
 }
 
+func (x *Reply) GetTimeline() *Timeline {
+	if x != nil {
+		if x, ok := x.Result.(*Reply_Timeline); ok {
+			return x.Timeline
+		}
+	}
+	return nil
+}
+
 type isReply_Result interface {
 	isReply_Result()
 }
@@ -2344,6 +2371,10 @@ type Reply_Policy struct {
 	Policy *OwnPolicy `protobuf:"bytes,7,opt,name=policy,proto3,oneof"`
 }
 
+type Reply_Timeline struct {
+	Timeline *Timeline `protobuf:"bytes,15,opt,name=timeline,proto3,oneof"`
+}
+
 func (*Reply_Failure) isReply_Result() {}
 
 func (*Reply_Excerpt) isReply_Result() {}
@@ -2355,6 +2386,8 @@ func (*Reply_Screen) isReply_Result() {}
 func (*Reply_Judgement) isReply_Result() {}
 
 func (*Reply_Policy) isReply_Result() {}
+
+func (*Reply_Timeline) isReply_Result() {}
 
 var File_reins_v1_link_proto protoreflect.FileDescriptor
 
@@ -2499,7 +2532,7 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x1a\n" +
 	"\battached\x18\x02 \x01(\bR\battached\"$\n" +
 	"\tCommitted\x12\x17\n" +
-	"\arun_ids\x18\x01 \x03(\tR\x06runIds\"\xeb\x02\n" +
+	"\arun_ids\x18\x01 \x03(\tR\x06runIds\"\x89\x03\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12+\n" +
@@ -2511,7 +2544,8 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\x06resize\x18\b \x01(\v2\x16.reins.v1.TerminalSizeH\x00R\x06resize\x12'\n" +
 	"\x05check\x18\t \x01(\v2\x0f.reins.v1.StartH\x00R\x05check\x12.\n" +
 	"\x06policy\x18\n" +
-	" \x01(\v2\x14.reins.v1.PolicyEditH\x00R\x06policyB\v\n" +
+	" \x01(\v2\x14.reins.v1.PolicyEditH\x00R\x06policy\x12\x1c\n" +
+	"\btimeline\x18\x0f \x01(\bH\x00R\btimelineB\v\n" +
 	"\toperation\"\x95\x01\n" +
 	"\vScreenState\x12(\n" +
 	"\x06screen\x18\x01 \x01(\v2\x10.reins.v1.ScreenR\x06screen\x12\x18\n" +
@@ -2525,7 +2559,7 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\x03eof\x18\x04 \x01(\bR\x03eof\x12\x12\n" +
 	"\x04wait\x18\x05 \x01(\bR\x04wait\x12-\n" +
 	"\x12application_cursor\x18\x06 \x01(\fR\x11applicationCursor\x12'\n" +
-	"\x0fbracketed_paste\x18\a \x01(\fR\x0ebracketedPaste\"\xb0\x02\n" +
+	"\x0fbracketed_paste\x18\a \x01(\fR\x0ebracketedPaste\"\xe2\x02\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12-\n" +
 	"\afailure\x18\x02 \x01(\v2\x11.reins.v1.FailureH\x00R\afailure\x12-\n" +
@@ -2533,7 +2567,8 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\aproblem\x18\x04 \x01(\tH\x00R\aproblem\x12/\n" +
 	"\x06screen\x18\x05 \x01(\v2\x15.reins.v1.ScreenStateH\x00R\x06screen\x123\n" +
 	"\tjudgement\x18\x06 \x01(\v2\x13.reins.v1.JudgementH\x00R\tjudgement\x12-\n" +
-	"\x06policy\x18\a \x01(\v2\x13.reins.v1.OwnPolicyH\x00R\x06policyB\b\n" +
+	"\x06policy\x18\a \x01(\v2\x13.reins.v1.OwnPolicyH\x00R\x06policy\x120\n" +
+	"\btimeline\x18\x0f \x01(\v2\x12.reins.v1.TimelineH\x00R\btimelineB\b\n" +
 	"\x06result2\x83\x01\n" +
 	"\vLinkService\x129\n" +
 	"\x04Link\x12\x15.reins.v1.LinkRequest\x1a\x16.reins.v1.LinkResponse(\x010\x01\x129\n" +
@@ -2596,6 +2631,7 @@ var file_reins_v1_link_proto_goTypes = []any{
 	(*Excerpt)(nil),             // 40: reins.v1.Excerpt
 	(*Judgement)(nil),           // 41: reins.v1.Judgement
 	(*OwnPolicy)(nil),           // 42: reins.v1.OwnPolicy
+	(*Timeline)(nil),            // 43: reins.v1.Timeline
 }
 var file_reins_v1_link_proto_depIdxs = []int32{
 	4,  // 0: reins.v1.LinkRequest.hello:type_name -> reins.v1.Hello
@@ -2652,15 +2688,16 @@ var file_reins_v1_link_proto_depIdxs = []int32{
 	20, // 51: reins.v1.Reply.screen:type_name -> reins.v1.ScreenState
 	41, // 52: reins.v1.Reply.judgement:type_name -> reins.v1.Judgement
 	42, // 53: reins.v1.Reply.policy:type_name -> reins.v1.OwnPolicy
-	0,  // 54: reins.v1.LinkService.Link:input_type -> reins.v1.LinkRequest
-	2,  // 55: reins.v1.LinkService.Lane:input_type -> reins.v1.LaneRequest
-	1,  // 56: reins.v1.LinkService.Link:output_type -> reins.v1.LinkResponse
-	3,  // 57: reins.v1.LinkService.Lane:output_type -> reins.v1.LaneResponse
-	56, // [56:58] is the sub-list for method output_type
-	54, // [54:56] is the sub-list for method input_type
-	54, // [54:54] is the sub-list for extension type_name
-	54, // [54:54] is the sub-list for extension extendee
-	0,  // [0:54] is the sub-list for field type_name
+	43, // 54: reins.v1.Reply.timeline:type_name -> reins.v1.Timeline
+	0,  // 55: reins.v1.LinkService.Link:input_type -> reins.v1.LinkRequest
+	2,  // 56: reins.v1.LinkService.Lane:input_type -> reins.v1.LaneRequest
+	1,  // 57: reins.v1.LinkService.Link:output_type -> reins.v1.LinkResponse
+	3,  // 58: reins.v1.LinkService.Lane:output_type -> reins.v1.LaneResponse
+	57, // [57:59] is the sub-list for method output_type
+	55, // [55:57] is the sub-list for method input_type
+	55, // [55:55] is the sub-list for extension type_name
+	55, // [55:55] is the sub-list for extension extendee
+	0,  // [0:55] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_link_proto_init() }
@@ -2717,6 +2754,7 @@ func file_reins_v1_link_proto_init() {
 		(*Call_Resize)(nil),
 		(*Call_Check)(nil),
 		(*Call_Policy)(nil),
+		(*Call_Timeline)(nil),
 	}
 	file_reins_v1_link_proto_msgTypes[22].OneofWrappers = []any{
 		(*Reply_Failure)(nil),
@@ -2725,6 +2763,7 @@ func file_reins_v1_link_proto_init() {
 		(*Reply_Screen)(nil),
 		(*Reply_Judgement)(nil),
 		(*Reply_Policy)(nil),
+		(*Reply_Timeline)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

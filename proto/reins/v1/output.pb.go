@@ -141,7 +141,8 @@ type Capture struct {
 	Index *OutputIndex           `protobuf:"bytes,1,opt,name=index,proto3" json:"index,omitempty"`
 	Data  []byte                 `protobuf:"bytes,2,opt,name=data,proto3" json:"data,omitempty"`
 	// A terminal's last screen.
-	Screen        *Screen `protobuf:"bytes,3,opt,name=screen,proto3" json:"screen,omitempty"`
+	Screen        *Screen   `protobuf:"bytes,3,opt,name=screen,proto3" json:"screen,omitempty"`
+	Timeline      *Timeline `protobuf:"bytes,4,opt,name=timeline,proto3" json:"timeline,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -197,6 +198,67 @@ func (x *Capture) GetScreen() *Screen {
 	return nil
 }
 
+func (x *Capture) GetTimeline() *Timeline {
+	if x != nil {
+		return x.Timeline
+	}
+	return nil
+}
+
+// When a terminal's output came, and its sizes.
+type Timeline struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Marks []*Timeline_Mark       `protobuf:"bytes,1,rep,name=marks,proto3" json:"marks,omitempty"`
+	// How many bytes it covers.
+	Total         int64 `protobuf:"varint,2,opt,name=total,proto3" json:"total,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Timeline) Reset() {
+	*x = Timeline{}
+	mi := &file_reins_v1_output_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Timeline) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Timeline) ProtoMessage() {}
+
+func (x *Timeline) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_output_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Timeline.ProtoReflect.Descriptor instead.
+func (*Timeline) Descriptor() ([]byte, []int) {
+	return file_reins_v1_output_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Timeline) GetMarks() []*Timeline_Mark {
+	if x != nil {
+		return x.Marks
+	}
+	return nil
+}
+
+func (x *Timeline) GetTotal() int64 {
+	if x != nil {
+		return x.Total
+	}
+	return 0
+}
+
 // Selects output. The start is offset unless first_line or last_lines is set.
 type OutputQuery struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -220,7 +282,7 @@ type OutputQuery struct {
 
 func (x *OutputQuery) Reset() {
 	*x = OutputQuery{}
-	mi := &file_reins_v1_output_proto_msgTypes[2]
+	mi := &file_reins_v1_output_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -232,7 +294,7 @@ func (x *OutputQuery) String() string {
 func (*OutputQuery) ProtoMessage() {}
 
 func (x *OutputQuery) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_output_proto_msgTypes[2]
+	mi := &file_reins_v1_output_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -245,7 +307,7 @@ func (x *OutputQuery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutputQuery.ProtoReflect.Descriptor instead.
 func (*OutputQuery) Descriptor() ([]byte, []int) {
-	return file_reins_v1_output_proto_rawDescGZIP(), []int{2}
+	return file_reins_v1_output_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *OutputQuery) GetOffset() int64 {
@@ -334,7 +396,7 @@ type Excerpt struct {
 
 func (x *Excerpt) Reset() {
 	*x = Excerpt{}
-	mi := &file_reins_v1_output_proto_msgTypes[3]
+	mi := &file_reins_v1_output_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -346,7 +408,7 @@ func (x *Excerpt) String() string {
 func (*Excerpt) ProtoMessage() {}
 
 func (x *Excerpt) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_output_proto_msgTypes[3]
+	mi := &file_reins_v1_output_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -359,7 +421,7 @@ func (x *Excerpt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Excerpt.ProtoReflect.Descriptor instead.
 func (*Excerpt) Descriptor() ([]byte, []int) {
-	return file_reins_v1_output_proto_rawDescGZIP(), []int{3}
+	return file_reins_v1_output_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Excerpt) GetStart() int64 {
@@ -443,7 +505,7 @@ type OutputIndex_Mark struct {
 
 func (x *OutputIndex_Mark) Reset() {
 	*x = OutputIndex_Mark{}
-	mi := &file_reins_v1_output_proto_msgTypes[4]
+	mi := &file_reins_v1_output_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -455,7 +517,7 @@ func (x *OutputIndex_Mark) String() string {
 func (*OutputIndex_Mark) ProtoMessage() {}
 
 func (x *OutputIndex_Mark) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_output_proto_msgTypes[4]
+	mi := &file_reins_v1_output_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -485,6 +547,68 @@ func (x *OutputIndex_Mark) GetNewlines() int64 {
 	return 0
 }
 
+// The bytes from offset on came this long after the start.
+type Timeline_Mark struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Offset int64                  `protobuf:"varint,1,opt,name=offset,proto3" json:"offset,omitempty"`
+	Millis int64                  `protobuf:"varint,2,opt,name=millis,proto3" json:"millis,omitempty"`
+	// Set in the first mark, and where it changed.
+	Size          *TerminalSize `protobuf:"bytes,3,opt,name=size,proto3" json:"size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Timeline_Mark) Reset() {
+	*x = Timeline_Mark{}
+	mi := &file_reins_v1_output_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Timeline_Mark) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Timeline_Mark) ProtoMessage() {}
+
+func (x *Timeline_Mark) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_output_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Timeline_Mark.ProtoReflect.Descriptor instead.
+func (*Timeline_Mark) Descriptor() ([]byte, []int) {
+	return file_reins_v1_output_proto_rawDescGZIP(), []int{2, 0}
+}
+
+func (x *Timeline_Mark) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *Timeline_Mark) GetMillis() int64 {
+	if x != nil {
+		return x.Millis
+	}
+	return 0
+}
+
+func (x *Timeline_Mark) GetSize() *TerminalSize {
+	if x != nil {
+		return x.Size
+	}
+	return nil
+}
+
 // Adjacent bytes.
 type Excerpt_Span struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -498,7 +622,7 @@ type Excerpt_Span struct {
 
 func (x *Excerpt_Span) Reset() {
 	*x = Excerpt_Span{}
-	mi := &file_reins_v1_output_proto_msgTypes[5]
+	mi := &file_reins_v1_output_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -510,7 +634,7 @@ func (x *Excerpt_Span) String() string {
 func (*Excerpt_Span) ProtoMessage() {}
 
 func (x *Excerpt_Span) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_output_proto_msgTypes[5]
+	mi := &file_reins_v1_output_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -523,7 +647,7 @@ func (x *Excerpt_Span) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Excerpt_Span.ProtoReflect.Descriptor instead.
 func (*Excerpt_Span) Descriptor() ([]byte, []int) {
-	return file_reins_v1_output_proto_rawDescGZIP(), []int{3, 0}
+	return file_reins_v1_output_proto_rawDescGZIP(), []int{4, 0}
 }
 
 func (x *Excerpt_Span) GetOffset() int64 {
@@ -564,11 +688,19 @@ const file_reins_v1_output_proto_rawDesc = "" +
 	"\rswitches_from\x18\t \x01(\x03R\fswitchesFrom\x1a:\n" +
 	"\x04Mark\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x1a\n" +
-	"\bnewlines\x18\x02 \x01(\x03R\bnewlines\"t\n" +
+	"\bnewlines\x18\x02 \x01(\x03R\bnewlines\"\xa4\x01\n" +
 	"\aCapture\x12+\n" +
 	"\x05index\x18\x01 \x01(\v2\x15.reins.v1.OutputIndexR\x05index\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12(\n" +
-	"\x06screen\x18\x03 \x01(\v2\x10.reins.v1.ScreenR\x06screen\"\xef\x02\n" +
+	"\x06screen\x18\x03 \x01(\v2\x10.reins.v1.ScreenR\x06screen\x12.\n" +
+	"\btimeline\x18\x04 \x01(\v2\x12.reins.v1.TimelineR\btimeline\"\xb3\x01\n" +
+	"\bTimeline\x12-\n" +
+	"\x05marks\x18\x01 \x03(\v2\x17.reins.v1.Timeline.MarkR\x05marks\x12\x14\n" +
+	"\x05total\x18\x02 \x01(\x03R\x05total\x1ab\n" +
+	"\x04Mark\x12\x16\n" +
+	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x16\n" +
+	"\x06millis\x18\x02 \x01(\x03R\x06millis\x12*\n" +
+	"\x04size\x18\x03 \x01(\v2\x16.reins.v1.TerminalSizeR\x04size\"\xef\x02\n" +
 	"\vOutputQuery\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\"\n" +
 	"\n" +
@@ -621,26 +753,32 @@ func file_reins_v1_output_proto_rawDescGZIP() []byte {
 	return file_reins_v1_output_proto_rawDescData
 }
 
-var file_reins_v1_output_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_reins_v1_output_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_reins_v1_output_proto_goTypes = []any{
 	(*OutputIndex)(nil),      // 0: reins.v1.OutputIndex
 	(*Capture)(nil),          // 1: reins.v1.Capture
-	(*OutputQuery)(nil),      // 2: reins.v1.OutputQuery
-	(*Excerpt)(nil),          // 3: reins.v1.Excerpt
-	(*OutputIndex_Mark)(nil), // 4: reins.v1.OutputIndex.Mark
-	(*Excerpt_Span)(nil),     // 5: reins.v1.Excerpt.Span
-	(*Screen)(nil),           // 6: reins.v1.Screen
+	(*Timeline)(nil),         // 2: reins.v1.Timeline
+	(*OutputQuery)(nil),      // 3: reins.v1.OutputQuery
+	(*Excerpt)(nil),          // 4: reins.v1.Excerpt
+	(*OutputIndex_Mark)(nil), // 5: reins.v1.OutputIndex.Mark
+	(*Timeline_Mark)(nil),    // 6: reins.v1.Timeline.Mark
+	(*Excerpt_Span)(nil),     // 7: reins.v1.Excerpt.Span
+	(*Screen)(nil),           // 8: reins.v1.Screen
+	(*TerminalSize)(nil),     // 9: reins.v1.TerminalSize
 }
 var file_reins_v1_output_proto_depIdxs = []int32{
-	4, // 0: reins.v1.OutputIndex.marks:type_name -> reins.v1.OutputIndex.Mark
+	5, // 0: reins.v1.OutputIndex.marks:type_name -> reins.v1.OutputIndex.Mark
 	0, // 1: reins.v1.Capture.index:type_name -> reins.v1.OutputIndex
-	6, // 2: reins.v1.Capture.screen:type_name -> reins.v1.Screen
-	5, // 3: reins.v1.Excerpt.spans:type_name -> reins.v1.Excerpt.Span
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	8, // 2: reins.v1.Capture.screen:type_name -> reins.v1.Screen
+	2, // 3: reins.v1.Capture.timeline:type_name -> reins.v1.Timeline
+	6, // 4: reins.v1.Timeline.marks:type_name -> reins.v1.Timeline.Mark
+	7, // 5: reins.v1.Excerpt.spans:type_name -> reins.v1.Excerpt.Span
+	9, // 6: reins.v1.Timeline.Mark.size:type_name -> reins.v1.TerminalSize
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_output_proto_init() }
@@ -649,14 +787,14 @@ func file_reins_v1_output_proto_init() {
 		return
 	}
 	file_reins_v1_run_proto_init()
-	file_reins_v1_output_proto_msgTypes[2].OneofWrappers = []any{}
+	file_reins_v1_output_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_reins_v1_output_proto_rawDesc), len(file_reins_v1_output_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -23,7 +23,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// What the gateway stores about a run. It holds no env values and no input.
+// What the gateway stores about a run. It holds no env values and no input, and secrets in its command are masked.
 type RunRecord struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Id         string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -78,8 +78,14 @@ type RunRecord struct {
 	// The named person whom it comes from, if any.
 	Requester *Requester `protobuf:"bytes,45,opt,name=requester,proto3" json:"requester,omitempty"`
 	// What required it to be in a sandbox. A confined caller reaches only runs with its own.
-	Confinement   string               `protobuf:"bytes,35,opt,name=confinement,proto3" json:"confinement,omitempty"`
-	Elevation     *RunRecord_Elevation `protobuf:"bytes,36,opt,name=elevation,proto3" json:"elevation,omitempty"`
+	Confinement string               `protobuf:"bytes,35,opt,name=confinement,proto3" json:"confinement,omitempty"`
+	Elevation   *RunRecord_Elevation `protobuf:"bytes,36,opt,name=elevation,proto3" json:"elevation,omitempty"`
+	// Who asked, the names of the variables that they set, and the host's verdict.
+	Actor    *Actor   `protobuf:"bytes,40,opt,name=actor,proto3" json:"actor,omitempty"`
+	EnvNames []string `protobuf:"bytes,41,rep,name=env_names,json=envNames,proto3" json:"env_names,omitempty"`
+	Ruling   *Ruling  `protobuf:"bytes,42,opt,name=ruling,proto3" json:"ruling,omitempty"`
+	// The audit log has an entry of its start.
+	StartAudited  bool `protobuf:"varint,43,opt,name=start_audited,json=startAudited,proto3" json:"start_audited,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -373,6 +379,34 @@ func (x *RunRecord) GetElevation() *RunRecord_Elevation {
 	return nil
 }
 
+func (x *RunRecord) GetActor() *Actor {
+	if x != nil {
+		return x.Actor
+	}
+	return nil
+}
+
+func (x *RunRecord) GetEnvNames() []string {
+	if x != nil {
+		return x.EnvNames
+	}
+	return nil
+}
+
+func (x *RunRecord) GetRuling() *Ruling {
+	if x != nil {
+		return x.Ruling
+	}
+	return nil
+}
+
+func (x *RunRecord) GetStartAudited() bool {
+	if x != nil {
+		return x.StartAudited
+	}
+	return false
+}
+
 // A run's request for approval.
 type SavedApproval struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -629,8 +663,7 @@ var File_reins_v1_record_proto protoreflect.FileDescriptor
 
 const file_reins_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x15reins/v1/record.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17reins/v1/approval.proto\x1a\x13reins/v1/link.proto\"\xdf\n" +
-	"\n" +
+	"\x15reins/v1/record.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17reins/v1/approval.proto\x1a\x14reins/v1/audit.proto\x1a\x13reins/v1/link.proto\x1a\x15reins/v1/ruling.proto\"\xf2\v\n" +
 	"\tRunRecord\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
 	"\bagent_id\x18\x02 \x01(\tR\aagentId\x12\x1f\n" +
@@ -677,7 +710,11 @@ const file_reins_v1_record_proto_rawDesc = "" +
 	"\blogin_id\x18\" \x01(\tR\aloginId\x121\n" +
 	"\trequester\x18- \x01(\v2\x13.reins.v1.RequesterR\trequester\x12 \n" +
 	"\vconfinement\x18# \x01(\tR\vconfinement\x12;\n" +
-	"\televation\x18$ \x01(\v2\x1d.reins.v1.RunRecord.ElevationR\televation\x1aB\n" +
+	"\televation\x18$ \x01(\v2\x1d.reins.v1.RunRecord.ElevationR\televation\x12%\n" +
+	"\x05actor\x18( \x01(\v2\x0f.reins.v1.ActorR\x05actor\x12\x1b\n" +
+	"\tenv_names\x18) \x03(\tR\benvNames\x12(\n" +
+	"\x06ruling\x18* \x01(\v2\x10.reins.v1.RulingR\x06ruling\x12#\n" +
+	"\rstart_audited\x18+ \x01(\bR\fstartAudited\x1aB\n" +
 	"\tElevation\x12\x18\n" +
 	"\achannel\x18\x01 \x01(\tR\achannel\x12\x1b\n" +
 	"\tsender_id\x18\x02 \x01(\tR\bsenderId\"\xa8\x01\n" +
@@ -732,7 +769,9 @@ var file_reins_v1_record_proto_goTypes = []any{
 	(*Stop)(nil),                  // 7: reins.v1.Stop
 	(*Outcome)(nil),               // 8: reins.v1.Outcome
 	(*Requester)(nil),             // 9: reins.v1.Requester
-	(*Resolution)(nil),            // 10: reins.v1.Resolution
+	(*Actor)(nil),                 // 10: reins.v1.Actor
+	(*Ruling)(nil),                // 11: reins.v1.Ruling
+	(*Resolution)(nil),            // 12: reins.v1.Resolution
 }
 var file_reins_v1_record_proto_depIdxs = []int32{
 	5,  // 0: reins.v1.RunRecord.created_at:type_name -> google.protobuf.Timestamp
@@ -746,15 +785,17 @@ var file_reins_v1_record_proto_depIdxs = []int32{
 	1,  // 8: reins.v1.RunRecord.approval:type_name -> reins.v1.SavedApproval
 	9,  // 9: reins.v1.RunRecord.requester:type_name -> reins.v1.Requester
 	3,  // 10: reins.v1.RunRecord.elevation:type_name -> reins.v1.RunRecord.Elevation
-	5,  // 11: reins.v1.SavedApproval.expires_at:type_name -> google.protobuf.Timestamp
-	10, // 12: reins.v1.SavedApproval.resolution:type_name -> reins.v1.Resolution
-	4,  // 13: reins.v1.Conversation.pins:type_name -> reins.v1.Conversation.PinsEntry
-	5,  // 14: reins.v1.Conversation.pins_used_at:type_name -> google.protobuf.Timestamp
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	10, // 11: reins.v1.RunRecord.actor:type_name -> reins.v1.Actor
+	11, // 12: reins.v1.RunRecord.ruling:type_name -> reins.v1.Ruling
+	5,  // 13: reins.v1.SavedApproval.expires_at:type_name -> google.protobuf.Timestamp
+	12, // 14: reins.v1.SavedApproval.resolution:type_name -> reins.v1.Resolution
+	4,  // 15: reins.v1.Conversation.pins:type_name -> reins.v1.Conversation.PinsEntry
+	5,  // 16: reins.v1.Conversation.pins_used_at:type_name -> google.protobuf.Timestamp
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_record_proto_init() }
@@ -763,7 +804,9 @@ func file_reins_v1_record_proto_init() {
 		return
 	}
 	file_reins_v1_approval_proto_init()
+	file_reins_v1_audit_proto_init()
 	file_reins_v1_link_proto_init()
+	file_reins_v1_ruling_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
