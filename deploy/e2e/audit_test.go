@@ -74,7 +74,7 @@ func TestAuditFollowsRuns(t *testing.T) {
 	onlyEntry(w, "--kind approval.requested"+of, `"verdict":"ask"`, "reins.json")
 	onlyEntry(w, "--kind approval.decided"+of, `"decision":"allow-always"`, `"decidedBy":"`, `"decisionReason":"fine"`)
 	onlyEntry(w, "--kind run.ended"+of, `"decision":"allow-always"`, `"exitCode":0`)
-	onlyEntry(w, "--kind policy -n 1", "+ agents.main.allowlist", "echo", "allow-always")
+	onlyEntry(w, "--kind policy -n 1", "+ agents.main.allowlist", "/echo")
 
 	long := w.Start("sleep 600")
 	onlyEntry(w, "--run "+long, `"kind":"run.started"`, `"verdict":"allow"`)
@@ -151,7 +151,7 @@ func TestAuditAndLogsHoldNoSecret(t *testing.T) {
 	w.Exec("PASSWORD=inline-s3cr3t date").Refused(403)
 	w.Exec("echo in-env-s3cr3t", env, args{"workdir": "in-env-s3cr3t"}).Refused(400)
 	w.Exec("echo in-env-s3cr3t", env, args{"timeout": -1}).Refused(400)
-	for _, decision := range []string{"allow-once", "deny"} {
+	for _, decision := range []string{"deny", "allow-once"} {
 		asked := ask(w, "TOKEN='inline s3cr3t' true in-env-s3cr3t", env, args{"title": "in-env-s3cr3t"})
 		// The next gateway is not told the variables by a caller.
 		w.Signal(w.State().Gateway.Pid, syscall.SIGKILL)
@@ -160,10 +160,13 @@ func TestAuditAndLogsHoldNoSecret(t *testing.T) {
 		w.CLI("approve", asked.ApprovalID, decision, "--reason", "about in-env-s3cr3t")
 		w.Finish(asked.SessionID)
 	}
-	w.Config(`{}`)
-	lending := w.Command("exec", "--", "true", "lent-s3cr3t")
+	// The caller's shell has put a secret of its own into the command, and a rule then keeps it.
+	lending := w.Command("exec", "--", "basename", "lent-s3cr3t")
 	lending.Env = append(slices.Clone(lending.Env), "GH_TOKEN=lent-s3cr3t")
-	w.Must(lending.Run())
+	w.Must(lending.Start())
+	w.Await("the request", func() bool { return len(pending(w)) > 0 })
+	w.CLI("approve", pending(w)[0].ID, "allow-always")
+	w.Must(lending.Wait())
 
 	if text := w.CLI("audit", "--json"); strings.Contains(text, "s3cr3t") || !strings.Contains(text, `TOKEN='[secret]' true [secret]`) || !strings.Contains(text, "API_TOKEN") {
 		t.Error(text)

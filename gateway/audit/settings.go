@@ -80,11 +80,14 @@ func (l *Log) presentable(key string, value any) any {
 		for name, inner := range value {
 			switch {
 			case slices.Contains(noPolicy, name):
-			case name == "env" || name == "headers" || value["source"] == config.SourceAllowAlways && slices.Contains(quotesCommand, name):
+			case name == "env" || name == "headers" || isGrant(value) && slices.Contains(quotesCommand, name):
 				shown[name] = l.fingerprint(inner)
 			default:
 				shown[name] = l.presentable(name, inner)
 			}
+		}
+		if pattern, bare := shown["pattern"]; bare && len(shown) == 1 {
+			return pattern // a rule's first use turns it into an object
 		}
 		return shown
 	case []any:
@@ -101,6 +104,11 @@ func (l *Log) presentable(key string, value any) any {
 		return redact.Text(value)
 	}
 	return value
+}
+
+// isGrant reports whether a rule is one that allow-always has stored, in Reins or in OpenClaw.
+func isGrant(rule map[string]any) bool {
+	return rule["id"] != nil && rule["cwd"] != nil || rule["source"] == config.SourceAllowAlways
 }
 
 // difference returns the lines that were taken away and those that were added. Both lists are sorted.
