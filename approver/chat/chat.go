@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -237,7 +238,7 @@ func backoff(failures int, most time.Duration) time.Duration {
 // Report implements Inbox.
 func (b *bot) Report(err error) { b.note(&b.problem, "can't listen to a chat service", err) }
 
-// note keeps an error for `reins status`, and logs it unless it is a repeat. Libraries' errors may quote a token.
+// note keeps an error for `reins status`, and logs it unless it is a repeat. Errors may quote a token, or a URL that holds a secret.
 func (b *bot) note(problem *string, what string, err error) {
 	var text string
 	if err != nil {
@@ -246,7 +247,11 @@ func (b *bot) note(problem *string, what string, err error) {
 		for _, token := range []string{b.Token, afterBotID, b.AppToken} {
 			tokens.Add(token)
 		}
-		text = excerpt(tokens.Mask(err.Error()), maxExcerpt)
+		text = err.Error()
+		if call, ok := errors.AsType[*url.Error](err); ok {
+			text = strings.ReplaceAll(text, call.Error(), call.Err.Error())
+		}
+		text = excerpt(tokens.Mask(strings.TrimSpace(text)), maxExcerpt)
 	}
 	b.hub.mu.Lock()
 	defer b.hub.mu.Unlock()

@@ -20,7 +20,7 @@ import (
 const (
 	// maxWhole is more than any service shows, and spares the work of laying out a huge request.
 	maxWhole = 32 << 10
-	// maxHeadline is the longest command that is also shown first, on its own.
+	// maxHeadline is the longest one-line command that is also shown first, on its own.
 	maxHeadline = 200
 	// maxExcerpt and maxName keep a message that is not whole within every service's limit.
 	maxExcerpt = 400
@@ -197,7 +197,7 @@ func describe(approval *pb.Approval) (blocks []string, withheld string) {
 		return nil, "it holds a secret"
 	}
 	maps.Copy(subject.Env, hidden)
-	if command := approvalview.Visible(string(subject.Command)); Length(command) <= maxHeadline && strings.TrimSpace(command) != "" {
+	if command := approvalview.Visible(string(subject.Command)); Length(command) <= maxHeadline && strings.TrimSpace(command) != "" && !strings.Contains(command, "\n") {
 		blocks = []string{command}
 	}
 	return append(blocks, details(approval)), ""

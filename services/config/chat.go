@@ -2,7 +2,6 @@ package config
 
 import (
 	"fmt"
-	"net"
 	"net/url"
 	"regexp"
 	"slices"
@@ -210,7 +209,7 @@ func (r *resolver) chatTarget(key string, s *chatTargetSection) ChatTarget {
 func (r *resolver) privateURL(key, given string) {
 	parsed, err := url.Parse(given)
 	if err != nil || parsed.Hostname() == "" || strings.Contains(given, "${") ||
-		parsed.Scheme != "https" && (parsed.Scheme != "http" || !isLoopback(net.JoinHostPort(parsed.Hostname(), "0"))) {
+		parsed.Scheme != "https" && (parsed.Scheme != "http" || !onLoopback(parsed)) {
 		r.fail(key, "must be an https URL, or an http one on loopback, written out in full")
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"html"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,7 +36,8 @@ func New(account chat.Account) (chat.Service, error) {
 	if account.APIURL != "" {
 		url = account.APIURL + "/"
 	}
-	return service{slack.New(account.Token, slack.OptionAppLevelToken(account.AppToken), slack.OptionAPIURL(url))}, nil
+	client := slack.OptionHTTPClient(&http.Client{Timeout: chat.Patience})
+	return service{slack.New(account.Token, slack.OptionAppLevelToken(account.AppToken), slack.OptionAPIURL(url), client)}, nil
 }
 
 func (service) Fits(message chat.Message) bool {
@@ -131,9 +133,7 @@ func translate(err error) error {
 }
 
 func (s service) Listen(ctx context.Context, inbox chat.Inbox) (err error) {
-	check, cancel := context.WithTimeout(ctx, chat.Patience)
-	defer cancel()
-	if _, err := s.api.AuthTestContext(check); err != nil {
+	if _, err := s.api.AuthTestContext(ctx); err != nil {
 		return fmt.Errorf("token: %w", translate(err))
 	}
 	socket := socketmode.New(s.api)

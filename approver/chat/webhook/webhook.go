@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -98,7 +97,7 @@ func (s service) Update(ctx context.Context, place chat.Place, _ string, message
 	signature, signErr := s.signer.Sign(id, now, body)
 	post, err := http.NewRequestWithContext(ctx, http.MethodPost, place.To, bytes.NewReader(body))
 	if err != nil || signErr != nil {
-		return errors.Join(withoutURL(err), signErr)
+		return errors.Join(err, signErr)
 	}
 	post.Header.Set("Content-Type", "application/json")
 	post.Header.Set(standard.HeaderWebhookID, id)
@@ -106,7 +105,7 @@ func (s service) Update(ctx context.Context, place chat.Place, _ string, message
 	post.Header.Set(standard.HeaderWebhookSignature, signature)
 	response, err := s.client.Do(post)
 	if err != nil {
-		return withoutURL(err)
+		return err
 	}
 	defer response.Body.Close()
 	if response.StatusCode/100 == 2 {
@@ -119,14 +118,6 @@ func (s service) Update(ctx context.Context, place chat.Place, _ string, message
 		return chat.RetryAfter(time.Until(until))
 	}
 	return fmt.Errorf("the receiver answered with status %d", response.StatusCode)
-}
-
-// withoutURL is for a URL that holds a secret, as many webhooks' do.
-func withoutURL(err error) error {
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return failed.Err
-	}
-	return err
 }
 
 // Find says that the first event arrived, so that the latest is sent. Each stands alone, and the receiver drops a repeat by its id.
