@@ -11,7 +11,7 @@ linters:
           deny:
             - {pkg: github.com/reins/reins, desc: proto imports nothing of ours}
         only-the-gateway:
-          files: ["!**/gateway/**", "!**/deploy/**/*_test.go"]
+          files: ["!**/gateway/**", "!**/deploy/**/*_test.go", "!**/deploy/bench/audit.go"]
           deny:
             - {pkg: github.com/reins/reins/gateway, desc: the roles never import each other}
         only-the-host:

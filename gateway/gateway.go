@@ -72,7 +72,7 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	}
 	defer db.Close()
 	trail := audit.New(db, hashKey, log)
-	defer trail.Close()
+	defer trail.Seal()
 	bearers, err := tokens.Open(ctx, db, trail)
 	if err != nil {
 		return err
@@ -112,6 +112,7 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	}
 	defer runs.Close()
 	policies := trail.WatchPolicy(file, rules, runs)
+	trail.CommandOf = runs.CommandOf
 	trail.BeforeReading(runs.AuditStarts, policies.Look, audit.FromApprover(approver))
 	links.Start(ctx, policies)
 	core.Registry = runs

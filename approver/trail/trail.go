@@ -24,8 +24,6 @@ const (
 	deliveryBatch    = 200
 	// maxRefusals bounds those that wait for a gateway that is away.
 	maxRefusals = 10000
-	// maxCommand is enough to know a request by. The gateway's entries of its run have all of it.
-	maxCommand = 4096
 )
 
 // Trail implements TrailService.
@@ -63,17 +61,14 @@ func (t *Trail) Noted(asked *pb.Approval, answer *pb.Resolution, by *pb.Actor) s
 
 func about(kind pb.AuditKind, asked *pb.Approval, resolution *pb.Resolution, by *pb.Actor) *pb.AuditEntry {
 	subject, resolution := asked.Subject, proto.CloneOf(resolution)
-	secrets, command := redact.Find(string(subject.Command), subject.Env), string(subject.Command)
-	if subject.Tool != "exec" {
-		command = subject.Tool // a patch is input, which is not kept
-	}
 	if by == nil && resolution.DecidedBy != "" {
 		by = &pb.Actor{Id: resolution.DecidedBy}
 	}
-	resolution.Reason = secrets.Mask(resolution.Reason)
+	resolution.Reason = redact.Find(string(subject.Command), subject.Env).Mask(resolution.Reason)
+	// The gateway adds the command, since it knows more of its secrets.
 	return &pb.AuditEntry{
 		Kind: kind, Time: resolution.DecidedAt, Actor: by, AgentId: subject.AgentId, SessionKey: asked.SessionKey, RunId: subject.RunId,
-		ApprovalId: asked.Id, Host: subject.Host, Command: auditentry.Clip(secrets.Mask(command), maxCommand), Resolution: resolution,
+		ApprovalId: asked.Id, Host: subject.Host, Resolution: resolution,
 	}
 }
 

@@ -47,6 +47,8 @@ var workloads = []workload{
 	{"node: 2,000 connected", manyNodes(2000)},
 	{"sandbox: bwrap", sandboxed},
 	{"sandbox: through the proxy", proxiedDownload},
+	{"audit: each command", auditCost},
+	{"audit: 1,000,000 runs", longHistory(1_000_000)},
 	{"first start", firstStart},
 	{"idle stack", idleStack},
 	{"1,000 idle sessions", idleSessions(1000)},

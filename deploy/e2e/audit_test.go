@@ -72,7 +72,7 @@ func TestAuditFollowsRuns(t *testing.T) {
 	w.Finish(asked.SessionID).Exited(0, "approved\n")
 	of := " --approval " + asked.ApprovalID
 	onlyEntry(w, "--kind approval.requested"+of, `"verdict":"ask"`, "reins.json")
-	onlyEntry(w, "--kind approval.decided"+of, `"decision":"allow-always"`, `"decidedBy":"`, `"decisionReason":"fine"`)
+	onlyEntry(w, "--kind approval.decided"+of, `"decision":"allow-always"`, `"command":"echo approved"`, `"decidedBy":"`, `"decisionReason":"fine"`)
 	onlyEntry(w, "--kind run.ended"+of, `"decision":"allow-always"`, `"exitCode":0`)
 	onlyEntry(w, "--kind policy -n 1", "+ agents.main.allowlist", "/echo")
 

@@ -27,6 +27,9 @@ const sealDelay = 200 * time.Millisecond
 
 // Log implements AuditService. Several gateways may share its tables, given the same secret.
 type Log struct {
+	// CommandOf returns a run's command with its secrets masked, or "". It must be set before any call is served.
+	CommandOf func(ctx context.Context, runID string) string
+
 	db       *store.DB
 	key      []byte
 	log      hclog.Logger
@@ -133,8 +136,8 @@ func (l *Log) Run(ctx context.Context, retention func() time.Duration) {
 	}, func(err error) { l.log.Error("could not maintain the audit log, retrying", "error", err) })
 }
 
-// Close chains what is left. What it can't is chained by the next gateway.
-func (l *Log) Close() {
+// Seal chains what is pending, as before a shutdown. What it can't is chained by the next gateway.
+func (l *Log) Seal() {
 	l.refusals.Flush()
 	if err := l.seal(context.Background()); err != nil {
 		l.log.Warn("could not chain the last audit entries", "error", err)

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/auditentry"
 	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/store"
 )
@@ -28,6 +29,9 @@ func (l *Log) DeliverEntries(ctx context.Context, request *pb.DeliverEntriesRequ
 			return nil, err
 		} else if len(known) > 0 {
 			continue
+		}
+		if id := item.Entry.RunId; id != "" {
+			item.Entry.Command = auditentry.Clip(l.CommandOf(ctx, id), auditentry.MaxText)
 		}
 		// A clock that runs ahead must not hold up retention.
 		if item.Entry.Time.AsTime().After(now) {

@@ -95,3 +95,11 @@ func (g *Registry) AuditStarts(context.Context) {
 		run.auditStart()
 	}
 }
+
+// CommandOf returns a run's command as it is stored, or "".
+func (g *Registry) CommandOf(ctx context.Context, id string) string {
+	if run, _ := g.Find(ctx, id); run != nil {
+		return run.Record().Command
+	}
+	return ""
+}

@@ -72,8 +72,8 @@ func TestRunsExpireInStages(t *testing.T) {
 func TestIDsSortByTime(t *testing.T) {
 	now := time.Now()
 	for i := range 1000 {
-		earlier, later := newID(now.Add(time.Duration(i)*time.Millisecond)), newID(now.Add(time.Duration(i+1)*time.Millisecond))
-		if earlier >= later || earlier == newID(now.Add(time.Duration(i)*time.Millisecond)) {
+		earlier, later := NewID(now.Add(time.Duration(i)*time.Millisecond)), NewID(now.Add(time.Duration(i+1)*time.Millisecond))
+		if earlier >= later || earlier == NewID(now.Add(time.Duration(i)*time.Millisecond)) {
 			t.Fatalf("%s, then %s", earlier, later)
 		}
 	}

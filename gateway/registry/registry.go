@@ -170,7 +170,7 @@ type Draft struct {
 // Start stores a run and then tells its host. The caller is attached to it.
 func (g *Registry) Start(draft Draft) (*Run, error) {
 	record, now := draft.Record, time.Now()
-	record.Id, record.CreatedAt = newID(now), timestamppb.New(now)
+	record.Id, record.CreatedAt = NewID(now), timestamppb.New(now)
 	record.HostId, record.Incarnation = draft.Link.Host.ID.String(), draft.Link.Incarnation
 	draft.Start.RunId = record.Id
 	run := g.newRun(record, draft.Link.Host)
@@ -193,8 +193,8 @@ func (g *Registry) Start(draft Draft) (*Run, error) {
 // idEncoding keeps the order of what it encodes, so that new rows go to the end of the index.
 var idEncoding = base32.NewEncoding("0123456789abcdefghjkmnpqrstvwxyz").WithPadding(base32.NoPadding)
 
-// newID is short, because models type it: 44 bits of milliseconds and 36 random ones.
-func newID(now time.Time) string {
+// NewID is short, because models type it: 44 bits of milliseconds and 36 random ones.
+func NewID(now time.Time) string {
 	var id [10]byte
 	_, _ = rand.Read(id[5:])
 	binary.BigEndian.PutUint64(id[:], uint64(now.UnixMilli())<<20|binary.BigEndian.Uint64(id[:])&(1<<20-1))
