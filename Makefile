@@ -5,6 +5,9 @@ MODULE   := github.com/reins/reins
 PROGRAMS := ./services/cmd/reins ./gateway/cmd/reins-gateway ./nodehost/cmd/reins-node ./approver/cmd/reins-approver
 GOBUILD  := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X $(MODULE)/services/version.release=$(VERSION)'
 
+# Containers on macOS run a Linux host.
+GUEST := $(if $(filter darwin,$(shell go env GOOS)),bin/reins-node-linux)
+
 # The race detector needs a C compiler, which `make test` does not.
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
@@ -12,10 +15,11 @@ RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
 build:
 	$(GOBUILD) -o bin/ $(PROGRAMS)
+	$(if $(GUEST),GOOS=linux $(GOBUILD) -o $(GUEST) ./nodehost/cmd/reins-node)
 
 install: build
 	install -d $(DESTDIR)$(PREFIX)/bin
-	install $(addprefix bin/,$(notdir $(PROGRAMS))) $(DESTDIR)$(PREFIX)/bin
+	install $(addprefix bin/,$(notdir $(PROGRAMS))) $(GUEST) $(DESTDIR)$(PREFIX)/bin
 
 # End-to-end tests build the programs themselves, which Go's test cache can't see.
 test:

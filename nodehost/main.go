@@ -37,6 +37,13 @@ var errNotJoined = errors.New("this machine has not joined a gateway: run `reins
 
 // Main is the reins-node program.
 func Main() {
+	if len(os.Args) == 2 && os.Args[1] == sandbox.RelayFlag {
+		if err := relay(); err != nil {
+			fmt.Fprintln(os.Stderr, "reins-node:", err)
+			os.Exit(1)
+		}
+		return
+	}
 	if len(os.Args) == 2 && os.Args[1] == sandbox.Flag {
 		os.Args = os.Args[:1]
 		daemon.Host.Program("", func(ctx context.Context, _ home.Dir) error {

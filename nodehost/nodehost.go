@@ -37,6 +37,8 @@ type kind struct {
 	approverDir string
 	// ready, when set, is called before the first command.
 	ready func(*runner.Runner)
+	// setup is a sandbox's script, which runs after that.
+	setup string
 }
 
 // ServeLocal runs the gateway machine's host until ctx ends, and then ends its commands.
@@ -84,6 +86,10 @@ func serve(ctx context.Context, instance *daemon.Instance, kind kind) (err error
 		return err
 	} else if kind.ready != nil {
 		kind.ready(commands)
+	}
+	if err := runSetup(ctx, kind.setup); err != nil {
+		commands.Close()
+		return err
 	}
 	instance.Log.Info("starting", "as", settings.Name, "shell", settings.Shell.Path, "containment", settings.Launcher.Containment())
 	if err := instance.Announce(daemon.Info{Cgroup: settings.Launcher.Cgroup()}); err != nil {

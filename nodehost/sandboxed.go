@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path"
+	"strings"
 	"sync"
 
 	"github.com/reins/reins/nodehost/link"
@@ -30,15 +31,30 @@ func ServeSandboxed(ctx context.Context, instance *daemon.Instance) error {
 	if err != nil {
 		return err
 	}
-	conn, err := rpc.DialBy(func(ctx context.Context) (net.Conn, error) {
+	if credential.ProcessLimit {
+		reserveThreads()
+	}
+	for _, pair := range credential.Env {
+		name, value, _ := strings.Cut(pair, "=")
+		if err := os.Setenv(name, value); err != nil {
+			return err
+		}
+	}
+	dial := func(ctx context.Context) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, "unix", path.Join(sandbox.LinkDir, sandbox.Socket))
-	}, secured, rpc.WithPings())
+	}
+	if credential.Container != nil {
+		if dial, err = settleInContainer(credential.Container); err != nil {
+			return err
+		}
+	}
+	conn, err := rpc.DialBy(dial, secured, rpc.WithPings())
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	return serveWithNetwork(ctx, instance, credential.HasAllowHosts, kind{link: link.Config{Control: conn}, runner: runner.Config{
-		Name: "the sandbox", ID: credential.ID, Dir: instance.Home.Data(), SentApprovals: new(sentRules).parse,
+	return serveWithNetwork(ctx, instance, credential.HasAllowHosts, kind{setup: credential.Setup, link: link.Config{Control: conn}, runner: runner.Config{
+		Name: "the sandbox", ID: credential.ID, Dir: instance.Home.Data(), SentApprovals: new(sentRules).parse, Localize: fitStart(credential),
 		ApproverKey: func() (ed25519.PublicKey, error) { return credential.ApproverKey, nil },
 	}})
 }

@@ -11,7 +11,7 @@ import (
 
 // Shield comes first in main. Inside a sandbox it keeps commands, which have the same user, out of this process's memory and files.
 func Shield() {
-	if len(os.Args) != 2 || os.Args[1] != sandbox.Flag {
+	if len(os.Args) != 2 || os.Args[1] != sandbox.Flag && os.Args[1] != sandbox.RelayFlag {
 		return
 	}
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {

@@ -38,6 +38,7 @@ func withRig(o options, use func(*rig) error) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, r.close()) }()
+	r.UseEngine()
 	if o.noCgroup {
 		r.Env = append(r.Env, "REINS_CGROUP=0")
 	}

@@ -11,11 +11,18 @@ import (
 	"github.com/reins/reins/services/sandbox"
 )
 
-// sandboxed compares a sandbox with the gateway's host, which it reaches as the conversation main.
 func sandboxed(ctx context.Context, r *rig) ([]row, error) {
 	if sandbox.SystemProgram("bwrap") == "" {
 		return []row{{measure: "needs bwrap"}}, nil
-	} else if err := r.Configure(`{agents: {defaults: {sandbox: {mode: "non-main", scope: "session"}}}}`); err != nil {
+	}
+	return compareSandbox(ctx, r, "", "a bare bwrap", func() []string {
+		return []string{"bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", r.bash}
+	})
+}
+
+// compareSandbox compares a sandbox with the gateway's host, which it reaches as the conversation main, and with a rival way to start a shell.
+func compareSandbox(ctx context.Context, r *rig, keys, rival string, rivalShell func() []string) ([]row, error) {
+	if err := r.Configure(`{agents: {defaults: {sandbox: {mode: "non-main", scope: "session", ` + keys + `}}}}`); err != nil {
 		return nil, err
 	}
 	j, err := newJob(r, "uname", content{})
@@ -29,11 +36,15 @@ func sandboxed(ctx context.Context, r *rig) ([]row, error) {
 		}
 		return j.checkCaptured(runview.ResultOf(run))
 	}
+	if err := in("warm", "sandbox"); err != nil {
+		return nil, err
+	}
+	argv := append(rivalShell(), "-c", j.command)
 	later, err := interleave(ctx, r.few(20), r.few(300),
 		func(int) error { return in("warm", "sandbox") },
 		func(int) error { return in("main", "gateway") },
 		func(int) error {
-			return exec.CommandContext(ctx, "bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", r.bash, "-c", j.command).Run()
+			return exec.CommandContext(ctx, argv[0], argv[1:]...).Run()
 		})
 	if err != nil {
 		return nil, err
@@ -47,7 +58,7 @@ func sandboxed(ctx context.Context, r *rig) ([]row, error) {
 	time.Sleep(time.Second)
 	return []row{
 		{"gRPC Run", "uname against the local host, " + percentiles.measure, percentiles.figures(later[0]), percentiles.figures(later[1])},
-		{"gRPC Run", "uname against a bare bwrap, " + percentiles.measure, percentiles.figures(later[0]), percentiles.figures(later[2])},
+		{"gRPC Run", "uname against " + rival + ", " + percentiles.measure, percentiles.figures(later[0]), percentiles.figures(later[2])},
 		{through: "gRPC Run", measure: "a sandbox's first command, " + percentiles.measure, figures: percentiles.figures(first[0])},
 		{through: "machine", measure: "anonymous memory an idle sandbox, MiB", figures: []float64{(anonymousMemory() - before) / float64(count*mebibyte)}},
 	}, nil

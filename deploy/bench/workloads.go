@@ -49,6 +49,7 @@ var workloads = []workload{
 	{"sandbox: through the proxy", proxiedDownload},
 	{"audit: each command", auditCost},
 	{"audit: 1,000,000 runs", longHistory(1_000_000)},
+	{"sandbox: docker", contained},
 	{"first start", firstStart},
 	{"idle stack", idleStack},
 	{"1,000 idle sessions", idleSessions(1000)},

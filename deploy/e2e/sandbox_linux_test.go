@@ -60,7 +60,7 @@ func TestSandboxSeesAndMayLittle(t *testing.T) {
 		reply := w.Exec(refused)
 		reply.Check(reply.ExitCode != nil && *reply.ExitCode != 0 && *reply.ExitCode != 127, "a failure of "+refused)
 	}
-	w.Exec("grep -E '^(CapEff|NoNewPrivs|Seccomp):' /proc/self/status | cut -f2; whoami; cat /proc/self/oom_score_adj").Exited(0, "0000000000000000\n1\n2\nsandbox\n500\n")
+	w.Exec("grep -E '^(CapEff|NoNewPrivs|Seccomp):' /proc/self/status | cut -f2; whoami; cat /proc/self/oom_score_adj").Exited(0, "0000000000000000\n1\n2\nsandbox\n1000\n")
 	w.Exec(`for p in /proc/[0-9]*; do grep -qs ^reins-node $p/comm && echo closed &&
 		{ cat $p/environ $p/maps; readlink $p/fd/0; (: <$p/mem) && echo open; } 2>/dev/null; done; true`).Exited(0, "closed\nclosed\n")
 	w.Exec("no-such-toolchain").Warned("sandbox.binds")
@@ -74,9 +74,7 @@ func TestSandboxSeesAndMayLittle(t *testing.T) {
 
 func TestSandboxScopesAndBinds(t *testing.T) {
 	w := jailWorld(t)
-	in := func(session, command string) harness.Reply {
-		return w.Send(w.Token("main"), args{"tool": "exec", "sessionKey": session, "args": args{"command": command}})
-	}
+	in := func(session, command string) harness.Reply { return inSession(w, session, command) }
 	w.Config(sandboxConfig(`scope: "session"`, ""))
 	in("a", "echo a >mine").Exited(0, "")
 	in("b", "ls").Exited(0, "")
@@ -93,7 +91,7 @@ func TestSandboxScopesAndBinds(t *testing.T) {
 	for box, word := range map[string]string{
 		`binds: ["~/link:/x"]`: "Reins's state", `binds: ["identity:/x"]`: "Reins's state", `binds: ["~/:/x"]`: "home", `binds: ["/no/such"]`: "found",
 		`binds: ["workspace/planted:/x"]`: "a sandbox may have made", fmt.Sprintf(`binds: ["%s:/x:rw"]`, w.Bin): "trusts",
-		`backend: "docker"`: "backend", `docker: {memory: "1g"}`: "docker",
+		`backend: "ssh"`: "backend", `docker: {image: "box"}`: "docker.image", `binds: ["/proc:/x"]`: "orders", `binds: ["~/tools:/run"]`: "another target",
 	} {
 		w.Config(sandboxConfig(box, ""))
 		reply := w.Exec("touch " + w.Path("marker"))

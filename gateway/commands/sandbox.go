@@ -55,15 +55,19 @@ func (s *Service) draftSandboxed(start *pb.Start, request sandboxes.Request) (er
 	start.Workspace, start.Launch, start.RunAs, start.PassEnv = sandbox.Workspace, nil, "", nil
 	start.HostOutputBytes = min(start.HostOutputBytes, sandboxes.MaxOutputBytes)
 	if request.LaunchDir != "" {
-		if filepath.IsAbs(start.Workdir) && sandboxes.Within(start.Workdir, request.LaunchDir) {
-			relative, _ := filepath.Rel(request.LaunchDir, start.Workdir)
-			start.Workdir = path.Join(sandbox.Workspace, relative)
+		root := s.Sandboxes.Root(request.LaunchDir)
+		inside := func(dir string) string {
+			relative, _ := filepath.Rel(root, dir)
+			return path.Join(sandbox.Workspace, relative)
+		}
+		if filepath.IsAbs(start.Workdir) && sandboxes.Within(start.Workdir, root) {
+			start.Workdir = inside(start.Workdir)
 		}
 		if start.Patch != nil {
 			start.Patch.WorkspaceAlias = rpc.Text(request.LaunchDir)
 		}
 		// So that commits have their author, although the user's git settings are out of sight.
-		start.Launch = &pb.Launch{Env: slices.DeleteFunc(slices.Clone(lent), func(pair []byte) bool {
+		start.Launch = &pb.Launch{Dir: []byte(inside(request.LaunchDir)), Env: slices.DeleteFunc(slices.Clone(lent), func(pair []byte) bool {
 			return !bytes.HasPrefix(pair, []byte("GIT_AUTHOR_")) && !bytes.HasPrefix(pair, []byte("GIT_COMMITTER_"))
 		})}
 		env := s.Sandboxes.Environment(request)

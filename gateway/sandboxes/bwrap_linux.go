@@ -1,6 +1,7 @@
 package sandboxes
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,12 +10,18 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
+	"crypto/rand"
+
+	"github.com/reins/reins/services/cgroups"
 	"github.com/reins/reins/services/sandbox"
+	"github.com/reins/reins/services/sandbox/syscalls"
 )
 
 // systemPaths are seen read-only. Of /etc that is only what programs need, since a root gateway's sandbox could read any of it.
@@ -30,12 +37,14 @@ var systemFiles = [][2]string{
 	{"/etc/hosts", "127.0.0.1 localhost sandbox\n::1 localhost\n"},
 }
 
-// Listen opens the socket to which sandboxes link.
-func (m *Manager) Listen() (net.Listener, error) {
-	if err := os.MkdirAll(m.linkDir(), 0o700); err != nil {
+func (b bwrap) linkDir() string { return filepath.Join(sandbox.Dir(b.home), "link") }
+
+// listen opens the socket to which sandboxes link.
+func (b bwrap) listen() (net.Listener, error) {
+	if err := os.MkdirAll(b.linkDir(), 0o700); err != nil {
 		return nil, err
 	}
-	dir, err := os.Open(m.linkDir())
+	dir, err := os.Open(b.linkDir())
 	if err != nil {
 		return nil, err
 	}
@@ -73,12 +82,6 @@ func openExactly(path string) (*os.File, error) {
 	return os.NewFile(uintptr(fd), path), nil
 }
 
-func fileID(path string) string {
-	var stat unix.Stat_t
-	_ = unix.Stat(path, &stat) // A start tells of a failure.
-	return fmt.Sprint(stat.Dev, ":", stat.Ino)
-}
-
 // startApart gives a root gateway's sandbox the devices read-only, since it owns them and could change their modes.
 func startApart(cmd *exec.Cmd) error {
 	if os.Geteuid() != 0 {
@@ -100,27 +103,45 @@ func startApart(cmd *exec.Cmd) error {
 	return <-result
 }
 
-// launch starts bubblewrap in a session of its own, and returns the file that has its stderr.
-func launch(j jail) (said *os.File, err error) {
-	bwrap := sandbox.SystemProgram("bwrap")
-	if bwrap == "" {
-		return nil, errors.New("bwrap is in no system folder on the gateway's PATH: install the package bubblewrap")
+func (b bwrap) start(_ context.Context, j jail, record *sandbox.Record) (instance, error) {
+	p := &process{home: b.home}
+	limited, err := confine("reins-sandbox-"+record.ID+"-"+rand.Text()[:8], cgroupLimits(j.limits), cgroups.Own)
+	record.Cgroups, j.mounts = limited.dirs, slices.Concat(j.mounts, limited.views)
+	if err == nil {
+		err = b.launch(j, p, func(pid int) error {
+			record.Began(pid)
+			return errors.Join(record.Save(b.home), limited.admit(pid))
+		})
 	}
-	filter, err := seccompFilter()
+	p.record = *record
+	return p, err
+}
+
+// launch starts bubblewrap in a session of its own. The host gets its credential only if started, which is told the first process, succeeds.
+func (b bwrap) launch(j jail, p *process, started func(pid int) error) error {
+	program := sandbox.SystemProgram("bwrap")
+	if program == "" {
+		return errors.New("bwrap is in no system folder on the gateway's PATH: install the package bubblewrap")
+	}
+	filter, err := syscalls.Filter()
 	if err != nil {
-		return nil, err
+		return err
+	}
+	credential, err := json.Marshal(j.credential)
+	if err != nil {
+		return err
 	}
 	info, infoEnd, err := os.Pipe()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer info.Close()
 	blocked, unblock, err := os.Pipe()
 	if err != nil {
-		return nil, errors.Join(err, infoEnd.Close())
+		return errors.Join(err, infoEnd.Close())
 	}
 	defer unblock.Close()
-	cmd := &exec.Cmd{Path: bwrap, Dir: "/", Env: j.env, ExtraFiles: []*os.File{infoEnd, blocked}, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
+	cmd := &exec.Cmd{Path: program, Dir: "/", Env: []string{}, ExtraFiles: []*os.File{infoEnd, blocked}, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
 	release := func() {
 		for _, file := range cmd.ExtraFiles {
 			_ = file.Close()
@@ -131,21 +152,21 @@ func launch(j jail) (said *os.File, err error) {
 		cmd.ExtraFiles, err = append(cmd.ExtraFiles, file), errors.Join(err, failed)
 		return fmt.Sprint(2 + len(cmd.ExtraFiles))
 	}
-	cmd.Args = j.arguments(pass, filter)
+	cmd.Args = j.arguments(pass, filter, b.linkDir())
 	if err != nil {
-		return nil, err
+		return err
 	}
 	stdin, err := cmd.StdinPipe()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer stdin.Close()
-	if said, err = fixedFile(make([]byte, 16<<10)); err != nil {
-		return nil, err
+	if p.said, err = fixedFile(make([]byte, 16<<10)); err != nil {
+		return err
 	}
-	cmd.Stderr = said
+	cmd.Stderr = p.said
 	if err := startApart(cmd); err != nil {
-		return nil, errors.Join(err, said.Close())
+		return err
 	}
 	release()
 	var first struct {
@@ -153,22 +174,51 @@ func launch(j jail) (said *os.File, err error) {
 	}
 	if json.NewDecoder(info).Decode(&first) != nil {
 		_, _ = stdin.Close(), cmd.Wait()
-		return nil, errors.Join(failure(said), said.Close())
+		return p.lastWords()
 	}
 	go func() { _ = cmd.Wait() }() // It ends with the sandbox.
-	// Out of memory, the kernel takes from a sandbox first.
-	_ = os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", first.Pid), []byte("500"), 0)
-	if err := j.started(first.Pid); err != nil {
-		return nil, errors.Join(err, said.Close())
+	if os.Geteuid() == 0 {
+		// With /proc read-only, commands can only inherit their score.
+		setOOMScore(strconv.Itoa(first.Pid), []byte("1000"))
 	}
-	_, _ = stdin.Write(j.credential) // If it has died, said tells why.
-	return said, nil
+	if err := started(first.Pid); err != nil {
+		return err
+	}
+	_, _ = stdin.Write(credential) // If it has died, said tells why.
+	return nil
+}
+
+func setOOMScore(pid string, score []byte) {
+	_ = os.WriteFile("/proc/"+pid+"/oom_score_adj", score, 0) // It is only a preference.
+}
+
+// linked gives a root gateway's own score back to the first process and the host, whose helpers have inherited the other by now.
+func (p *process) linked() {
+	own, err := os.ReadFile("/proc/self/oom_score_adj")
+	if err != nil || os.Geteuid() != 0 {
+		return
+	}
+	first := strconv.Itoa(p.record.Pid)
+	setOOMScore(first, own)
+	lists, _ := filepath.Glob("/proc/" + first + "/task/*/children")
+	for _, list := range lists {
+		children, _ := os.ReadFile(list)
+		for child := range strings.FieldsSeq(string(children)) {
+			if argv, _ := os.ReadFile("/proc/" + child + "/cmdline"); strings.HasPrefix(string(argv), sandbox.Program) {
+				setOOMScore(child, own)
+			}
+		}
+	}
 }
 
 // arguments are bubblewrap's. Pass returns the descriptor under which it gets a file.
-func (j jail) arguments(pass func(*os.File, error) string, filter []byte) []string {
+func (j jail) arguments(pass func(*os.File, error) string, filter []byte, linkDir string) []string {
 	args := strings.Fields(`bwrap --unshare-user --unshare-pid --unshare-net --unshare-ipc --unshare-uts --unshare-cgroup-try
-		--uid 1000 --gid 1000 --hostname sandbox --cap-drop ALL --new-session --as-pid-1 --info-fd 3 --block-fd 4 --proc /proc --remount-ro /proc --dev /dev`)
+		--uid 1000 --gid 1000 --hostname sandbox --cap-drop ALL --new-session --as-pid-1 --info-fd 3 --block-fd 4 --proc /proc --dev /dev`)
+	if os.Geteuid() == 0 {
+		// Root owns the kernel's switches there.
+		args = append(args, "--remount-ro", "/proc")
+	}
 	for _, pattern := range systemPaths {
 		paths, _ := filepath.Glob(pattern)
 		for _, path := range paths {
@@ -178,15 +228,12 @@ func (j jail) arguments(pass func(*os.File, error) string, filter []byte) []stri
 	for _, file := range systemFiles {
 		args = append(args, "--ro-bind-data", pass(fixedFile([]byte(file[1]))), file[0])
 	}
-	for _, scratch := range []struct {
-		path string
-		size int64
-	}{{"/tmp", 2 << 30}, {"/dev/shm", 256 << 20}, {sandbox.HostHome, 2 * MaxOutputBytes}} {
+	for _, scratch := range j.scratches() {
 		args = append(args, "--size", fmt.Sprint(scratch.size), "--tmpfs", scratch.path)
 	}
 	for _, mount := range j.mounts {
 		args = append(args, map[bool]string{false: "--ro-bind-fd", true: "--bind-fd"}[mount.Writable], pass(openExactly(mount.Source)), mount.Target)
 	}
-	return append(args, "--symlink", "/tmp", "/var/tmp", "--ro-bind", j.program, sandbox.Program, "--ro-bind", j.linkDir, sandbox.LinkDir,
+	return append(args, "--symlink", "/tmp", "/var/tmp", "--ro-bind", j.program, sandbox.Program, "--ro-bind", linkDir, sandbox.LinkDir,
 		"--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/", "--seccomp", pass(fixedFile(filter)), "--", sandbox.Program, sandbox.Flag)
 }

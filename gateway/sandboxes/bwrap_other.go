@@ -3,14 +3,18 @@
 package sandboxes
 
 import (
+	"context"
 	"errors"
 	"net"
-	"os"
+
+	"github.com/reins/reins/services/sandbox"
 )
 
-// Listen returns nil, since only Linux has sandboxes.
-func (*Manager) Listen() (net.Listener, error) { return nil, nil }
+// listen returns nil, since only Linux has bubblewrap.
+func (bwrap) listen() (net.Listener, error) { return nil, nil }
 
-func launch(jail) (*os.File, error) { return nil, errors.New("sandboxes need Linux") }
+func (bwrap) start(context.Context, jail, *sandbox.Record) (instance, error) {
+	return nil, errors.New(`bubblewrap needs Linux: set sandbox.backend to "docker" or "podman"`)
+}
 
-func fileID(string) string { return "" }
+func (*process) linked() {}

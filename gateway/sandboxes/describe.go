@@ -1,6 +1,7 @@
 package sandboxes
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -30,12 +31,12 @@ type Description struct {
 func (m *Manager) Describe(request Request) Description {
 	s, settings := m.specOf(request), request.Agent.Sandbox
 	d := Description{
-		ID: s.id(), Owner: s.owner, Backend: "bwrap", WorkspaceAccess: s.access, Mounts: s.mounts,
+		ID: s.id(), Owner: s.owner, Backend: string(s.backend), Image: s.container.Image, WorkspaceAccess: s.access, Mounts: s.mounts,
 		Limits: settings.Limits, Env: s.environment(), AllowHosts: settings.AllowHosts,
 	}
 	d.Running = m.Alive(d.ID)
 	program, err := hostProgram()
-	if d.Refusal = err; err == nil {
+	if d.Refusal = cmp.Or(unsupported(request), err); d.Refusal == nil {
 		_, d.Refusal = m.resolve(s, program)
 	}
 	return d
@@ -78,5 +79,5 @@ func (m *Manager) Stop(ctx context.Context, id string) error {
 	}
 	b.turn.Lock()
 	defer b.turn.Unlock()
-	return b.record.Stop(ctx, m.Home)
+	return b.stop(ctx)
 }

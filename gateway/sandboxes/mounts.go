@@ -49,24 +49,53 @@ func follow(path string, safe func(folder string) bool) (string, error) {
 	return done, nil
 }
 
+// closed reports whether a folder is one that no sandbox is ever given.
+func (m *Manager) closed(folder string) bool {
+	return Within(m.state, folder) || Within(m.userHome, folder)
+}
+
+// personalFolders, in the user's home, hold keys or what runs at the next login.
+var personalFolders = strings.Fields(`.ssh .aws .azure .gnupg .kube .docker .config .password-store .terraform.d .local/bin .local/share .cargo/bin bin Library`)
+
+// systemFolders hold the machine's keys and settings.
+var systemFolders = strings.Fields(`/etc /boot /usr/bin /usr/sbin /usr/lib /var/spool /var/lib/docker /var/lib/containers`)
+
+// personal reports whether a folder is surely no project, so that `--sandbox` was used there by mistake.
+func (m *Manager) personal(folder string) bool {
+	// The names match in any case, as they do on macOS.
+	overlaps := func(other string) bool {
+		a, b := strings.ToLower(folder), strings.ToLower(resolved(other))
+		return Within(a, b) || Within(b, a)
+	}
+	return filepath.Dir(folder) == m.userHome && strings.HasPrefix(filepath.Base(folder), ".") || slices.ContainsFunc(systemFolders, overlaps) ||
+		slices.ContainsFunc(personalFolders, func(name string) bool { return overlaps(filepath.Join(m.userHome, name)) })
+}
+
+// controls returns the paths through which the machine or a container engine takes orders, even if they are read-only.
+func (m *Manager) controls() []string {
+	paths := strings.Fields(`/proc /sys /dev/mem /run/docker.sock /var/run/docker.sock /run/podman /run/containerd /run/systemd /run/dbus`)
+	for _, name := range []string{"DOCKER_HOST", "CONTAINER_HOST", "XDG_RUNTIME_DIR"} {
+		if path := strings.TrimPrefix(os.Getenv(name), "unix://"); filepath.IsAbs(path) {
+			paths = append(paths, path)
+		}
+	}
+	return append(paths, filepath.Join(m.userHome, ".docker"))
+}
+
 // resolve returns the mounts with their real sources, and refuses any that would open the jail.
 func (m *Manager) resolve(s spec, program string) ([]config.Bind, error) {
-	userHome, _ := os.UserHomeDir()
-	state, mounts := resolved(string(m.Home)), slices.Clone(s.mounts)
-	userHome = resolved(userHome)
+	state, userHome, mounts := m.state, m.userHome, slices.Clone(s.mounts)
 	for _, system := range []string{"/usr", "/bin", "/sbin", "/lib", "/lib64"} {
-		if Within(state, system) || Within(userHome, system) {
+		if s.backend == config.BackendBwrap && m.closed(system) {
 			return nil, rpc.Denied("every sandbox sees %s, so Reins's state and the user's home must not be there", system)
 		}
 	}
-	// No sandbox is ever given these.
-	closed := func(folder string) bool { return Within(state, folder) || Within(userHome, folder) }
 	skills := filepath.Join(state, "skills")
 	// These hold no keys. The second is the default one of all agents.
 	open := []string{s.private, filepath.Join(state, "workspace"), skills}
-	trusted := slices.Concat(s.trusted, sandbox.SystemDirs(), []string{program, skills, filepath.Join(state, config.FileName), filepath.Join(state, config.ApprovalsFileName)})
+	trusted := slices.Concat(s.trusted, sandbox.SystemDirs(), []string{program, skills, filepath.Join(userHome, ".config", "containers"), filepath.Join(state, config.FileName), filepath.Join(state, config.ApprovalsFileName)})
 	for i, mount := range mounts {
-		source, err := follow(mount.Source, closed)
+		source, err := follow(mount.Source, m.closed)
 		refuse := func(why string) error { return rpc.Denied("a sandbox can't be given %s, which %s", mount.Source, why) }
 		inside := func(folder string) bool { return Within(source, resolved(folder)) }
 		switch {
@@ -76,6 +105,12 @@ func (m *Manager) resolve(s spec, program string) ([]config.Bind, error) {
 			return nil, refuse("holds Reins's state: use a project's folder")
 		case Within(userHome, source):
 			return nil, refuse("holds the user's home: use a project's folder")
+		case i == 0 && s.launched && m.personal(source):
+			return nil, refuse("holds keys or settings: use a project's folder")
+		case slices.ContainsFunc(m.controls(), func(path string) bool { return Within(resolved(path), source) }) || inside("/proc"):
+			return nil, refuse("would let it give orders to the machine or a container engine")
+		case Within(mount.Target, sandbox.Reserved) || Within(sandbox.Reserved, mount.Target):
+			return nil, refuse("would cover " + sandbox.Reserved + " inside: choose another target")
 		}
 		for _, path := range trusted {
 			if mount.Writable && (Within(resolved(path), source) || Within(path, mount.Source) || inside(path)) {

@@ -5,10 +5,12 @@ package sandboxes
 import (
 	"context"
 	"crypto/ed25519"
-	"encoding/json"
+	"errors"
 	"maps"
+	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -28,8 +30,8 @@ import (
 const MaxOutputBytes = 256 << 20
 
 const (
-	startPatience = 20 * time.Second
-	idleLifetime  = time.Hour
+	startPatience  = 20 * time.Second
+	enginePatience = time.Minute
 	// maxRunning bounds what conversations, which cost an agent nothing, can make the machine hold.
 	maxRunning = 256
 	// A certificate is good only while its sandbox runs, so it need not expire.
@@ -44,6 +46,11 @@ type Manager struct {
 	Hosts       *hosts.Server
 	Settings    func() *config.Config
 
+	// These are set by Adopt. The folders are resolved.
+	state, userHome string
+	door            *door
+	backends        map[config.SandboxBackend]backend
+
 	mu    sync.Mutex
 	boxes map[string]*box
 }
@@ -51,82 +58,158 @@ type Manager struct {
 type box struct {
 	// turn is held to start or stop it.
 	turn sync.Mutex
-	// These are under the manager's lock, and record changes only with the turn too.
+	// fresh is under the turn, and set from a start to the first link.
+	fresh bool
+	// These are under the manager's lock, and the first two change only with the turn too.
 	record sandbox.Record
-	usedAt time.Time
+	// instance is nil before the first start.
+	instance instance
+	usedAt   time.Time
 	// callers counts those in Link.
 	callers int
 }
 
-// Adopt takes over those that an earlier gateway started.
+func (b *box) alive() bool { return b.instance != nil && b.instance.alive() }
+
+// stop is called with the turn held.
+func (b *box) stop(ctx context.Context) error {
+	if b.instance == nil {
+		return nil
+	}
+	return b.instance.stop(ctx)
+}
+
+// Adopt comes first, and takes over those that an earlier gateway started.
 func (m *Manager) Adopt() {
-	m.boxes = map[string]*box{}
+	userHome, _ := os.UserHomeDir()
+	m.state, m.userHome, m.door, m.boxes = resolved(string(m.Home)), resolved(userHome), newDoor(), map[string]*box{}
+	m.backends = map[config.SandboxBackend]backend{config.BackendBwrap: bwrap{m.Home}}
+	for _, engine := range []config.SandboxBackend{config.BackendDocker, config.BackendPodman} {
+		m.backends[engine] = containers{engine: string(engine), home: m.Home, door: m.door}
+	}
 	for _, record := range sandbox.List(m.Home) {
-		m.boxes[record.ID] = &box{record: record, usedAt: time.Now()}
+		if backend := m.backends[config.SandboxBackend(record.Backend)]; backend != nil {
+			m.boxes[record.ID] = &box{record: record, instance: backend.adopt(record), usedAt: time.Now()}
+		}
 	}
 }
 
-func (m *Manager) record(id string) sandbox.Record {
+// Listen returns the listener on which the hosts of all sandboxes arrive. Closing it leaves them running.
+func (m *Manager) Listen() (net.Listener, error) {
+	socket, err := bwrap{m.Home}.listen()
+	if socket != nil {
+		m.door.admitFrom(socket)
+	}
+	return m.door, err
+}
+
+func (m *Manager) current(id string) (sandbox.Record, instance) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if b := m.boxes[id]; b != nil {
-		return b.record
+		return b.record, b.instance
 	}
-	return sandbox.Record{}
+	return sandbox.Record{}, nil
 }
 
-// Alive reports whether a sandbox runs.
-func (m *Manager) Alive(id string) bool { return m.record(id).Alive() }
+func (m *Manager) record(id string) sandbox.Record {
+	record, _ := m.current(id)
+	return record
+}
+
+// Alive reports whether a sandbox runs, or is being started.
+func (m *Manager) Alive(id string) bool {
+	_, instance := m.current(id)
+	return instance != nil && instance.alive()
+}
 
 // Environment is what the commands of a request's sandbox inherit.
 func (m *Manager) Environment(request Request) []string { return m.specOf(request).environment() }
 
+func unsupported(request Request) error {
+	if why := request.Agent.Sandbox.Unsupported; why != "" {
+		return rpc.Unavailable("nothing was run, because %s", why)
+	}
+	return nil
+}
+
 // Link returns the link of a request's sandbox, which it starts if need be.
 func (m *Manager) Link(ctx context.Context, request Request) (*hosts.Link, error) {
-	if setting := request.Agent.Sandbox.Unsupported; setting != "" {
-		return nil, rpc.Unavailable("%s, and this version has only bwrap sandboxes: nothing was run", setting)
+	if err := unsupported(request); err != nil {
+		return nil, err
 	}
 	s := m.specOf(request)
 	id := s.id()
-	m.mu.Lock()
-	b := m.boxes[id]
-	if b == nil && len(m.boxes) >= maxRunning {
-		maps.DeleteFunc(m.boxes, func(_ string, b *box) bool { return b.callers == 0 && !b.record.Alive() })
-	}
-	if b == nil && len(m.boxes) < maxRunning {
-		b = &box{}
-		m.boxes[id] = b
-	}
+	b := m.enter(id)
 	if b == nil {
-		m.mu.Unlock()
-		return nil, rpc.Unavailable("there are %d sandboxes already: widen sandbox.scope, or end some with `reins sandbox recreate`", maxRunning)
+		// Only those that have died make room.
+		_ = m.Prune(ctx, time.Time{})
+		if b = m.enter(id); b == nil {
+			return nil, rpc.Unavailable("there are %d sandboxes already: widen sandbox.scope, or end some with `reins sandbox recreate`", maxRunning)
+		}
 	}
-	b.usedAt, b.callers = time.Now(), b.callers+1
-	m.mu.Unlock()
 	defer func() {
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		b.callers--
 	}()
-
 	b.turn.Lock()
 	defer b.turn.Unlock()
-	host := m.Hosts.Sandbox(id)
+	link, err := m.link(ctx, b, s, m.Hosts.Sandbox(id))
+	if _, worded := status.FromError(err); !worded {
+		err = rpc.Unavailable("the sandbox could not start, and nothing was run: %v", err)
+	} else if err == nil && b.fresh {
+		b.fresh = false
+		b.instance.linked()
+	}
+	return link, err
+}
+
+// enter counts a caller in, or returns nil if there is no room for another sandbox.
+func (m *Manager) enter(id string) *box {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.boxes[id] == nil && len(m.boxes) < maxRunning {
+		m.boxes[id] = &box{}
+	}
+	b := m.boxes[id]
+	if b != nil {
+		b.usedAt, b.callers = time.Now(), b.callers+1
+	}
+	return b
+}
+
+// link is called with the turn held.
+func (m *Manager) link(ctx context.Context, b *box, s spec, host *hosts.Host) (*hosts.Link, error) {
 	if err := m.join(b, s.agentID); err != nil {
-		return nil, rpc.Unavailable("the sandbox's record could not be written, and nothing was run: %v", err)
+		return nil, err
 	} else if link := host.Link(); link != nil {
 		return link, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, startPatience)
+	patience := startPatience
+	if s.backend != config.BackendBwrap {
+		patience = enginePatience
+	}
+	if s.setup != "" {
+		patience += sandbox.SetupPatience
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if m.Alive(id) {
-		if link, err := awaitLink(ctx, host); err == nil || m.Alive(id) {
+	if b.alive() {
+		if err := b.instance.probe(ctx); err != nil {
+			return nil, err
+		} else if link, err := awaitLink(ctx, host); err == nil || b.alive() {
 			return link, err
 		}
 	}
-	link, err := m.start(ctx, b, s, host)
-	if _, worded := status.FromError(err); !worded {
-		err = rpc.Unavailable("the sandbox could not start, and nothing was run: %v", err)
+	if err := b.stop(ctx); err != nil {
+		return nil, err
+	} else if err := m.start(ctx, b, s, host.ID); err != nil {
+		return nil, err
+	}
+	link, err := awaitLink(ctx, host)
+	if err != nil && !b.alive() {
+		err = b.instance.lastWords()
 	}
 	return link, err
 }
@@ -158,90 +241,99 @@ func awaitLink(ctx context.Context, host *hosts.Host) (*hosts.Link, error) {
 	}
 }
 
-func (m *Manager) start(ctx context.Context, b *box, s spec, host *hosts.Host) (*hosts.Link, error) {
-	program, err := hostProgram()
-	if err != nil {
-		return nil, err
-	}
-	mounts, err := m.resolve(s, program)
-	if err != nil {
-		return nil, err
-	}
-	credential, err := m.credential(host.ID, s)
-	if err != nil {
-		return nil, err
-	}
-	said, err := launch(jail{program: program, linkDir: m.linkDir(), mounts: mounts, env: s.environment(), credential: credential, started: func(pid int) error {
-		record := sandbox.Record{ID: host.ID.Name, Owner: s.owner, WorkspaceAccess: string(s.access), Workspace: mounts[0].Source, Agents: []string{s.agentID}, Backend: "bwrap"}
-		record.Began(pid)
-		err := record.Save(m.Home)
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		b.record = record
+func (m *Manager) start(ctx context.Context, b *box, s spec, id identity.ID) (err error) {
+	j := jail{spec: s}
+	if j.program, err = hostProgram(); err != nil {
 		return err
-	}})
-	if err != nil {
-		return nil, err
+	} else if j.mounts, err = m.resolve(s, j.program); err != nil {
+		return err
+	} else if j.credential, err = m.credential(id, s); err != nil {
+		return err
 	}
-	defer said.Close()
-	link, err := awaitLink(ctx, host)
-	if err != nil && !host.Alive() {
-		return nil, failure(said)
+	if s.container.User != "" {
+		// Another user needs these open. The folder above keeps everyone else out.
+		_, _ = os.Chmod(filepath.Join(s.private, "home"), 0o777), os.Chmod(filepath.Join(s.private, "workspace"), 0o777)
 	}
-	return link, err
-}
-
-func hostProgram() (string, error) {
-	self, err := os.Executable()
-	return filepath.Join(filepath.Dir(self), string(daemon.Host)), err
-}
-
-func (m *Manager) linkDir() string { return filepath.Join(sandbox.Dir(m.Home), "link") }
-
-func (m *Manager) credential(id identity.ID, s spec) ([]byte, error) {
-	credential := sandbox.Credential{ID: id.String(), Roots: m.Authority.Roots(), HasAllowHosts: s.network != ""}
-	signer, key, err := identity.NewKey()
-	if err != nil {
-		return nil, err
-	} else if credential.Certificate, err = m.Authority.Issue(id, signer.Public(), certificateLifetime); err != nil {
-		return nil, err
-	} else if credential.ApproverKey, err = m.ApproverKey(); err != nil {
-		return nil, err
+	record := sandbox.Record{
+		Version: 1, ID: id.Name, Owner: s.owner, Agents: []string{s.agentID}, Backend: string(s.backend),
+		WorkspaceAccess: string(s.access), Workspace: j.mounts[0].Source, StartedAt: time.Now().UTC(),
 	}
-	credential.Key = key
-	return json.Marshal(credential)
-}
-
-// Prune stops those that have been idle for long. Their folders stay.
-func (m *Manager) Prune(ctx context.Context, now time.Time) error {
-	idle := func(id string, b *box) bool {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		return now.Sub(b.usedAt) > idleLifetime && m.Hosts.Sandbox(id).Running.Load() == 0
+	// A caller that gives up must not leave an engine halfway.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), enginePatience)
+	defer cancel()
+	started, err := m.backends[s.backend].start(ctx, j, &record)
+	if started == nil {
+		return err
+	} else if err != nil {
+		err = errors.Join(err, started.stop(context.WithoutCancel(ctx)))
 	}
 	m.mu.Lock()
-	all := make(map[string]*box, len(m.boxes))
-	for id, b := range m.boxes {
-		if all[id] = b; m.Hosts.Sandbox(id).Running.Load() > 0 {
+	defer m.mu.Unlock()
+	b.record, b.instance, b.fresh = record, started, true
+	return err
+}
+
+// hostProgram is the reins-node for Linux beside this program.
+func hostProgram() (string, error) {
+	name := string(daemon.Host)
+	if runtime.GOOS != "linux" {
+		name += "-linux"
+	}
+	self, err := os.Executable()
+	return filepath.Join(filepath.Dir(self), name), err
+}
+
+func (m *Manager) credential(id identity.ID, s spec) (sandbox.Credential, error) {
+	credential := sandbox.Credential{
+		ID: id.String(), Roots: m.Authority.Roots(), HasAllowHosts: s.network != "",
+		Env: s.environment(), Setup: s.setup, OutputBytes: s.outputBytes(), ProcessLimit: s.limits.Processes > 0,
+	}
+	signer, key, err := identity.NewKey()
+	if err != nil {
+		return credential, err
+	} else if credential.Certificate, err = m.Authority.Issue(id, signer.Public(), certificateLifetime); err != nil {
+		return credential, err
+	}
+	credential.Key = key
+	credential.ApproverKey, err = m.ApproverKey()
+	return credential, err
+}
+
+// Prune stops those that have been idle for long, and clears away those that have died. Their folders stay.
+func (m *Manager) Prune(ctx context.Context, now time.Time) (err error) {
+	settings := m.Settings()
+	// due is called with the manager's lock held.
+	due := func(id string, b *box) bool {
+		if b.callers > 0 || !b.alive() {
+			return b.callers == 0
+		} else if m.Hosts.Sandbox(id).Running.Load() > 0 && now.After(b.usedAt) {
 			b.usedAt = now
 		}
+		return !slices.ContainsFunc(b.record.Agents, func(agent string) bool {
+			lifetime := settings.Agent(agent).Sandbox.IdleLifetime
+			return lifetime == 0 || now.Sub(b.usedAt) <= lifetime
+		})
 	}
+	m.mu.Lock()
+	all := maps.Clone(m.boxes)
 	m.mu.Unlock()
 	for id, b := range all {
-		b.turn.Lock()
-		var err error
-		if idle(id, b) && b.record.ID != "" {
-			err = b.record.Stop(ctx, m.Home)
+		if !b.turn.TryLock() {
+			continue
 		}
 		m.mu.Lock()
-		// A caller that came meanwhile has marked it as used, and starts it again.
-		if err == nil && m.boxes[id] == b && now.Sub(b.usedAt) > idleLifetime && !b.record.Alive() {
-			delete(m.boxes, id)
-		}
+		chosen := due(id, b)
 		m.mu.Unlock()
-		if b.turn.Unlock(); err != nil {
-			return err
+		if chosen {
+			err = errors.Join(err, b.stop(ctx))
+			m.mu.Lock()
+			// A caller that came meanwhile starts it again.
+			if m.boxes[id] == b && b.callers == 0 && !b.alive() {
+				delete(m.boxes, id)
+			}
+			m.mu.Unlock()
 		}
+		b.turn.Unlock()
 	}
-	return nil
+	return err
 }

@@ -16,7 +16,7 @@ import (
 type Request struct {
 	Agent               *config.Agent
 	AgentID, SessionKey string
-	// LaunchDir, when set, asks for that folder's own sandbox, with it as a writable workspace.
+	// LaunchDir, when set, asks for the sandbox of that folder's Root, with that as a writable workspace.
 	LaunchDir string
 }
 
@@ -34,28 +34,35 @@ type spec struct {
 	private string
 	// trusted is what runs or counts on the host, which it must not change.
 	trusted []string
+	// launched says that a caller chose its workspace, and not the operator.
+	launched bool
+	// mountIDs has the identity of each target's source.
+	mountIDs map[string]string
+	// edits has when git's settings were written.
+	edits     []int64
+	backend   config.SandboxBackend
+	limits    config.SandboxLimits
+	env       []string
+	setup     string
+	container config.Container
 }
 
 func digest(text string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(text))) }
 
-// id makes the folders that are the sandbox's own. It also changes when a folder is replaced, as by a fresh clone.
+// id also changes when a mount's source is replaced, as by a fresh clone.
 func (s spec) id() string {
-	text := fmt.Sprintf("%q %q %#v", s.owner, s.network, s.mounts)
-	for _, mount := range s.mounts {
-		if mount.Target == sandbox.Workspace || mount.Target == sandbox.AgentWorkspace || mount.Target == sandbox.UserHome {
-			_ = os.MkdirAll(mount.Source, 0o700) // A start tells of a failure.
-		}
-		text += " " + fileID(mount.Source)
-	}
-	return digest(text)
+	return digest(fmt.Sprintf("%q %q %#v %q %v %q %v %q %q %#v", s.owner, s.network, s.mounts, s.mountIDs, s.edits, s.backend, s.limits, s.env, s.setup, s.container))
 }
 
+// specOf makes the folders that are the sandbox's own.
 func (m *Manager) specOf(request Request) spec {
 	box, workspace := request.Agent.Sandbox, request.Agent.Workspace
 	s := spec{agentID: request.AgentID, owner: "agent " + request.AgentID, access: box.WorkspaceAccess, trusted: slices.Concat(request.Agent.Exec.Policy.SkillDirs, request.Agent.Exec.PathPrepend)}
+	s.backend, s.limits, s.env, s.setup, s.container = box.Backend, box.Limits, box.Env, box.Setup, box.Container
 	switch {
 	case request.LaunchDir != "":
-		s.owner, s.access, workspace = s.owner+" in "+request.LaunchDir, config.AccessReadWrite, request.LaunchDir
+		workspace = m.Root(request.LaunchDir)
+		s.owner, s.access, s.launched = s.owner+" in "+workspace, config.AccessReadWrite, true
 	case box.Scope == config.ScopeSession:
 		s.owner += ", conversation " + request.SessionKey
 	case box.Scope == config.ScopeShared:
@@ -68,7 +75,7 @@ func (m *Manager) specOf(request Request) spec {
 	// Agents that see different folders or hosts must not meet in a home.
 	if box.Scope == config.ScopeShared {
 		s.network = strings.Join(slices.Compact(slices.Sorted(slices.Values(box.AllowHosts))), " ")
-		key = fmt.Sprintf("%q %q %q %#v", key, s.access, s.network, box.Binds)
+		key = fmt.Sprintf("%q %q %q %#v %q %q", key, s.access, s.network, box.Binds, box.Env, box.Container.Network)
 		if s.access != config.AccessNone {
 			key += workspace
 		}
@@ -83,12 +90,45 @@ func (m *Manager) specOf(request Request) spec {
 		s.mounts = append(s.mounts, config.Bind{Source: workspace, Target: sandbox.AgentWorkspace})
 	}
 	s.mounts = append(s.mounts, config.Bind{Source: filepath.Join(s.private, "home"), Target: sandbox.UserHome, Writable: true})
+	for _, mount := range s.mounts {
+		if !isFolder(mount.Source) {
+			_ = os.MkdirAll(mount.Source, 0o700) // A start tells of a failure.
+		}
+	}
 	s.mounts = append(s.mounts, box.Binds...)
+	for _, mount := range s.mounts {
+		if mount.Writable && !Within(mount.Source, s.private) {
+			mount.Source = resolved(mount.Source)
+			s.mounts = append(s.mounts, gitMounts(mount)...)
+		}
+	}
+	s.mountIDs = map[string]string{}
+	for _, mount := range s.mounts {
+		s.mountIDs[mount.Target] = sandbox.FileID(mount.Source)
+		// Git replaces this file at each change, which undoes its mount, and the new one may get an earlier one's number.
+		if strings.HasPrefix(filepath.Base(mount.Source), "config") && isFile(mount.Source) {
+			if info, err := os.Stat(mount.Source); err == nil {
+				s.edits = append(s.edits, info.ModTime().UnixNano())
+			}
+		}
+	}
 	return s
 }
 
-// environment is all that commands inherit. Of the gateway's PATH, it has what they can see.
+// environment is what commands inherit, on top of an image's. With bubblewrap it has what they can see of the gateway's PATH.
 func (s spec) environment() []string {
+	env := []string{"HOME=" + sandbox.UserHome, "USER=sandbox", "LOGNAME=sandbox", "LANG=C.UTF-8"}
+	if s.backend == config.BackendBwrap {
+		env = append(env, "PATH="+s.path())
+	}
+	env = slices.DeleteFunc(env, func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		return slices.ContainsFunc(s.env, func(own string) bool { return strings.HasPrefix(own, name+"=") })
+	})
+	return append(env, s.env...)
+}
+
+func (s spec) path() string {
 	path := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(entry string) bool {
 		return !Within(entry, "/usr") && !slices.ContainsFunc(s.mounts, func(mount config.Bind) bool { return mount.Source == mount.Target && Within(entry, mount.Source) })
 	})
@@ -97,5 +137,5 @@ func (s spec) environment() []string {
 			path = append(path, entry)
 		}
 	}
-	return []string{"PATH=" + strings.Join(path, ":"), "HOME=" + sandbox.UserHome, "USER=sandbox", "LOGNAME=sandbox", "LANG=C.UTF-8"}
+	return strings.Join(path, ":")
 }

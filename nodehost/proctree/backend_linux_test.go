@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/reins/reins/services/cgroups"
 )
 
 // Not parallel: it counts what the whole process holds.
@@ -132,7 +134,7 @@ func TestLocateCgroup(t *testing.T) {
 		{"outside the namespace", "0::/../x\n", mount("/", "/cg"), ""},
 		{"v1 only", "1:cpu:/\n", v1, ""},
 	} {
-		if got, err := locateCgroup(tc.membership, tc.mounts); string(got) != tc.want || (err != nil) != (tc.want == "") {
+		if got, err := cgroups.Locate(cgroups.Unified, tc.membership, tc.mounts); got != tc.want || (err != nil) != (tc.want == "") {
 			t.Errorf("%s: got %q, %v; want %q", tc.name, got, err, tc.want)
 		}
 	}

@@ -150,7 +150,7 @@ func (b *cgroupBackend) newCell() (*cell, error) {
 }
 
 func (c *cell) spawn(spec Spec, fds []uintptr) (pid, pidfd int, err error) {
-	pid, err = spawn(spec, fds, syscall.SysProcAttr{UseCgroupFD: true, CgroupFD: c.dir, PidFD: &pidfd})
+	pid, err = spawnVictim(spec, fds, syscall.SysProcAttr{UseCgroupFD: true, CgroupFD: c.dir, PidFD: &pidfd})
 	return pid, pidfd, err
 }
 

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/reins/reins/services/cgroups"
 )
 
 // A cgroup is a directory of the v2 hierarchy, with all those nested in it.
@@ -19,37 +19,8 @@ import (
 type cgroup string
 
 func ownCgroup() (cgroup, error) {
-	membership, err := os.ReadFile("/proc/self/cgroup")
-	if err != nil {
-		return "", err
-	}
-	mounts, err := os.ReadFile("/proc/self/mountinfo")
-	if err != nil {
-		return "", err
-	}
-	return locateCgroup(string(membership), string(mounts))
-}
-
-func locateCgroup(membership, mountinfo string) (cgroup, error) {
-	_, own, _ := strings.Cut("\n"+membership, "\n0::")
-	own, _, _ = strings.Cut(own, "\n")
-	if own == "" || strings.HasPrefix(own+"/", "/../") {
-		return "", errors.New("not in a visible cgroup v2")
-	}
-	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`).Replace
-	// A later mount may cover an earlier one.
-	for _, line := range slices.Backward(strings.Split(mountinfo, "\n")) {
-		mount, _, ok := strings.Cut(line, " - cgroup2 ")
-		fields := strings.Fields(mount)
-		if !ok || len(fields) < 5 {
-			continue
-		}
-		root, point := unescape(fields[3]), unescape(fields[4])
-		if below, ok := strings.CutPrefix(own+"/", strings.TrimSuffix(root, "/")+"/"); ok {
-			return cgroup(filepath.Join(point, below)), nil
-		}
-	}
-	return "", fmt.Errorf("cgroup %s is not mounted", own)
+	dir, err := cgroups.Own(cgroups.Unified)
+	return cgroup(dir), err
 }
 
 func (c cgroup) file(name string) string { return string(c) + "/" + name }

@@ -42,7 +42,7 @@ func keepTrees(spawning *sync.Mutex) {
 			return
 		}
 		spawning.Lock()
-		pid, err := spawn(decodeSpec(body), []uintptr{uintptr(fds[0]), uintptr(fds[1]), uintptr(fds[2])}, syscall.SysProcAttr{})
+		pid, err := spawnVictim(decodeSpec(body), []uintptr{uintptr(fds[0]), uintptr(fds[1]), uintptr(fds[2])}, syscall.SysProcAttr{})
 		spawning.Unlock()
 		for _, fd := range fds {
 			closeFD(fd)

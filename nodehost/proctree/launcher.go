@@ -117,10 +117,12 @@ func (l *Launcher) Start(spec Spec) (*Tree, error) {
 			return nil, fmt.Errorf("start %s: %s is closed: %w", spec.Path, (*f).Name(), syscall.EBADF)
 		}
 	}
+	kills := oomKills()
 	t, err := l.backend.start(spec)
 	if err != nil {
 		return nil, fmt.Errorf("start %s: %w", spec.Path, err)
 	}
+	t.oomKills = kills
 	return t, nil
 }
 

@@ -31,6 +31,7 @@ type Tree struct {
 	status       Status // set before exited closes
 	exited, gone chan struct{}
 	killed       atomic.Bool
+	oomKills     uint64 // before it started
 
 	// mu keeps box from passing to another command while it is in use.
 	mu       sync.Mutex
@@ -50,6 +51,10 @@ func (t *Tree) Exited() <-chan struct{} { return t.exited }
 
 // Status is valid once Exited is closed.
 func (t *Tree) Status() Status { return t.status }
+
+// SawOOM reports whether the kernel has killed for memory since the tree
+// started: in this process's cgroup if that counts kills, else on the machine.
+func (t *Tree) SawOOM() bool { return oomKills() > t.oomKills }
 
 // Gone is closed when the whole tree has ended. If the first process left
 // nothing running, that is before Exited is closed.

@@ -209,6 +209,7 @@ func (r *run) supervise(tree *proctree.Tree, timeout time.Duration, awaitTree bo
 		case <-ended:
 			<-tree.Exited()
 			outcome := r.exitOutcome(tree.Status())
+			blameMemory(outcome, tree)
 			outcome.Warnings = append(outcome.Warnings, endLeftovers(tree)...)
 			return outcome
 		case <-deadline:

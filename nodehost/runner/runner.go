@@ -53,7 +53,7 @@ type Config struct {
 	Settings *config.File[*config.Config]
 	// SentApprovals, in a sandbox, reads the file that comes with a start. Approvals then counts for nothing.
 	SentApprovals func([]byte) (*config.Approvals, error)
-	// Localize, on a node, replaces the gateway's settings in a start with the node's own.
+	// Localize, on a node or in a sandbox, replaces the gateway's settings in a start with the host's own.
 	Localize func(*pb.Start) error
 	// RemotePolicy lets the gateway's operators change the approvals file.
 	RemotePolicy bool

@@ -43,7 +43,7 @@ func TestDefaults(t *testing.T) {
 	equal(t, "approver", c.Approver, Approver{Expiry: 30 * time.Minute, Console: Console{Session: 12 * time.Hour}})
 	equal(t, "agent", *c.Agent("main"), Agent{
 		Workspace: filepath.Join(home, "workspace"), SandboxMode: SandboxOff,
-		Sandbox:  Sandbox{Scope: ScopeAgent, WorkspaceAccess: AccessNone, Policy: c.Agent("main").Sandbox.Policy},
+		Sandbox:  Sandbox{Backend: c.Agent("main").Sandbox.Backend, Container: c.Agent("main").Sandbox.Container, IdleLifetime: time.Hour, Scope: ScopeAgent, WorkspaceAccess: AccessNone, Policy: c.Agent("main").Sandbox.Policy},
 		Elevated: Elevated{AllowFrom: []map[string][]string{{}}},
 		Exec: Exec{
 			Host: HostAuto, Yield: 10 * time.Second, Timeout: 1800 * time.Second, Cleanup: 30 * time.Minute,

@@ -59,5 +59,7 @@ func (agentEntry) ForeignKeys() []string {
 }
 
 func (sandboxSection) ForeignKeys() []string {
-	return strings.Fields(`browser perSession prune sessionToolsVisibility ssh workspaceRoot`)
+	return strings.Fields(`browser perSession sessionToolsVisibility ssh workspaceRoot`)
 }
+
+func (pruneSection) ForeignKeys() []string { return []string{"maxAgeDays"} }

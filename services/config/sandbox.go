@@ -3,19 +3,25 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/reins/reins/proto/reins/v1"
 )
 
-// The values of sandbox.scope and sandbox.workspaceAccess.
+// The values of sandbox.scope, sandbox.backend and sandbox.workspaceAccess.
 const (
 	ScopeAgent   SandboxScope = "agent"
 	ScopeSession SandboxScope = "session"
 	ScopeShared  SandboxScope = "shared"
+
+	BackendBwrap  SandboxBackend = "bwrap"
+	BackendDocker SandboxBackend = "docker"
+	BackendPodman SandboxBackend = "podman"
 
 	AccessNone      WorkspaceAccess = "none"
 	AccessReadOnly  WorkspaceAccess = "ro"
@@ -24,22 +30,23 @@ const (
 
 // Sandbox is what an agent's sandboxes are like.
 type Sandbox struct {
+	Backend         SandboxBackend
 	Scope           SandboxScope
 	WorkspaceAccess WorkspaceAccess
 	Binds           []Bind
 	// AllowHosts is what it may connect to. An agent's own list replaces the default one.
 	AllowHosts []string
 	Limits     SandboxLimits
+	// Env has NAME=VALUE, and Setup is a script for each start.
+	Env       []string
+	Setup     string
+	Container Container
+	// IdleLifetime is how long it runs without a command. Zero means for ever.
+	IdleLifetime time.Duration
 	// Policy is the agent's without security, and with execMode in place of mode.
 	Policy *pb.Policy
-	// Unsupported is empty, or a setting that no sandbox of this version can honour.
+	// Unsupported is empty, or says which setting keeps it from starting, and what to do.
 	Unsupported string
-}
-
-// SandboxLimits bounds all of a sandbox's processes together. Zero means no limit.
-type SandboxLimits struct {
-	MemoryBytes, Processes int64
-	CPUs                   float64
 }
 
 // Bind is a further path that a sandbox sees.
@@ -100,9 +107,12 @@ func senderID(id any) string {
 }
 
 func (r *resolver) sandbox(layers []layer, policy *pb.Policy) Sandbox {
-	box := Sandbox{Scope: ScopeAgent, WorkspaceAccess: AccessNone, Policy: proto.CloneOf(policy)}
+	box := Sandbox{Backend: BackendDocker, IdleLifetime: time.Hour, Limits: r.sandboxLimits(layers), Scope: ScopeAgent, WorkspaceAccess: AccessNone, Policy: proto.CloneOf(policy)}
 	var mode *pb.Policy_Level
-	var backend, limit string
+	if runtime.GOOS == "linux" {
+		box.Backend = BackendBwrap
+	}
+	docker := r.dockerLayers()
 	for _, l := range layers {
 		s, prefix := l.placement.Sandbox, l.placementKey+".sandbox."
 		box.Scope, box.WorkspaceAccess = cmp.Or(s.Scope, box.Scope), cmp.Or(s.WorkspaceAccess, box.WorkspaceAccess)
@@ -115,19 +125,24 @@ func (r *resolver) sandbox(layers []layer, policy *pb.Policy) Sandbox {
 		if s.ExecMode != "" {
 			mode = s.ExecMode.level(FileName + " " + prefix + "execMode")
 		}
-		if s.Backend == "bwrap" {
-			backend = ""
-		} else if s.Backend != "" {
-			backend = fmt.Sprintf("%sbackend is %q", prefix, s.Backend)
+		switch box.Backend = cmp.Or(s.Backend, box.Backend); s.Backend {
+		case "":
+		case BackendBwrap, BackendDocker, BackendPodman:
+			box.Unsupported = ""
+		default:
+			box.Unsupported = fmt.Sprintf("%sbackend is %q, and this version has bwrap, docker and podman", prefix, s.Backend)
+		}
+		if hours := s.Prune.IdleHours; hours != nil {
+			if box.IdleLifetime = time.Duration(*hours * float64(time.Hour)); !(*hours >= 0 && *hours <= 1e6) {
+				r.fail(prefix+"prune.idleHours", "must be from 0 to 1000000")
+			}
 		}
 		if s.AllowHosts != nil {
 			box.AllowHosts = r.allowHosts(prefix+"allowHosts", s.AllowHosts)
 		}
-		if len(s.Docker) > 0 {
-			limit = prefix + "docker is set"
-		}
+		docker.add(prefix+"docker.", &s.Docker)
 	}
-	box.Unsupported = cmp.Or(backend, limit)
+	docker.apply(&box)
 	box.Policy.Levels = slices.DeleteFunc(box.Policy.Levels, func(level *pb.Policy_Level) bool {
 		return strings.HasSuffix(level.Layer, ".security") || mode != nil && strings.HasSuffix(level.Layer, ".mode")
 	})

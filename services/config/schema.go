@@ -89,14 +89,20 @@ type agentEntry struct {
 
 type sandboxSection struct {
 	including
-	Mode            SandboxMode     `json:"mode" strict:"notnull"`
-	Scope           SandboxScope    `json:"scope"`
-	WorkspaceAccess WorkspaceAccess `json:"workspaceAccess"`
-	Backend         sandboxBackend  `json:"backend"`
-	Binds           []string        `json:"binds"`
-	AllowHosts      []string        `json:"allowHosts"`
-	ExecMode        execMode        `json:"execMode" strict:"notnull"`
-	Docker          map[string]any  `json:"docker"`
+	Mode            SandboxMode          `json:"mode" strict:"notnull"`
+	Scope           SandboxScope         `json:"scope"`
+	WorkspaceAccess WorkspaceAccess      `json:"workspaceAccess"`
+	Backend         SandboxBackend       `json:"backend"`
+	Binds           []string             `json:"binds"`
+	AllowHosts      []string             `json:"allowHosts"`
+	ExecMode        execMode             `json:"execMode" strict:"notnull"`
+	Limits          sandboxLimitsSection `json:"limits"`
+	Prune           pruneSection         `json:"prune"`
+	Docker          dockerSection        `json:"docker"`
+}
+
+type pruneSection struct {
+	IdleHours *float64 `json:"idleHours"`
 }
 
 // SandboxScope says who shares a sandbox.
@@ -105,10 +111,10 @@ type SandboxScope string
 // WorkspaceAccess says what a sandbox sees of the agent's workspace.
 type WorkspaceAccess string
 
-type (
-	sandboxBackend string
-	toolProfile    string
-)
+// SandboxBackend says what makes a sandbox.
+type SandboxBackend string
+
+type toolProfile string
 
 // Values lists the scopes.
 func (SandboxScope) Values() []string { return []string{"agent", "session", "shared"} }
@@ -118,7 +124,7 @@ func (WorkspaceAccess) Values() []string { return []string{"none", "ro", "rw"} }
 func (toolProfile) Values() []string     { return []string{"minimal", "coding", "messaging", "full"} }
 
 // Values ends with OpenClaw's own backends, so that its files load.
-func (sandboxBackend) Values() []string {
+func (SandboxBackend) Values() []string {
 	return []string{"bwrap", "docker", "podman", "kubernetes", "ssh", "openshell"}
 }
 

@@ -63,6 +63,8 @@ func Summary(run *pb.Run) string {
 		return "Stopped on request (" + run.ExitSignal + ")." + effects
 	case pb.ExitReason_EXIT_REASON_OVERALL_TIMEOUT:
 		return "Timed out after " + Duration(timeout) + "." + effects
+	case pb.ExitReason_EXIT_REASON_OOM:
+		return "Killed because memory ran out: use less at once, or ask the operator for a higher limit." + effects
 	case pb.ExitReason_EXIT_REASON_DENIED:
 		return "Nothing ran: " + strings.TrimSuffix(run.DenyReason, ".") + "."
 	case pb.ExitReason_EXIT_REASON_LOST:

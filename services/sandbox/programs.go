@@ -9,7 +9,7 @@ import (
 
 // SystemDirs returns the folders of programs that no sandbox can write.
 func SystemDirs() []string {
-	return []string{"/usr/bin", "/bin", "/usr/local/bin", "/run/current-system/sw/bin"}
+	return []string{"/usr/bin", "/bin", "/usr/local/bin", "/usr/sbin", "/sbin", "/run/current-system/sw/bin", "/snap/bin", "/opt/homebrew/bin", "/opt/podman/bin"}
 }
 
 // SystemProgram finds a program that is to run outside, or returns "". The rest of PATH may lie in a sandbox's workspace.

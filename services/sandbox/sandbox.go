@@ -13,11 +13,27 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/reins/reins/services/cgroups"
 	"github.com/reins/reins/services/home"
 )
 
 // Flag is the only argument of reins-node inside a sandbox.
 const Flag = "--inside-sandbox"
+
+// RelayFlag is the only argument of the reins-node that lends a container's host its stdin and stdout.
+const RelayFlag = "--relay"
+
+// Listening is what a container's host prints once it takes relays.
+const Listening = "listening\n"
+
+// SetupPatience bounds sandbox.docker.setupCommand.
+const SetupPatience = 10 * time.Minute
+
+// Threads count as processes. Under a limit the host starts SpareThreads early, and with its helpers has about HostThreads.
+const (
+	SpareThreads = 16
+	HostThreads  = 32
+)
 
 // Paths inside a sandbox.
 const (
@@ -25,10 +41,13 @@ const (
 	// AgentWorkspace is the real one, when it is read-only.
 	AgentWorkspace = "/agent"
 	UserHome       = "/home/sandbox"
-	Program        = "/run/reins/reins-node"
-	LinkDir        = "/run/reins/link"
-	// HostHome holds output. Commands can write there, so nothing in it is trusted.
-	HostHome = "/run/reins/host"
+	// Reserved holds the rest.
+	Reserved = "/run/reins"
+	Program  = "/run/reins/reins-node"
+	LinkDir  = "/run/reins/link"
+	// HostScratch holds output. Commands can write there, so nothing in it is trusted.
+	HostScratch = "/run/reins/host"
+	HostHome    = HostScratch + "/state"
 )
 
 // Socket is the gateway's, in LinkDir.
@@ -44,6 +63,23 @@ type Credential struct {
 	ApproverKey             ed25519.PublicKey
 	// HasAllowHosts is fixed for a sandbox's life.
 	HasAllowHosts bool
+	// Env is added to the host's, and Setup runs before any command.
+	Env   []string
+	Setup string
+	// OutputBytes bounds the output that it keeps.
+	OutputBytes int64
+	// ProcessLimit says that it may run out of processes.
+	ProcessLimit bool
+	// Container is set in one.
+	Container *Expectation
+}
+
+// Expectation is what a container's host checks before it runs anything.
+type Expectation struct {
+	Limits []cgroups.Limit
+	// Mounts has each target's FileID, which counts if Boot is the container's too.
+	Mounts map[string]string
+	Boot   string
 }
 
 // Record describes a sandbox that was started.
@@ -57,11 +93,14 @@ type Record struct {
 	Backend         string   `json:"backend"`
 	WorkspaceAccess string   `json:"workspaceAccess"`
 	// Workspace is the folder that it sees as its own.
-	Workspace string `json:"workspace"`
-	// Pid is of its first process, and Birth tells that from a later one with the same pid.
-	Pid       int       `json:"pid"`
-	Birth     string    `json:"birth"`
+	Workspace string    `json:"workspace"`
 	StartedAt time.Time `json:"startedAt"`
+	// Container is set for one. The rest is bubblewrap's.
+	Container *Container `json:"container,omitempty"`
+	Cgroups   []string   `json:"cgroups,omitempty"`
+	// Pid is of its first process, and Birth tells that from a later one with the same pid.
+	Pid   int    `json:"pid"`
+	Birth string `json:"birth"`
 }
 
 // Dir holds the records, and in link/ the socket.
@@ -71,7 +110,7 @@ func (r Record) path(dir home.Dir) string { return filepath.Join(Dir(dir), r.ID+
 
 // Began notes the first process of a sandbox that has just started.
 func (r *Record) Began(pid int) {
-	r.Version, r.Pid, r.Birth, r.StartedAt = 1, pid, birth(pid), time.Now().UTC()
+	r.Pid, r.Birth = pid, birth(pid)
 }
 
 // Save stores the record.
@@ -83,25 +122,52 @@ func (r Record) Save(dir home.Dir) error {
 	return home.WriteFile(r.path(dir), data)
 }
 
-// Alive reports whether the sandbox still runs.
-func (r Record) Alive() bool { return r.Birth != "" && birth(r.Pid) == r.Birth }
+// Alive reports whether the sandbox still runs. For a container it asks the engine.
+func (r Record) Alive() bool {
+	if r.Container != nil {
+		running, _ := r.Container.Running(context.Background())
+		return running
+	}
+	return r.Birth != "" && birth(r.Pid) == r.Birth
+}
 
 // List returns the sandboxes that have not been stopped, dead ones too.
 func List(dir home.Dir) []Record {
 	entries, _ := os.ReadDir(Dir(dir))
 	records := []Record{}
 	for _, entry := range entries {
-		var record Record
-		data, _ := os.ReadFile(filepath.Join(Dir(dir), entry.Name()))
-		if json.Unmarshal(data, &record) == nil && entry.Name() == record.ID+".json" {
+		if record, found := read(filepath.Join(Dir(dir), entry.Name())); found && entry.Name() == record.ID+".json" {
 			records = append(records, record)
 		}
 	}
 	return records
 }
 
+func read(path string) (record Record, found bool) {
+	data, _ := os.ReadFile(path)
+	found = json.Unmarshal(data, &record) == nil
+	return record, found
+}
+
 // Stop ends a sandbox with all that runs in it, and removes its record.
 func (r Record) Stop(ctx context.Context, dir home.Dir) error {
+	end := r.kill
+	if r.Container != nil {
+		end = r.Container.remove
+	}
+	if err := end(ctx); err != nil {
+		return fmt.Errorf("sandbox %s may not have stopped (if you know that it has, delete %s): %w", r.ID, r.path(dir), err)
+	}
+	// The gateway may have started it again already.
+	if now, found := read(r.path(dir)); found && now.StartedAt.Equal(r.StartedAt) {
+		if err := os.Remove(r.path(dir)); !errors.Is(err, os.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r Record) kill(ctx context.Context) error {
 	for _, signal := range []os.Signal{syscall.SIGTERM, os.Kill} {
 		// Found first, the handle can't come to mean another process.
 		if process, err := os.FindProcess(r.Pid); err == nil && r.Alive() {
@@ -112,14 +178,12 @@ func (r Record) Stop(ctx context.Context, dir home.Dir) error {
 		}
 	}
 	if r.Alive() {
-		return fmt.Errorf("sandbox %s (pid %d) did not stop", r.ID, r.Pid)
+		return fmt.Errorf("pid %d still runs", r.Pid)
 	}
-	// The gateway may have started it again already.
-	for _, now := range List(dir) {
-		if now.ID == r.ID && !now.Alive() {
-			if err := os.Remove(r.path(dir)); !errors.Is(err, os.ErrNotExist) {
-				return err
-			}
+	for _, cgroup := range r.Cgroups {
+		// A process that has just died can keep it busy for a moment.
+		for limit := time.Now().Add(stopPatience); errors.Is(syscall.Rmdir(cgroup), syscall.EBUSY) && time.Now().Before(limit); {
+			time.Sleep(5 * time.Millisecond)
 		}
 	}
 	return nil
@@ -127,9 +191,15 @@ func (r Record) Stop(ctx context.Context, dir home.Dir) error {
 
 // StopAll stops sandboxes side by side.
 func StopAll(ctx context.Context, dir home.Dir, records []Record) (err error) {
-	results := make(chan error)
+	// An engine's program is large.
+	results, turns := make(chan error), make(chan struct{}, 32)
 	for _, record := range records {
-		go func() { results <- record.Stop(ctx, dir) }()
+		go func() {
+			turns <- struct{}{}
+			err := record.Stop(ctx, dir)
+			<-turns
+			results <- err
+		}()
 	}
 	for range records {
 		err = errors.Join(err, <-results)

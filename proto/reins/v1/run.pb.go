@@ -93,6 +93,8 @@ const (
 	ExitReason_EXIT_REASON_LOST ExitReason = 5
 	// It was refused after waiting. Nothing ran.
 	ExitReason_EXIT_REASON_DENIED ExitReason = 6
+	// The kernel killed it, or its last program, because memory ran out.
+	ExitReason_EXIT_REASON_OOM ExitReason = 7
 )
 
 // Enum value maps for ExitReason.
@@ -105,6 +107,7 @@ var (
 		4: "EXIT_REASON_OVERALL_TIMEOUT",
 		5: "EXIT_REASON_LOST",
 		6: "EXIT_REASON_DENIED",
+		7: "EXIT_REASON_OOM",
 	}
 	ExitReason_value = map[string]int32{
 		"EXIT_REASON_UNSPECIFIED":     0,
@@ -114,6 +117,7 @@ var (
 		"EXIT_REASON_OVERALL_TIMEOUT": 4,
 		"EXIT_REASON_LOST":            5,
 		"EXIT_REASON_DENIED":          6,
+		"EXIT_REASON_OOM":             7,
 	}
 )
 
@@ -735,7 +739,7 @@ const file_reins_v1_run_proto_rawDesc = "" +
 	"\x12RUN_STATUS_RUNNING\x10\x01\x12\x18\n" +
 	"\x14RUN_STATUS_COMPLETED\x10\x02\x12\x15\n" +
 	"\x11RUN_STATUS_FAILED\x10\x03\x12\x1f\n" +
-	"\x1bRUN_STATUS_APPROVAL_PENDING\x10\x04*\xc5\x01\n" +
+	"\x1bRUN_STATUS_APPROVAL_PENDING\x10\x04*\xda\x01\n" +
 	"\n" +
 	"ExitReason\x12\x1b\n" +
 	"\x17EXIT_REASON_UNSPECIFIED\x10\x00\x12\x14\n" +
@@ -744,7 +748,8 @@ const file_reins_v1_run_proto_rawDesc = "" +
 	"\x19EXIT_REASON_MANUAL_CANCEL\x10\x03\x12\x1f\n" +
 	"\x1bEXIT_REASON_OVERALL_TIMEOUT\x10\x04\x12\x14\n" +
 	"\x10EXIT_REASON_LOST\x10\x05\x12\x16\n" +
-	"\x12EXIT_REASON_DENIED\x10\x06B7Z5github.com/reins/reins/proto/reins/v1;reinsv1b\x06proto3"
+	"\x12EXIT_REASON_DENIED\x10\x06\x12\x13\n" +
+	"\x0fEXIT_REASON_OOM\x10\aB7Z5github.com/reins/reins/proto/reins/v1;reinsv1b\x06proto3"
 
 var (
 	file_reins_v1_run_proto_rawDescOnce sync.Once

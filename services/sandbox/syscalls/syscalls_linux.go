@@ -1,10 +1,11 @@
-package sandboxes
+package syscalls
 
 import (
 	"encoding/binary"
 	"fmt"
 	"os"
 	"runtime"
+	"unsafe"
 
 	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
@@ -35,8 +36,30 @@ var architectures = map[string]struct {
 	"arm64": {audit: unix.AUDIT_ARCH_AARCH64},
 }
 
-// seccompFilter returns the program for bubblewrap to load.
-func seccompFilter() ([]byte, error) {
+// Filter returns the program for bubblewrap to load.
+func Filter() ([]byte, error) {
+	program, err := assemble()
+	if err != nil {
+		return nil, err
+	}
+	return binary.Append(nil, binary.NativeEndian, program)
+}
+
+// Load puts the filter on this process and all that it starts. It must have no_new_privs.
+func Load() error {
+	program, err := assemble()
+	if err != nil {
+		return err
+	}
+	header := unix.SockFprog{Len: uint16(len(program)), Filter: (*unix.SockFilter)(unsafe.Pointer(&program[0]))}
+	const everyThread = unix.SECCOMP_FILTER_FLAG_TSYNC | unix.SECCOMP_FILTER_FLAG_TSYNC_ESRCH
+	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, everyThread, uintptr(unsafe.Pointer(&header))); errno != 0 {
+		return errno
+	}
+	return nil
+}
+
+func assemble() ([]bpf.RawInstruction, error) {
 	architecture, known := architectures[runtime.GOARCH]
 	if !known {
 		return nil, fmt.Errorf("there is no system call filter for %s", runtime.GOARCH)
@@ -75,9 +98,5 @@ func seccompFilter() ([]byte, error) {
 	for _, mode := range append(modes, architecture.modes...) {
 		refuse(mode, bpf.JumpBitsSet, setID)
 	}
-	raw, err := bpf.Assemble(append(program, bpf.RetConstant{Val: unix.SECCOMP_RET_ALLOW}))
-	if err != nil {
-		return nil, err
-	}
-	return binary.Append(nil, binary.NativeEndian, raw)
+	return bpf.Assemble(append(program, bpf.RetConstant{Val: unix.SECCOMP_RET_ALLOW}))
 }

@@ -1,0 +1,77 @@
+package proctree
+
+import (
+	"bytes"
+	"os"
+	"path"
+	"strconv"
+	"sync"
+	"syscall"
+
+	"github.com/reins/reins/services/cgroups"
+)
+
+// victims makes commands the kernel's first choice when memory runs out. This
+// process takes their score while it forks, for them to inherit: set on the
+// child afterwards, it would miss what that had forked meanwhile.
+type victims struct {
+	mu      sync.Mutex
+	forking int
+	// score is nil where it can't be changed.
+	score *os.File
+	own   []byte
+}
+
+const victimScore = "1000"
+
+var commandVictims = sync.OnceValue(func() *victims {
+	const file = "/proc/self/oom_score_adj"
+	own, err := os.ReadFile(file)
+	v := &victims{own: own}
+	if err == nil {
+		v.score, _ = os.OpenFile(file, os.O_WRONLY, 0)
+	}
+	return v
+})
+
+// spawnVictim is spawn for a command.
+func spawnVictim(spec Spec, fds []uintptr, sys syscall.SysProcAttr) (int, error) {
+	v := commandVictims()
+	step := func(by, edge int, score []byte) {
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		if v.forking += by; v.forking == edge && v.score != nil {
+			_, _ = v.score.Write(score) // It is only a preference.
+		}
+	}
+	step(1, 1, []byte(victimScore))
+	defer step(-1, 0, v.own)
+	return spawn(spec, fds, sys)
+}
+
+// oomCounter is the narrowest count of kills that covers this process's commands, or nil.
+var oomCounter = sync.OnceValue(func() *os.File {
+	v1, _ := cgroups.Own(cgroups.Memory)
+	v2, _ := cgroups.Own(cgroups.Unified)
+	for _, place := range [][2]string{
+		{v1, "memory.oom_control"}, {v2, "memory.events"},
+		{path.Join(cgroups.Mount, cgroups.Memory), "memory.oom_control"}, {cgroups.Mount, "memory.events"}, {"/proc", "vmstat"},
+	} {
+		if place[0] == "" {
+			continue
+		} else if file, err := os.Open(path.Join(place[0], place[1])); err == nil {
+			return file
+		}
+	}
+	return nil
+})
+
+// oomKills counts the processes that the kernel has killed for memory.
+func oomKills() uint64 {
+	var buffer [8 << 10]byte
+	size, _ := oomCounter().ReadAt(buffer[:], 0)
+	_, rest, _ := bytes.Cut(buffer[:size], []byte("\noom_kill "))
+	digits, _, _ := bytes.Cut(rest, []byte("\n"))
+	count, _ := strconv.ParseUint(string(digits), 10, 64)
+	return count
+}
