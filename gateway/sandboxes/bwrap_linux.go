@@ -141,7 +141,7 @@ func (b bwrap) launch(j jail, p *process, started func(pid int) error) error {
 		return errors.Join(err, infoEnd.Close())
 	}
 	defer unblock.Close()
-	cmd := &exec.Cmd{Path: program, Dir: "/", Env: []string{}, ExtraFiles: []*os.File{infoEnd, blocked}, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
+	cmd := &exec.Cmd{Path: program, Dir: "/", Env: []string{"HOME=" + sandbox.UserHome}, ExtraFiles: []*os.File{infoEnd, blocked}, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
 	release := func() {
 		for _, file := range cmd.ExtraFiles {
 			_ = file.Close()

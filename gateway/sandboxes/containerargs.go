@@ -51,6 +51,7 @@ func (j jail) runArguments(engine, name string, user []string) []string {
 	}
 	add("name", name)
 	add("entrypoint", sandbox.Program)
+	add("env", "HOME="+sandbox.UserHome)
 	add("network", c.Network)
 	add("read-only", fmt.Sprint(!c.WritableRoot))
 	add("cap-drop", c.CapDrop...)

@@ -41,7 +41,7 @@ func adopted(t *testing.T, settings string, records ...sandbox.Record) (*Manager
 		must(t, record.Save(dir))
 	}
 	m := &Manager{Home: dir, Hosts: &hosts.Server{Log: hclog.NewNullLogger()}, Settings: func() *config.Config { return parsed }}
-	m.Hosts.SandboxAlive = m.Alive
+	m.Hosts.SandboxAlive, m.Hosts.Settings = m.Alive, m.Settings
 	m.Adopt()
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel() // No host will come, so none is to be watched for.

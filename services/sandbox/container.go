@@ -28,9 +28,11 @@ func FindEngine(name string) (Engine, error) {
 	if program == "" {
 		return Engine{}, fmt.Errorf("%s is in no system folder on the gateway's PATH: install it, or choose another sandbox.backend", name)
 	}
-	return Engine{Program: program, Address: variables(
-		"DOCKER_HOST=", "DOCKER_CONTEXT=", "DOCKER_CONFIG=", "DOCKER_TLS", "DOCKER_CERT_PATH=", "CONTAINER_", "CONTAINERS_", "XDG_RUNTIME_DIR=", "XDG_CONFIG_HOME=", "XDG_DATA_HOME=",
-	)}, nil
+	own := []string{"DOCKER_HOST=", "DOCKER_CONTEXT=", "DOCKER_CONFIG=", "DOCKER_TLS", "DOCKER_CERT_PATH="}
+	if name == "podman" {
+		own = []string{"CONTAINER_", "CONTAINERS_", "XDG_CONFIG_HOME=", "XDG_DATA_HOME="}
+	}
+	return Engine{Program: program, Address: variables(append(own, "XDG_RUNTIME_DIR=")...)}, nil
 }
 
 func variables(prefixes ...string) []string {
