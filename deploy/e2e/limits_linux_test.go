@@ -88,6 +88,7 @@ func TestGitWorksAndItsHooksAreReadOnly(t *testing.T) {
 	harness.Need(t, "git")
 	forBackends(t, "bwrap docker", func(w backendWorld) {
 		w.set("", "")
+		w.Up() // with the variables that name the engine
 		project, linked := filepath.Join(w.UserHome, "project"), filepath.Join(w.UserHome, "linked")
 		git := func(args ...string) string {
 			w.T.Helper()
