@@ -161,7 +161,7 @@ func TestAuditAndLogsHoldNoSecret(t *testing.T) {
 		w.Finish(asked.SessionID)
 	}
 	// The caller's shell has put a secret of its own into the command, and a rule then keeps it.
-	lending := w.Command("exec", "--", "basename", "lent-s3cr3t")
+	lending := w.Command("exec", "--", "basename", "name", "lent-s3cr3t")
 	lending.Env = append(slices.Clone(lending.Env), "GH_TOKEN=lent-s3cr3t")
 	w.Must(lending.Start())
 	w.Await("the request", func() bool { return len(pending(w)) > 0 })
