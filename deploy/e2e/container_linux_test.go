@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -118,7 +119,7 @@ func TestContainerHonoursItsKeys(t *testing.T) {
 		w.Must(os.Mkdir(tools, 0o755))
 		w.Must(os.WriteFile(filepath.Join(tools, "file"), []byte("bound\n"), 0o644))
 		w.set("", fmt.Sprintf(`containerPrefix: "mine-", user: "1234:1234", env: {API_TOKEN: "a b"}, setupCommand: ["cd /scratch", "echo $API_TOKEN >made"],
-			tmpfs: ["/tmp", "/run", "/scratch"], ulimits: {nofile: {soft: 777, hard: 777}}, extraHosts: ["db:192.0.2.1"], binds: [%q]`, tools+":/opt/tools:ro"))
+			tmpfs: ["/tmp", "/run", "/scratch"], ulimits: {nofile: {soft: 777, hard: 777}, nproc: 4096}, extraHosts: ["db:192.0.2.1"], binds: [%q]`, tools+":/opt/tools:ro"))
 		w.Exec("id -u; echo $API_TOKEN; cat /scratch/made /opt/tools/file; ulimit -Hn; grep -c 192.0.2.1 /etc/hosts; touch mine ~/mine").Exited(0, "1234\na b\na b\nbound\n777\n1\n")
 		if name := w.containers(); !strings.HasPrefix(name, "mine-") {
 			w.T.Errorf("the container is %q", name)
@@ -219,4 +220,13 @@ func TestIdleSandboxIsPrunedAndKeepsItsFiles(t *testing.T) {
 func inSession(w *harness.World, session, command string) harness.Reply {
 	w.T.Helper()
 	return w.Send(w.Token("main"), args{"tool": "exec", "sessionKey": session, "args": args{"command": command, "yieldMs": 120000}})
+}
+
+func TestAllowHostsWorksInAContainer(t *testing.T) {
+	w := newBackendWorld(t, "docker")
+	server := greeter(t, httptest.NewServer)
+	get := fmt.Sprintf(`exec 3<>/dev/tcp/%s; printf 'GET %s/ HTTP/1.0\r\n\r\n' >&3; tail -n 1 <&3`, strings.Replace(sandbox.ProxyAddress, ":", "/", 1), server.URL)
+	w.set(allowing(server), fmt.Sprintf("setupCommand: %q", "bash get >early"))
+	w.Write("get", get)
+	w.Exec("bash get; cat early").Exited(0, "hellohello")
 }
