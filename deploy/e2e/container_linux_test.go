@@ -16,7 +16,7 @@ import (
 	"github.com/reins/reins/services/sandbox"
 )
 
-var imagePrograms = strings.Fields(`bash sh cat chmod cp cut dd env git grep head id ln ls mkdir mv od perl printf rm sed seq setsid sleep stty tail tee touch tr true uname unshare wc yes`)
+var imagePrograms = strings.Fields(`bash busybox sh cat chmod cp curl cut dd env git grep head id ln ls mkdir mv od perl printf rm sed seq setsid sleep stty tail tee touch tr true uname unshare wc yes`)
 
 // backendWorld has sandboxes of one backend.
 type backendWorld struct {

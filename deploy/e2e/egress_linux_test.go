@@ -42,11 +42,14 @@ func greeter(t *testing.T, start func(http.Handler) *httptest.Server) *httptest.
 }
 
 func TestAllowHostsOpensOnlyWhatIsListed(t *testing.T) {
-	w := jailWorld(t)
-	plain, secure, unlisted := greeter(t, httptest.NewServer), greeter(t, httptest.NewTLSServer), greeter(t, httptest.NewTLSServer)
+	forBackends(t, "bwrap docker podman", opensOnlyWhatIsListed)
+}
+
+func opensOnlyWhatIsListed(w backendWorld) {
+	plain, secure, unlisted := greeter(w.T, httptest.NewServer), greeter(w.T, httptest.NewTLSServer), greeter(w.T, httptest.NewTLSServer)
 	const countVariables = "env | grep -ci _proxy="
 	w.Exec(countVariables).Exited(1, "0\n")
-	w.Config(sandboxConfig(allowing(plain, secure), ""))
+	w.set(allowing(plain, secure), "")
 	w.Write("ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw})))
 	w.Exec(countVariables).Exited(0, "6\n")
 	w.Exec(fetch+plain.URL).Exited(0, "hello")
@@ -61,7 +64,7 @@ func TestAllowHostsOpensOnlyWhatIsListed(t *testing.T) {
 	last.Check(len(last.Warnings) == 0, "no warning")
 
 	// The list changes under a running sandbox, whose proxy outlasts the gateway.
-	w.Config(sandboxConfig(allowing(unlisted), ""))
+	w.set(allowing(unlisted), "")
 	w.Signal(w.State().Gateway.Pid, os.Kill)
 	w.Await("the gateway to end", func() bool { return w.State().Gateway.Pid == 0 })
 	w.Up()
@@ -71,10 +74,7 @@ func TestAllowHostsOpensOnlyWhatIsListed(t *testing.T) {
 	project := filepath.Join(w.UserHome, "project")
 	w.Must(os.Mkdir(project, 0o755))
 	w.Prepare = func(cmd *exec.Cmd) { cmd.Dir = project }
-	refusedCLI(w, fmt.Sprintf("add %q", secure.Listener.Addr()), "exec", "--sandbox", "--", fetch+secure.URL)
-
-	w.Config(sandboxConfig(`allowHosts: ["https://example.com"]`, ""))
-	refusedCLI(w, `sandbox.allowHosts" has a bad entry`, "sandbox", "explain")
+	refusedCLI(w.World, fmt.Sprintf("add %q", secure.Listener.Addr()), "exec", "--sandbox", "--", fetch+secure.URL)
 }
 
 func TestAFloodThroughTheProxyIsKilled(t *testing.T) {
@@ -108,8 +108,11 @@ func logIn(w *harness.World, flags ...string) *harness.World {
 }
 
 func TestForwardOpensAServerInside(t *testing.T) {
+	forBackends(t, "bwrap docker podman", func(w backendWorld) { forwards(w.T, w.World) })
+}
+
+func forwards(t *testing.T, w *harness.World) {
 	harness.Need(t, "busybox")
-	w := jailWorld(t)
 	refusedCLI(w, "no sandbox runs", "sandbox", "forward", "0:8000")
 	page := strings.Repeat(rand.Text(), 100_000)
 	w.Write("page", page)
@@ -203,6 +206,14 @@ func TestExplainAgreesWithExec(t *testing.T) {
 			t.Errorf("want %q in %s", want, text)
 		}
 	}
+
+	w.Config(sandboxConfig(`limits: {memory: "1g"}, docker: {pidsLimit: 99}`, ""))
+	text = strings.Join(strings.Fields(w.CLI("sandbox", "explain")), " ")
+	if !strings.Contains(text, "sandbox.limits.memory 1024 MiB") || !strings.Contains(text, "sandbox.docker.pidsLimit 99") {
+		t.Errorf("got %s", text)
+	}
+	w.Config(sandboxConfig(`allowHosts: ["https://example.com"]`, ""))
+	refusedCLI(w, `sandbox.allowHosts" has a bad entry`, "sandbox", "explain")
 }
 
 func TestCertificatesAndLoginsCanRequireASandbox(t *testing.T) {
@@ -245,16 +256,20 @@ func TestSandboxFlagTranslatesPatchesAndNamesBinds(t *testing.T) {
 		t.Errorf("got %s", text)
 	}
 
+	// From a subfolder, the sandbox has the whole checkout.
+	for _, dir := range []string{".git", "src"} {
+		w.Must(os.Mkdir(filepath.Join(project, dir), 0o755))
+	}
 	gateway := w.GRPC()
 	apply := func(lines ...string) error {
 		_, err := gateway.Exec.ApplyPatch(t.Context(), &pb.ApplyPatchRequest{
 			Input:    strings.Join(slices.Concat([]string{"*** Begin Patch"}, lines, []string{"*** End Patch"}), "\n"),
-			Envelope: &pb.Envelope{Launch: &pb.Launch{Sandbox: true, Dir: []byte(project)}},
+			Envelope: &pb.Envelope{Launch: &pb.Launch{Sandbox: true, Dir: []byte(project + "/src")}},
 		})
 		return err
 	}
-	w.Must(apply("*** Add File: "+project+"/a", "+"+project+"/a"))
-	w.Must(apply("*** Update File: "+project+"/a", "*** Move to: "+project+"/src/b", "@@", " "+project+"/a", "+more"))
+	w.Must(apply("*** Add File: "+project+"/src/a", "+"+project+"/a"))
+	w.Must(apply("*** Update File: "+project+"/src/a", "*** Move to: "+project+"/src/b", "@@", " "+project+"/a", "+more"))
 	if got, _ := os.ReadFile(filepath.Join(project, "src", "b")); string(got) != project+"/a\nmore\n" {
 		t.Errorf("got %q", got)
 	}

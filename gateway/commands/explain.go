@@ -65,7 +65,7 @@ func (s *Service) Explain(ctx context.Context, request *pb.ExplainRequest) (*pb.
 	return response, nil
 }
 
-func (c call) keyOf(setting string) string { return c.settings.KeyOf(c.AgentID, setting) }
+func (c call) keyOf(spellings ...string) string { return c.settings.KeyOf(c.AgentID, spellings...) }
 
 func (c call) whyRouted(asked routing.Request, route routing.Route) string {
 	mode := fmt.Sprintf("%s is %q", c.keyOf("sandbox.mode"), c.agent.SandboxMode)
@@ -86,8 +86,8 @@ func (c call) whyRouted(asked routing.Request, route routing.Route) string {
 
 // sandboxSettings has one for each item of a list.
 func (c call) sandboxSettings(box sandboxes.Description, launched bool) (settings []*pb.ExplainResponse_Setting) {
-	add := func(name, value, setting string) {
-		settings = append(settings, &pb.ExplainResponse_Setting{Name: name, Value: rpc.Text(cmp.Or(value, "none")), Key: c.keyOf(setting)})
+	add := func(name, value string, spellings ...string) {
+		settings = append(settings, &pb.ExplainResponse_Setting{Name: name, Value: rpc.Text(cmp.Or(value, "none")), Key: c.keyOf(spellings...)})
 	}
 	add("mode", string(c.agent.SandboxMode), "sandbox.mode")
 	if add("backend", box.Backend, "sandbox.backend"); box.Image != "" {
@@ -101,12 +101,14 @@ func (c call) sandboxSettings(box sandboxes.Description, launched bool) (setting
 	for _, entry := range box.AllowHosts {
 		add("network", entry, "sandbox.allowHosts")
 	}
-	if len(box.AllowHosts) == 0 {
+	if network := c.agent.Sandbox.Container.Network; box.Image != "" && network != config.NoNetwork {
+		add("network", "all that the engine's network "+network+" reaches", "sandbox.docker.network")
+	} else if len(box.AllowHosts) == 0 {
 		add("network", "", "sandbox.allowHosts")
 	}
-	add("memory limit", limitText(float64(box.Limits.MemoryBytes)/(1<<20), " MiB"), "sandbox.docker.memory")
-	add("process limit", limitText(float64(box.Limits.Processes), ""), "sandbox.docker.pidsLimit")
-	add("CPU limit", limitText(box.Limits.CPUs, ""), "sandbox.docker.cpus")
+	add("memory limit", limitText(float64(box.Limits.MemoryBytes)/(1<<20), " MiB"), "sandbox.limits.memory", "sandbox.docker.memory")
+	add("process limit", limitText(float64(box.Limits.Processes), ""), "sandbox.limits.processes", "sandbox.docker.pidsLimit")
+	add("CPU limit", limitText(box.Limits.CPUs, ""), "sandbox.limits.cpus", "sandbox.docker.cpus")
 	seen := filepath.SplitList(environ.Lookup(box.Env, "PATH"))
 	for _, entry := range filepath.SplitList(os.Getenv("PATH")) {
 		// A container has its image's programs, and none of these.
@@ -127,12 +129,15 @@ func limitText(limit float64, unit string) string {
 
 func (c call) mounts(box sandboxes.Description, launched bool) (mounts []*pb.ExplainResponse_Mount) {
 	for _, mount := range box.Mounts {
-		key := c.keyOf("sandbox.scope")
+		// The parts of a repository come with the mount that holds it.
+		var key string
 		switch {
 		case slices.Contains(c.agent.Sandbox.Binds, mount):
-			key = c.keyOf("sandbox.binds")
+			key = c.keyOf("sandbox.binds", "sandbox.docker.binds")
 		case launched:
 			key = "--sandbox"
+		case mount.Target == sandbox.UserHome:
+			key = c.keyOf("sandbox.scope")
 		case mount.Source == c.agent.Workspace:
 			key = c.keyOf("workspace")
 		case mount.Target == sandbox.Workspace:

@@ -64,17 +64,13 @@ func (s *Service) draftSandboxed(start *pb.Start, request sandboxes.Request) (er
 			start.Workdir = inside(start.Workdir)
 		}
 		if start.Patch != nil {
-			start.Patch.WorkspaceAlias = rpc.Text(request.LaunchDir)
+			start.Patch.WorkspaceAlias = rpc.Text(root)
 		}
 		// So that commits have their author, although the user's git settings are out of sight.
 		start.Launch = &pb.Launch{Dir: []byte(inside(request.LaunchDir)), Env: slices.DeleteFunc(slices.Clone(lent), func(pair []byte) bool {
 			return !bytes.HasPrefix(pair, []byte("GIT_AUTHOR_")) && !bytes.HasPrefix(pair, []byte("GIT_COMMITTER_"))
 		})}
-		env := s.Sandboxes.Environment(request)
-		if len(request.Agent.Sandbox.AllowHosts) > 0 {
-			env = append(env, sandbox.ProxyEnvironment()...)
-		}
-		for _, pair := range env {
+		for _, pair := range s.Sandboxes.Environment(request) {
 			start.Launch.Env = append(start.Launch.Env, []byte(pair))
 		}
 	}

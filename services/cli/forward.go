@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,7 +26,7 @@ import (
 func forwardCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "forward [ID] [LOCAL:]PORT", Short: "Open a server that runs in a sandbox on this machine's loopback, until interrupted", Args: cobra.RangeArgs(1, 2),
-		Long:    "Without an id it takes the only sandbox, or the only one whose workspace is this directory. A LOCAL of 0 picks a free port.",
+		Long:    "Without an id it takes the only sandbox, or the only one whose workspace holds this directory. A LOCAL of 0 picks a free port.",
 		Example: "  reins sandbox forward 3000\n  reins sandbox forward 5f3a9c01d2e4b677 8080:80",
 		RunE: new(caller).connected(func(ctx context.Context, gateway *client.Client, args []string) error {
 			local, port, err := parsePorts(args[len(args)-1])
@@ -70,7 +71,11 @@ func chooseSandbox(ctx context.Context, gateway *client.Client, named []string) 
 	}
 	all, here := response.Sandboxes, realWorkdir()
 	chosen := slices.DeleteFunc(slices.Clone(all), func(box *pb.Sandbox) bool {
-		return len(named) > 0 && box.Id != named[0] || len(named) == 0 && len(all) > 1 && box.Workspace != here
+		if len(named) > 0 {
+			return box.Id != named[0]
+		}
+		below, err := filepath.Rel(box.Workspace, here)
+		return len(all) > 1 && (err != nil || !filepath.IsLocal(below))
 	})
 	switch {
 	case len(chosen) == 1:

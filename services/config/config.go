@@ -30,7 +30,9 @@ type Config struct {
 
 	agents   map[string]*Agent // by lower-case id
 	unlisted *Agent
-	entries  map[string]layer
+	// global and entries are the layers as written, for KeyOf.
+	global  layer
+	entries map[string]layer
 }
 
 // Approver is the approver's section.
@@ -102,7 +104,7 @@ func (r *resolver) config(doc *document) *Config {
 	}
 	shared, host := r.sharedConditions(doc), r.hostPolicy(doc, c.Limits)
 	c.unlisted = r.agent(shared, host, global)
-	c.entries = r.entries(&doc.Agents)
+	c.global, c.entries = global, r.entries(&doc.Agents)
 	for id, own := range c.entries {
 		c.agents[id] = r.agent(shared, host, global, own)
 	}

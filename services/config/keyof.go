@@ -6,18 +6,25 @@ import (
 	"strings"
 )
 
-// KeyOf returns the whole key that gives an agent a setting, such as "sandbox.mode" or "tools.exec.host":
-// the one in its own entry if that has it, and otherwise the global one, set or not.
-func (c *Config) KeyOf(agentID, setting string) string {
-	own, listed := c.entries[strings.ToLower(agentID)]
-	rest, ofTools := strings.CutPrefix(setting, "tools.")
-	switch {
-	case listed && ofTools && isSet(reflect.ValueOf(own.tools), rest), listed && !ofTools && isSet(reflect.ValueOf(own.placement), rest):
-		return own.placementKey + "." + setting
-	case ofTools:
-		return setting
+// KeyOf returns the whole key that gives an agent a setting, such as "sandbox.mode" or "tools.exec.host".
+// Of a setting that no layer has under any spelling, that is the global key with the first one.
+func (c *Config) KeyOf(agentID string, spellings ...string) string {
+	for _, l := range []layer{c.entries[strings.ToLower(agentID)], c.global} {
+		for _, spelling := range spellings {
+			if key, set := l.keyOf(spelling); set {
+				return key
+			}
+		}
 	}
-	return "agents.defaults." + setting
+	key, _ := c.global.keyOf(spellings[0])
+	return key
+}
+
+func (l layer) keyOf(setting string) (key string, set bool) {
+	if rest, ofTools := strings.CutPrefix(setting, "tools."); ofTools {
+		return l.toolsKey + "." + rest, isSet(reflect.ValueOf(l.tools), rest)
+	}
+	return l.placementKey + "." + setting, isSet(reflect.ValueOf(l.placement), setting)
 }
 
 func isSet(section reflect.Value, path string) bool {
