@@ -6,14 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"path/filepath"
 	"sync"
 
 	"github.com/reins/reins/approver/console"
 	"github.com/reins/reins/approver/queue"
 	"github.com/reins/reins/approver/reviewer"
 	"github.com/reins/reins/approver/roster"
-	"github.com/reins/reins/approver/schema"
 	"github.com/reins/reins/approver/signin"
 	"github.com/reins/reins/approver/trail"
 	pb "github.com/reins/reins/proto/reins/v1"
@@ -56,11 +54,13 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	if err != nil {
 		return err
 	}
-	db, err := store.OpenErasing(ctx, filepath.Join(dir.Data(), "approver.db"), schema.Migrations)
-	if err != nil {
+	db, err := openActive(ctx, instance, settings())
+	if db == nil {
 		return err
 	}
 	defer db.Close()
+	ctx, stopServing := db.Serving(ctx)
+	defer stopServing()
 	gateway, err := rpc.Dial(daemon.Gateway.Address(dir), identity.LocalFiles(dir.Identity(), identity.Approver).ClientTLS(identity.Gateway), rpc.WithPings())
 	if err != nil {
 		return err
@@ -120,5 +120,8 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	_ = web.Close()
 	server.Stop()
 	workers.Wait()
+	if errors.Is(context.Cause(ctx), store.ErrFenced) {
+		return store.ErrFenced
+	}
 	return err
 }

@@ -28,6 +28,7 @@ import (
 	"github.com/reins/reins/gateway/members"
 	"github.com/reins/reins/gateway/people"
 	"github.com/reins/reins/gateway/registry"
+	"github.com/reins/reins/gateway/replicas"
 	"github.com/reins/reins/gateway/sandboxadmin"
 	"github.com/reins/reins/gateway/sandboxes"
 	"github.com/reins/reins/gateway/schema"
@@ -66,7 +67,11 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	if err != nil {
 		return err
 	}
-	db, err := store.Open(ctx, filepath.Join(dir.Data(), "gateway.db"), schema.Migrations)
+	siblings, address, err := listenForReplicas(ctx)
+	if err != nil {
+		return err
+	}
+	db, err := database(instance).Open(ctx, address, settings().Gateway.ReplicaSilence)
 	if err != nil {
 		return err
 	}
@@ -91,22 +96,28 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	}
 	defer approver.Close()
 
-	ctx, shutDown := context.WithCancel(ctx)
+	asked := ctx
+	ctx, shutDown := db.Serving(context.WithoutCancel(ctx))
 	defer shutDown()
 	local := &hosts.Host{
 		ID: identity.ID{Role: identity.Node, Name: identity.Local}, Name: "the gateway host", Remedy: "see `reins status`, and start it with `reins up`",
 		Alive: func() bool { return daemon.Host.Running(dir) },
 	}
 	links := &hosts.Server{Local: local, Members: joined, Settings: settings, Log: log}
+	var router *replicas.Router
+	if siblings != nil {
+		links.Replica = db.Replica()
+		router = replicas.NewRouter(links.Replica, identity.LocalFiles(dir.Identity(), identity.Gateway).ClientTLS(identity.Gateway))
+	}
 	approverKey := func() (ed25519.PublicKey, error) { return ticket.PublicKey(dir.Approver()) }
 	jails := &sandboxes.Manager{Home: dir, Authority: authority, ApproverKey: approverKey, Hosts: links, Settings: settings}
 	jails.Adopt()
 	links.SandboxAlive = jails.Alive
 	rules := config.OpenApprovalsText(string(dir))
 	defer rules.Follow()()
-	core := &commands.Service{Settings: file, Hosts: links, Sandboxes: jails, Approvals: rules, Conversations: placed, Audit: trail, HashKey: hashKey}
+	core := &commands.Service{Settings: file, Hosts: links, Sandboxes: jails, Approvals: rules, Conversations: placed, Audit: trail, HashKey: hashKey, Replicas: router}
 	broker := approvals.New(approver, core.Permit, log)
-	runs, err := registry.Open(ctx, db, links.Find, broker, trail, log)
+	runs, err := registry.Open(ctx, db, links.Replica, links.Find, broker, trail, log)
 	if err != nil {
 		return err
 	}
@@ -116,17 +127,23 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	trail.BeforeReading(runs.AuditStarts, policies.Look, audit.FromApprover(approver))
 	links.Start(ctx, policies)
 	core.Registry = runs
+	joined.OnRevoke(core.Dismiss)
 	toolbox := &tools.Service{Commands: core, Settings: settings}
 
 	persons := &people.Service{DB: db, Authority: authority, Members: joined, Roster: pb.NewRosterServiceClient(approver), Settings: settings}
-	server := rpc.NewServer(credentials, persons.Admit, log, trail.Interceptors()...)
+	doors := &doors{typed: rpc.NewForwardingServer(credentials, persons.Admit, log, trail.Interceptors(), router.Forwarding()), siblings: siblings, quiesce: runs.Quiesce, drain: links.Drain}
+	server := registrars{doors.typed}
+	if siblings != nil {
+		siblings.typed = rpc.NewReplicaServer(credentials, log)
+		pb.RegisterReplicaServiceServer(siblings.typed, replicaService{router, core})
+		server = append(server, siblings.typed)
+	}
 	pb.RegisterPeopleServiceServer(server, persons)
 	pb.RegisterExecServiceServer(server, core)
 	pb.RegisterProcessServiceServer(server, core)
 	pb.RegisterToolServiceServer(server, toolbox)
 	pb.RegisterHistoryServiceServer(server, commands.History{Commands: core})
 	pb.RegisterAuditServiceServer(server, trail)
-	doors := &doors{typed: server, drain: links.Drain}
 	pb.RegisterAdminServiceServer(server, persons.Bound(&admin.Service{
 		Commands: core, Tokens: bearers, Authority: authority, Listening: func() *net.TCPAddr { return doors.listening },
 		ApproverKey: approverKey, Policies: policies,
@@ -139,7 +156,7 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	network := &egress.Service{Sandboxes: jails, Log: log}
 	pb.RegisterSandboxLinkServiceServer(doors.inward, network)
 	pb.RegisterSandboxServiceServer(server, &sandboxadmin.Service{Commands: core, Network: network})
-	doors.web = (&httpdoor.Door{Tools: toolbox, Commands: core, Tokens: bearers, Settings: settings, Log: log}).NewServer()
+	doors.web = (&httpdoor.Door{Tools: toolbox, Commands: core, Tokens: bearers, Settings: settings, Replicas: router, Log: log}).NewServer()
 
 	var chores sync.WaitGroup
 	defer chores.Wait()
@@ -147,7 +164,21 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	chores.Go(func() { policies.Run(ctx) })
 	chores.Go(func() { broker.Tidy(ctx, runs) })
 	chores.Go(func() { maintain(ctx, runs, placed, jails, authority, settings, log) })
-	return doors.serve(ctx, shutDown, instance, settings().Gateway)
+	if siblings != nil {
+		siblings.serveWeb(credentials, doors.web)
+		chores.Go(func() { router.Run(ctx) })
+		chores.Go(func() { links.Tend(ctx, runs.Survey) })
+	}
+	return doors.serve(ctx, asked.Done(), shutDown, instance, settings().Gateway)
+}
+
+func database(instance *daemon.Instance) store.Service {
+	return store.Service{Name: "gateway", Home: instance.Home, Migrations: schema.Migrations, Log: instance.Log}
+}
+
+// MoveDatabase moves the gateway's state from SQLite to PostgreSQL.
+func MoveDatabase(ctx context.Context, instance *daemon.Instance) error {
+	return database(instance).Move(ctx)
 }
 
 // maintain expires old runs and renews certificates until ctx ends.

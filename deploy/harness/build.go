@@ -2,18 +2,26 @@
 package harness
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"runtime/debug"
 	"slices"
 	"testing"
+
+	"github.com/reins/reins/services/store/testdb"
 )
 
 const module = "github.com/reins/reins"
 
 // bin holds the programs that Main built.
 var bin string
+
+var (
+	onPostgres = flag.Bool("postgres", false, "keep each stack's state in PostgreSQL")
+	postgres   *testdb.Server
+)
 
 // Main builds the programs, with the race detector if the tests have it, and runs the tests.
 func Main(m *testing.M) int {
@@ -35,6 +43,13 @@ func Main(m *testing.M) int {
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "building the programs:", err)
 		return 1
+	}
+	if flag.Parse(); *onPostgres {
+		if postgres, err = testdb.NewServer("fsync=off"); err != nil {
+			fmt.Fprintln(os.Stderr, "starting PostgreSQL:", err)
+			return 1
+		}
+		defer postgres.Close()
 	}
 	return m.Run()
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/reins/reins/deploy/stack"
 	"github.com/reins/reins/services/client"
+	"github.com/reins/reins/services/home"
 )
 
 // patience is how long a test waits for what should happen. It is no measure of speed.
@@ -47,6 +48,13 @@ func New(t *testing.T) *World {
 		t.Fatal(err)
 	}
 	s.Env = append(s.Env, "GORACE=atexit_sleep_ms=0")
+	if postgres != nil {
+		url, err := postgres.NewDatabase()
+		if err != nil {
+			t.Fatal(err)
+		}
+		s.Env = append(s.Env, home.DatabaseVariable+"="+url)
+	}
 	t.Cleanup(func() {
 		if _, err := s.Reins("down"); err != nil {
 			t.Error(err)

@@ -105,15 +105,6 @@ func (s *Service) ChangeMember(ctx context.Context, request *pb.ChangeMemberRequ
 		}
 		return nil
 	})
-	if err == nil && request.Revoke && member.Role == string(identity.Node) {
-		hosts.Revoked(member.Id)
-	} else if err == nil && request.Revoke {
-		for _, run := range s.Commands.Registry.Live() {
-			if run.Record().LoginId == member.Id {
-				run.Stop(&pb.Stop{})
-			}
-		}
-	}
 	return &pb.ChangeMemberResponse{Member: member}, err
 }
 
@@ -141,7 +132,7 @@ func (s *Service) HostPolicy(ctx context.Context, request *pb.HostPolicyRequest)
 	call := func() { reply, err = host.Call(ctx, &pb.Call{Operation: &pb.Call_Policy{Policy: edit}}) }
 	if edit.Change == nil {
 		call()
-	} else {
+	} else if err = host.Here(); err == nil {
 		s.Policies.Edit(ctx, host, call)
 	}
 	return &pb.HostPolicyResponse{Policy: reply.GetPolicy()}, err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/reins/reins/gateway/audit"
 	"github.com/reins/reins/gateway/conversations"
+	"github.com/reins/reins/gateway/hosts"
 	"github.com/reins/reins/gateway/registry"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/auditentry"
@@ -65,6 +66,10 @@ func attribute(draft *registry.Draft, c call, request *pb.ExecRequest, command [
 
 // refused notes a call that got no run, and returns why.
 func (s *Service) refused(ctx context.Context, request *pb.ExecRequest, why error) error {
+	if hosts.IsElsewhere(why) || rpc.IsDisconnect(why) {
+		// It is yet to be judged.
+		return why
+	}
 	caller := identity.CallerFrom(ctx)
 	command := cmp.Or(request.Command, string(request.CommandBytes), shellquote.Join(request.Argv))
 	if request.Transfer != nil {

@@ -169,12 +169,6 @@ func (h History) StopAgent(ctx context.Context, request *pb.StopAgentRequest) (*
 	if err != nil {
 		return nil, rpc.Invalid("agent: %v", err)
 	}
-	runs := slices.DeleteFunc(h.Commands.Registry.Live(), func(run *registry.Run) bool {
-		record := run.Record()
-		return record.AgentId != agent || record.Outcome != nil
-	})
-	if h.Commands.stop(ctx, &pb.Stop{}, "stop all of the agent", runs...); !awaitEnd(ctx, stopPatience, runs...) {
-		err = notYetStopped(runs[max(0, slices.IndexFunc(runs, func(run *registry.Run) bool { return run.Record().Outcome == nil }))])
-	}
-	return &pb.StopAgentResponse{Stopped: int32(len(runs))}, err
+	stopped, err := h.Commands.stopWhere(ctx, agent, "stop all of the agent", func(*pb.RunRecord) bool { return true })
+	return &pb.StopAgentResponse{Stopped: int32(stopped)}, err
 }

@@ -28,6 +28,10 @@ func (s *Service) place(ctx context.Context, c call, key conversations.Key, rout
 	host := s.Hosts.Local
 	var member *pb.Member
 	switch route.Host {
+	case config.HostGateway:
+		if s.Replicas != nil {
+			return nil, nil, errNoGatewayHost
+		}
 	case config.HostSandbox:
 		link, err := s.Sandboxes.Link(ctx, sandboxRequest(c, key, launch))
 		return link, nil, err

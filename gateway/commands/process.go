@@ -8,6 +8,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/reins/reins/gateway/registry"
 	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/signals"
 )
@@ -87,29 +89,17 @@ func (s *Service) List(ctx context.Context, _ *pb.ListRequest) (*pb.ListResponse
 	defer cancel()
 	var probes errgroup.Group
 	probes.SetLimit(maxProbes)
-	response := &pb.ListResponse{}
-	for _, record := range records {
-		if !c.owns(record) {
-			continue
-		}
-		session := describe(record)
-		response.Sessions = append(response.Sessions, session)
-		if record.Outcome == nil && (record.OpenStdin || record.Pty) {
+	records = slices.DeleteFunc(records, func(record *pb.RunRecord) bool { return !c.owns(record) })
+	sessions := make([]*pb.Run, len(records))
+	for i, record := range records {
+		if sessions[i] = describe(record); record.Outcome == nil && (record.OpenStdin || record.Pty || s.Replicas != nil) {
 			probes.Go(func() error {
-				s.probe(ctx, session)
+				sessions[i] = cmp.Or(s.refresh(ctx, record.Id), sessions[i])
 				return nil
 			})
 		}
 	}
-	return response, probes.Wait()
-}
-
-// probe fills in whether a session waits for input, if its host answers.
-func (s *Service) probe(ctx context.Context, session *pb.Run) {
-	if run, _ := s.Registry.Find(ctx, session.RunId); run != nil && run.Host.Link() != nil {
-		excerpt, _, _ := run.Read(ctx, &pb.OutputQuery{ProbeInput: true}, nil)
-		session.WaitingForInput, session.TotalBytes = excerpt.GetWaitingForInput(), excerpt.GetTotalBytes()
-	}
+	return &pb.ListResponse{Sessions: sessions}, probes.Wait()
 }
 
 // Write queues bytes for a session's stdin.
@@ -233,18 +223,25 @@ func (s *Service) Remove(ctx context.Context, request *pb.RemoveRequest) (*pb.Re
 // StopConversation ends a conversation's foreground and yielded commands and its pending approvals. It
 // returns how many there were, and how many background ones it left running.
 func (s *Service) StopConversation(ctx context.Context, agentID, sessionKey string) (stopped, spared int, err error) {
-	var runs []*registry.Run
-	for _, run := range s.Registry.Live() {
-		switch record := run.Record(); {
-		case record.AgentId != agentID || record.SessionKey != sessionKey || record.Outcome != nil:
-		case record.Background && (record.Approval == nil || record.Approval.Resolution != nil):
+	stopped, err = s.stopWhere(ctx, agentID, "/stop", func(record *pb.RunRecord) bool {
+		apart := record.Background && (record.Approval == nil || record.Approval.Resolution != nil)
+		if record.SessionKey == sessionKey && apart {
 			spared++
-		default:
-			runs = append(runs, run)
+		}
+		return record.SessionKey == sessionKey && !apart
+	})
+	return stopped, spared, err
+}
+
+// Dismiss gives up the runs of a node that has been revoked, or stops those of a login.
+func (s *Service) Dismiss(member *pb.Member) {
+	if member.Role == string(identity.Node) {
+		s.Hosts.Revoked(member.Id)
+		return
+	}
+	for _, run := range s.Registry.Live() {
+		if run.Record().LoginId == member.Id {
+			run.Stop(&pb.Stop{})
 		}
 	}
-	if s.stop(ctx, &pb.Stop{}, "/stop", runs...); !awaitEnd(ctx, stopPatience, runs...) {
-		err = notYetStopped(runs[0])
-	}
-	return len(runs), spared, err
 }

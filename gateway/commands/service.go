@@ -11,6 +11,7 @@ import (
 	"github.com/reins/reins/gateway/conversations"
 	"github.com/reins/reins/gateway/hosts"
 	"github.com/reins/reins/gateway/registry"
+	"github.com/reins/reins/gateway/replicas"
 	"github.com/reins/reins/gateway/sandboxes"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/config"
@@ -38,6 +39,8 @@ type Service struct {
 	Approvals     *config.File[[]byte]
 	Conversations *conversations.Settings
 	Audit         *audit.Log
+	// Replicas is nil for a gateway that has none.
+	Replicas *replicas.Router
 	// HashKey keys the hashes of requests, from which env values and input can't be guessed without it.
 	HashKey []byte
 }

@@ -2,8 +2,10 @@
 package conversations
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"strings"
 	"sync"
 	"time"
 
@@ -13,7 +15,10 @@ import (
 	"github.com/reins/reins/services/store"
 )
 
-const pinLifetime = 31 * 24 * time.Hour
+const (
+	topic       = "conversations"
+	pinLifetime = 31 * 24 * time.Hour
+)
 
 // Key names a conversation.
 type Key struct{ AgentID, SessionKey string }
@@ -25,18 +30,38 @@ type Settings struct {
 	all map[Key]*pb.Conversation
 }
 
-// Open loads the settings.
+// Open loads the settings, and keeps them current.
 func Open(ctx context.Context, db *store.DB) (*Settings, error) {
-	s := &Settings{db: db, all: map[Key]*pb.Conversation{}}
-	_, err := store.Query(ctx, db, store.SQL(`SELECT agent_id, session_key, settings FROM conversations`), func(rows *sql.Rows) (key Key, err error) {
+	s := &Settings{db: db}
+	return s, db.Follow(ctx, topic, s.load)
+}
+
+func (s *Settings) load(ctx context.Context, changed string) error {
+	const selectAll = `SELECT agent_id, session_key, settings FROM conversations`
+	var only Key
+	query, found := store.SQL(selectAll), map[Key]*pb.Conversation{}
+	if only.AgentID, only.SessionKey, _ = strings.Cut(changed, " "); changed != "" {
+		query = store.SQL(selectAll+` WHERE agent_id = $1 AND session_key = $2`, only.AgentID, only.SessionKey)
+	}
+	_, err := store.Query(ctx, s.db, query, func(rows *sql.Rows) (key Key, err error) {
 		var data []byte
 		if err := rows.Scan(&key.AgentID, &key.SessionKey, &data); err != nil {
 			return key, err
 		}
-		s.all[key] = &pb.Conversation{}
-		return key, proto.Unmarshal(data, s.all[key])
+		found[key] = &pb.Conversation{}
+		return key, proto.Unmarshal(data, found[key])
 	})
-	return s, err
+	if err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if changed == "" {
+		s.all = found
+	} else if s.all[only] = found[only]; found[only] == nil {
+		delete(s.all, only)
+	}
+	return nil
 }
 
 // Get returns a conversation's settings, which must not be changed, or nil.
@@ -48,27 +73,19 @@ func (s *Settings) Get(key Key) *pb.Conversation {
 
 // Change stores what change makes of a conversation's settings, and the other statements, unless it fails.
 func (s *Settings) Change(key Key, change func(*pb.Conversation) error, with ...store.Statement) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	changed := &pb.Conversation{}
-	if old := s.all[key]; old != nil {
-		changed = proto.CloneOf(old)
-	}
-	if err := change(changed); err != nil {
+	return s.db.Exclusively(topic, func() error {
+		changed := cmp.Or(proto.CloneOf(s.Get(key)), &pb.Conversation{})
+		if err := change(changed); err != nil {
+			return err
+		}
+		write := store.SQL(`DELETE FROM conversations WHERE agent_id = $1 AND session_key = $2`, key.AgentID, key.SessionKey)
+		if proto.Size(changed) > 0 {
+			write = store.SQL(`INSERT INTO conversations (agent_id, session_key, settings) VALUES ($1, $2, $3)
+				ON CONFLICT (agent_id, session_key) DO UPDATE SET settings = $3`, key.AgentID, key.SessionKey, store.Message(changed))
+		}
+		_, err := s.db.WriteSynced(append(with, write.Announcing(topic, key.AgentID+" "+key.SessionKey))...)
 		return err
-	}
-	write := store.SQL(`DELETE FROM conversations WHERE agent_id = $1 AND session_key = $2`, key.AgentID, key.SessionKey)
-	if proto.Size(changed) > 0 {
-		write = store.SQL(`INSERT INTO conversations (agent_id, session_key, settings) VALUES ($1, $2, $3)
-			ON CONFLICT (agent_id, session_key) DO UPDATE SET settings = $3`, key.AgentID, key.SessionKey, store.Message(changed))
-	}
-	if _, err := s.db.WriteSynced(append(with, write)...); err != nil {
-		return err
-	}
-	if s.all[key] = changed; proto.Size(changed) == 0 {
-		delete(s.all, key)
-	}
-	return nil
+	})
 }
 
 // ExpirePins forgets the nodes that selectors chose long ago. Agents cause those, in any number of conversations.

@@ -15,6 +15,7 @@ import (
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/identity"
+	"github.com/reins/reins/services/store"
 )
 
 // Server accepts links, and has a Host for the gateway's machine and for each node.
@@ -25,6 +26,8 @@ type Server struct {
 	Log      hclog.Logger
 	// SandboxAlive reports whether a sandbox runs.
 	SandboxAlive func(id string) bool
+	// Replica is nil unless there may be others.
+	Replica *store.Replica
 
 	mu     sync.Mutex
 	others map[identity.ID]*Host
@@ -42,13 +45,23 @@ func (s *Server) Start(ctx context.Context, observer Observer) {
 	for _, host := range s.all() {
 		s.track(host)
 	}
+	if s.Replica != nil {
+		s.Replica.OnClaim(s.claimChanged)
+	}
 }
 
 // all returns the hosts that have been needed so far. The caller holds the lock.
 func (s *Server) all() []*Host { return append(slices.Collect(maps.Values(s.others)), s.Local) }
 
 func (s *Server) track(host *Host) {
-	host.update(func() { host.leaseEnd = s.began.Add(s.Settings().Gateway.HostGrace) })
+	host.update(func() {
+		host.held, host.elsewhere = s.Replica == nil, s.claimedElsewhere(host.ID)
+		host.leaseEnd = s.began.Add(s.Settings().Gateway.HostGrace)
+	})
+	if s.Replica != nil {
+		s.expect(host)
+		return
+	}
 	host.watch(s.ctx, s.observer)
 }
 
@@ -104,7 +117,7 @@ func (s *Server) Nodes(exactly string) []*pb.Node {
 	for _, member := range candidates {
 		if member.Role == string(identity.Node) {
 			host := s.Node(member.Id)
-			nodes = append(nodes, &pb.Node{Member: member, Connected: host.Link() != nil, Running: host.Running.Load()})
+			nodes = append(nodes, &pb.Node{Member: member, Connected: s.Connected(host), Running: host.Running.Load() + host.RunningElsewhere.Load()})
 		}
 	}
 	return nodes

@@ -32,6 +32,8 @@ type Observer interface {
 	Asking(link *Link, asking *pb.Asking) error
 	Started(link *Link, started *pb.Started) error
 	Finished(link *Link, finished *pb.Finished) error
+	// Adopt takes up the unfinished runs of a host that this replica has claimed. It comes before Connected.
+	Adopt(host *Host) error
 	// Gone says that none of the host's commands can still be running.
 	Gone(host *Host, why string)
 }
@@ -48,6 +50,8 @@ type Host struct {
 
 	// Running counts its unfinished runs, for the registry.
 	Running atomic.Int32
+	// RunningElsewhere is another replica's count, a moment ago.
+	RunningElsewhere atomic.Int32
 
 	// turn keeps the observer from hearing Gone after a later Connected.
 	turn sync.Mutex
@@ -58,6 +62,8 @@ type Host struct {
 	// leaseEnd is when the host will have begun to end its commands.
 	leaseEnd time.Time
 	gone     bool
+	// held says that its runs are in this process, and elsewhere that another replica has claimed it.
+	held, elsewhere bool
 	// check is the next look at a host without a link.
 	check   *time.Timer
 	changed chan struct{}
@@ -97,6 +103,8 @@ func (h *Host) AwaitLink(ctx context.Context) (*Link, error) {
 		link, gone, changed := h.state()
 		if link != nil && link.ctx.Err() == nil {
 			return link, nil
+		} else if err := h.Here(); err != nil {
+			return nil, err
 		} else if gone && (h.Alive == nil || !h.Alive()) {
 			return nil, h.Away()
 		}
@@ -155,7 +163,7 @@ func (h *Host) watch(ctx context.Context, observer Observer) {
 		h.turn.Lock()
 		defer h.turn.Unlock()
 		h.mu.Lock()
-		settled, overdue := h.link != nil || h.gone || ctx.Err() != nil, time.Since(h.leaseEnd) >= endingTime
+		settled, overdue := h.link != nil || h.gone || h.elsewhere || ctx.Err() != nil, time.Since(h.leaseEnd) >= endingTime
 		h.mu.Unlock()
 		if !settled && diedAt.IsZero() && h.Alive != nil && !h.Alive() {
 			diedAt = time.Now()

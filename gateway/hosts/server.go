@@ -24,12 +24,12 @@ const (
 
 func (s *Server) hostOf(ctx context.Context) (*Host, error) {
 	switch id := identity.CallerFrom(ctx).ID; {
-	case id == s.Local.ID:
+	case id == s.Local.ID && s.Replica == nil:
 		return s.Local, nil
 	case id.Role == identity.Node && s.Members.Named(id.Name).GetId() == id.Name:
-		return s.Node(id.Name), nil
+		return s.Node(id.Name), s.Node(id.Name).Here()
 	case id.Role == identity.Sandbox && s.SandboxAlive(id.Name):
-		return s.Sandbox(id.Name), nil
+		return s.Sandbox(id.Name), s.Sandbox(id.Name).Here()
 	default:
 		return nil, rpc.Denied("%s is not a host of this gateway", id)
 	}
@@ -53,6 +53,11 @@ func (s *Server) Link(stream pb.LinkService_LinkServer) error {
 	if err != nil {
 		return err
 	}
+	if s.Replica != nil && s.ctx.Err() != nil {
+		return Elsewhere{host}
+	} else if err := s.hold(host); err != nil {
+		return err
+	}
 	if host != s.Local && host.ID.Role == identity.Node {
 		// Two copies of one node would take the link from each other, and lose every run.
 		if current := host.Link(); current != nil && current.Incarnation != hello.Incarnation {
@@ -64,6 +69,7 @@ func (s *Server) Link(stream pb.LinkService_LinkServer) error {
 	// Both end when this handler returns, which is the only way to unblock them.
 	go func() { link.cancel(link.outbox.Deliver(link.ctx, stream.Send)) }()
 	go func() { link.cancel(s.receive(link, stream)) }()
+	s.publish(host)
 	<-link.ctx.Done()
 	link.silence.Stop()
 	host.update(func() {
@@ -72,6 +78,7 @@ func (s *Server) Link(stream pb.LinkService_LinkServer) error {
 		}
 	})
 	host.watch(s.ctx, s.observer)
+	s.publish(host)
 	s.Log.Info("host disconnected", "host", host.Name, "reason", context.Cause(link.ctx))
 	return context.Cause(link.ctx)
 }

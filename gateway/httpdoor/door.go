@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/reins/reins/gateway/commands"
+	"github.com/reins/reins/gateway/replicas"
 	"github.com/reins/reins/gateway/tokens"
 	"github.com/reins/reins/gateway/tools"
 	pb "github.com/reins/reins/proto/reins/v1"
@@ -39,13 +40,15 @@ type Door struct {
 	Tokens   *tokens.Tokens
 	Settings func() *config.Config
 	Log      hclog.Logger
+	// Replicas is nil for a gateway that has none.
+	Replicas *replicas.Router
 }
 
 // NewServer returns a server for the door's routes.
 func (d *Door) NewServer() *http.Server {
 	mux := http.NewServeMux()
 	mux.Handle("/tools/invoke", d.guard(d.invoke, http.MethodPost))
-	mux.Handle("/mcp", d.guard(d.mcp(), http.MethodPost, http.MethodGet, http.MethodDelete))
+	mux.Handle("/mcp", d.Replicas.BySession(d.guard(d.mcp(), http.MethodPost, http.MethodGet, http.MethodDelete)))
 	mux.Handle("/events", d.guard(d.events, http.MethodGet))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		reply(w, http.StatusOK, response{OK: true})

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/reins/reins/gateway/tools"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/runview"
@@ -38,15 +37,15 @@ func (d *Door) invoke(w http.ResponseWriter, r *http.Request) error {
 	if call.Tool != "" && call.Name != "" && call.Tool != call.Name {
 		return rpc.Invalid("tool and name differ: give only one")
 	}
-	returned, err := d.Tools.Call(r.Context(), tools.Call{
-		Tool: cmp.Or(call.Tool, call.Name), Action: call.Action, Args: call.Args,
+	returned, err := nearGateway{d}.Invoke(r.Context(), &pb.InvokeRequest{
+		Tool: cmp.Or(call.Tool, call.Name), Action: call.Action, ArgsJson: string(call.Args),
 		Envelope: &pb.Envelope{
 			SessionKey: call.SessionKey, IdempotencyKey: cmp.Or(call.IdempotencyKey, r.Header.Get("Idempotency-Key")),
 			RequestId: call.RequestID, SenderId: call.SenderID, Channel: channel(r),
 		},
 	})
 	if err == nil {
-		reply(w, http.StatusOK, response{OK: true, Result: runview.NewToolResult(returned.Text, returned.Details)})
+		reply(w, http.StatusOK, response{OK: true, Result: runview.NewToolResult(returned.Text, json.RawMessage(returned.DetailsJson))})
 	}
 	return err
 }

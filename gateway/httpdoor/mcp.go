@@ -12,8 +12,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"google.golang.org/grpc/status"
 
-	"github.com/reins/reins/gateway/commands"
-	"github.com/reins/reins/gateway/tools"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/mcpserver"
@@ -26,17 +24,9 @@ const (
 	requestKey     = "request"
 )
 
-type commandService = commands.Service
-
-// nearGateway is mcpserver.Gateway within the gateway's own process.
-type nearGateway struct {
-	*tools.Service
-	*commandService
-}
-
 // mcp serves streamable HTTP, behind the guard.
 func (d *Door) mcp() func(http.ResponseWriter, *http.Request) error {
-	server := mcpserver.New(nearGateway{d.Tools, d.Commands}, func(extra *mcp.RequestExtra) (context.Context, *pb.Envelope) {
+	server := mcpserver.New(nearGateway{d}, d.Replicas.NewSessionID, func(extra *mcp.RequestExtra) (context.Context, *pb.Envelope) {
 		r := extra.TokenInfo.Extra[requestKey].(*http.Request)
 		named := cmp.Or(r.URL.Query().Get("sessionKey"), identity.CallerFrom(r.Context()).SessionKey)
 		return r.Context(), &pb.Envelope{SessionKey: rpc.Text(named), Channel: channel(r)}

@@ -87,8 +87,10 @@ func usedUp(invitation *pb.Invitation) bool { return invitation.Uses > 0 && !inv
 
 // Cancel deletes an invitation.
 func (m *Members) Cancel(ctx context.Context, by *pb.Actor, id string) error {
-	m.writing.Lock()
-	defer m.writing.Unlock()
+	return m.db.Exclusively(topic, func() error { return m.cancel(ctx, by, id) })
+}
+
+func (m *Members) cancel(ctx context.Context, by *pb.Actor, id string) error {
 	found, err := store.Query(ctx, m.db, store.SQL(`SELECT invitation FROM invitations WHERE id = $1`, id), store.Decoded[pb.Invitation])
 	if err != nil {
 		return err
@@ -141,9 +143,15 @@ func (m *Members) holds(key []byte) bool {
 	return member != nil && member.RevokedAt == nil
 }
 
-func (m *Members) enrol(ctx context.Context, request *pb.JoinRequest, key []byte) (*pb.Member, error) {
-	m.writing.Lock()
-	defer m.writing.Unlock()
+func (m *Members) enrol(ctx context.Context, request *pb.JoinRequest, key []byte) (member *pb.Member, err error) {
+	err = m.db.Exclusively(topic, func() error {
+		member, err = m.redeem(ctx, request, key)
+		return err
+	})
+	return member, err
+}
+
+func (m *Members) redeem(ctx context.Context, request *pb.JoinRequest, key []byte) (*pb.Member, error) {
 	// The reply to an earlier try was lost.
 	if known := m.in(m.byKey, string(key)); known != nil {
 		return known, nil
@@ -174,12 +182,11 @@ func (m *Members) enrol(ctx context.Context, request *pb.JoinRequest, key []byte
 	}
 	invitation.Uses++
 	if _, err := m.db.WriteSynced(
-		store.SQL(`INSERT INTO members (id, member) VALUES ($1, $2)`, member.Id, store.Message(member)),
+		store.SQL(`INSERT INTO members (id, member) VALUES ($1, $2)`, member.Id, store.Message(member)).Announcing(topic, member.Id),
 		store.SQL(`UPDATE invitations SET invitation = $2 WHERE id = $1`, invitation.Id, store.Message(invitation)),
 		m.record(joinEntry(member, invitation, rpc.PeerAddress(ctx))),
 	); err != nil {
 		return nil, err
 	}
-	m.put(member)
 	return member, nil
 }

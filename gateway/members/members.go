@@ -4,6 +4,7 @@ package members
 
 import (
 	"context"
+	"database/sql"
 	"slices"
 	"strings"
 	"sync"
@@ -18,6 +19,8 @@ import (
 	"github.com/reins/reins/services/store"
 )
 
+const topic = "members"
+
 // Members holds all of them in memory, revoked ones too. What it returns must not be changed.
 type Members struct {
 	db        *store.DB
@@ -25,11 +28,10 @@ type Members struct {
 	attempts  attempts
 	record    Recorder
 
-	// writing is held across each change and its write, and mu only to swap the result in.
-	writing sync.Mutex
-	mu      sync.RWMutex
-	byID    map[string]*entry
-	byKey   map[string]*entry
+	mu       sync.RWMutex
+	onRevoke func(*pb.Member)
+	byID     map[string]*entry
+	byKey    map[string]*entry
 	// byName has only those that are not revoked.
 	byName map[string]*entry
 }
@@ -44,14 +46,40 @@ type entry struct {
 // Open loads the members.
 func Open(ctx context.Context, db *store.DB, authority *identity.Authority, record Recorder) (*Members, error) {
 	m := &Members{db: db, authority: authority, record: record, byID: map[string]*entry{}, byKey: map[string]*entry{}, byName: map[string]*entry{}}
-	stored, err := store.Query(ctx, db, store.SQL(`SELECT member FROM members`), store.Decoded[pb.Member])
-	for _, member := range stored {
-		m.put(member)
-	}
-	return m, err
+	return m, db.Follow(ctx, topic, m.load)
 }
 
-func (m *Members) put(member *pb.Member) {
+// OnRevoke sets the function that hears of each revocation, by whichever replica, before that is acknowledged.
+func (m *Members) OnRevoke(revoked func(*pb.Member)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.onRevoke = revoked
+}
+
+func (m *Members) load(ctx context.Context, id string) error {
+	query := store.SQL(`SELECT member, seen FROM members`)
+	if id != "" {
+		query = store.SQL(`SELECT member, seen FROM members WHERE id = $1`, id)
+	}
+	stored, err := store.Query(ctx, m.db, query, func(rows *sql.Rows) (*pb.Member, error) {
+		var encoded, seen []byte
+		member := &pb.Member{}
+		if err := rows.Scan(&encoded, &seen); err != nil {
+			return nil, err
+		}
+		// Encoded messages merge by being joined.
+		return member, proto.Unmarshal(append(encoded, seen...), member)
+	})
+	for _, member := range stored {
+		if revoked := m.put(member); revoked != nil {
+			revoked(member)
+		}
+	}
+	return err
+}
+
+// put returns whom to tell, if the member has just been revoked.
+func (m *Members) put(member *pb.Member) (revoked func(*pb.Member)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	e := m.byID[member.Id]
@@ -62,11 +90,14 @@ func (m *Members) put(member *pb.Member) {
 	}
 	if e.member = member; member.RevokedAt == nil {
 		m.byName[member.Name] = e
-		return
+		return nil
+	} else if e.valid.Err() != nil {
+		return nil
 	}
 	if e.revoke(); m.byName[member.Name] == e {
 		delete(m.byName, member.Name)
 	}
+	return m.onRevoke
 }
 
 func (m *Members) in(index map[string]*entry, key string) *pb.Member {
@@ -103,34 +134,26 @@ func (m *Members) List() []*pb.Member {
 }
 
 // Change stores what change makes of a member, unless it fails.
-func (m *Members) Change(by *pb.Actor, name string, change func(*pb.Member) error) (*pb.Member, error) {
-	m.writing.Lock()
-	defer m.writing.Unlock()
-	member := proto.CloneOf(m.Named(name))
-	if member == nil {
-		return nil, status.Errorf(codes.NotFound, "nothing named %.70q has joined: see `reins nodes list --all`", name)
-	} else if err := change(member); err != nil {
-		return nil, err
-	} else if _, err := m.db.WriteSynced(update(member), m.record(changeEntry(by, member))); err != nil {
-		return nil, err
-	}
-	m.put(member)
-	return member, nil
+func (m *Members) Change(by *pb.Actor, name string, change func(*pb.Member) error) (member *pb.Member, err error) {
+	err = m.db.Exclusively(topic, func() error {
+		if member = proto.CloneOf(m.Named(name)); member == nil {
+			return status.Errorf(codes.NotFound, "nothing named %.70q has joined: see `reins nodes list --all`", name)
+		} else if err := change(member); err != nil {
+			return err
+		}
+		stored := proto.CloneOf(member)
+		stored.Facts, stored.Address, stored.ConnectedAt = nil, "", nil
+		update := store.SQL(`UPDATE members SET member = $2 WHERE id = $1`, member.Id, store.Message(stored))
+		_, err := m.db.WriteSynced(update.Announcing(topic, member.Id), m.record(changeEntry(by, member)))
+		return err
+	})
+	return member, err
 }
 
-func update(member *pb.Member) store.Statement {
-	return store.SQL(`UPDATE members SET member = $2 WHERE id = $1`, member.Id, store.Message(member))
-}
-
-// Seen notes what a node said when it connected.
+// Seen notes what a node said when it connected. If that fails, what it said before stands.
 func (m *Members) Seen(id string, facts *pb.NodeFacts, address string) {
-	m.writing.Lock()
-	defer m.writing.Unlock()
-	if member := proto.CloneOf(m.Get(id)); member != nil {
-		member.Facts, member.Address, member.ConnectedAt = facts, address, timestamppb.Now()
-		m.put(member)
-		m.db.WriteBehind(update(member))
-	}
+	seen := &pb.Member{Facts: facts, Address: address, ConnectedAt: timestamppb.Now()}
+	_, _ = m.db.Write(store.SQL(`UPDATE members SET seen = $2 WHERE id = $1`, id, store.Message(seen)).Announcing(topic, id))
 }
 
 var errRevoked = status.Error(codes.Unauthenticated, "the gateway has revoked this membership: join again with a new code from `reins pair`")

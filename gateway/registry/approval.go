@@ -122,9 +122,9 @@ func (r *Run) Withdrawn() <-chan struct{} {
 
 // MayAwaitApproval reports whether a run could still use a decision.
 func (g *Registry) MayAwaitApproval(id string) bool {
-	r := g.findLive(id)
+	r, err := g.look(g.ctx, id)
 	if r == nil {
-		return false
+		return err != nil
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -9,7 +9,10 @@ import (
 	"github.com/reins/reins/services/store"
 )
 
-const eventPage = 100
+const (
+	eventsTopic = "events"
+	eventPage   = 100
+)
 
 // notifies reports whether a run's end is an event.
 func notifies(record *pb.RunRecord) bool {
@@ -29,10 +32,16 @@ const (
 func insertEvent(record *pb.RunRecord, kind kind) store.Statement {
 	return store.SQL(`INSERT INTO events (seq, agent_id, session_key, run_id, kind, created_at)
 		SELECT COALESCE(MAX(seq), 0) + 1, $1, $2, $3, $4, $5 FROM events`,
-		record.AgentId, record.SessionKey, record.Id, int(kind), time.Now().UnixMilli())
+		record.AgentId, record.SessionKey, record.Id, int(kind), time.Now().UnixMilli()).InTurn(eventsTopic)
 }
 
 func (g *Registry) announceEvents() {
+	if g.wakeWatchers(); g.replica != nil {
+		g.replica.Announce(eventsTopic, "")
+	}
+}
+
+func (g *Registry) wakeWatchers() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	close(g.newEvents)
@@ -92,7 +101,7 @@ func (g *Registry) Events(ctx context.Context, agentID, sessionKey string, after
 		if e.kind == exited && g.findLive(e.runID) != nil {
 			return page, nil
 		}
-		run, err := g.Find(ctx, e.runID)
+		run, err := g.look(ctx, e.runID)
 		if err != nil {
 			return page, err
 		}

@@ -31,7 +31,7 @@ func TestRunsExpireInStages(t *testing.T) {
 	db := must(store.Open(t.Context(), filepath.Join(t.TempDir(), "db"), schema.Migrations))
 	defer db.Close()
 	ctx, shutDown := context.WithCancel(t.Context())
-	g := must(Open(ctx, db, nil, nil, nil, hclog.NewNullLogger()))
+	g := must(Open(ctx, db, nil, nil, nil, nil, hclog.NewNullLogger()))
 	defer g.Close()
 	defer shutDown()
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reins/reins/gateway/hosts"
 	pb "github.com/reins/reins/proto/reins/v1"
 )
 
@@ -19,8 +20,28 @@ func (g *Registry) findLive(id string) *Run {
 	return g.live[id]
 }
 
-// Find returns a run, or nil.
+// Find returns a run, or nil. It fails with hosts.Elsewhere for one that another replica must answer for.
 func (g *Registry) Find(ctx context.Context, id string) (*Run, error) {
+	run, err := g.look(ctx, id)
+	if run == nil {
+		return nil, err
+	} else if err := run.Host.Here(); err != nil {
+		return nil, err
+	} else if !run.stored {
+		return run, nil
+	} else if run.record.Outcome == nil && !run.Host.Held() {
+		return nil, hosts.Elsewhere{Host: run.Host}
+	} else if run.record.Outcome == nil {
+		// It has been taken up or has ended meanwhile, or its start has failed.
+		if run, err = g.look(ctx, id); run == nil || run.stored && run.record.Outcome == nil {
+			return nil, err
+		}
+	}
+	return run, nil
+}
+
+// look returns a run of any replica, or nil. Of another's unfinished run, only the record may be used.
+func (g *Registry) look(ctx context.Context, id string) (*Run, error) {
 	if run := g.findLive(id); run != nil {
 		return run, nil
 	}
@@ -28,10 +49,10 @@ func (g *Registry) Find(ctx context.Context, id string) (*Run, error) {
 	rows, err := g.table.byID(ctx, id)
 	if err != nil || len(rows) == 0 {
 		return nil, err
-	} else if rows[0].record.Outcome == nil {
-		return g.findLive(id), nil
 	}
-	return g.restore(rows[0]), nil
+	run := g.restore(rows[0])
+	run.stored = true
+	return run, nil
 }
 
 // FindByKey returns the run that an agent's key belongs to, or nil if the key is free.
@@ -65,8 +86,10 @@ func (g *Registry) Running() int {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	var running int
-	for _, count := range g.perAgent {
-		running += count
+	for _, counts := range []map[string]int{g.perAgent, g.perAgentElsewhere} {
+		for _, count := range counts {
+			running += count
+		}
 	}
 	return running
 }

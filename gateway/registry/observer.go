@@ -87,7 +87,9 @@ func (g *Registry) Finished(link *hosts.Link, finished *pb.Finished) error {
 // result that comes for an ended run is a repeat.
 func (g *Registry) attachLate(link *hosts.Link, finished *pb.Finished) error {
 	run, err := g.Find(g.ctx, finished.RunId)
-	if run == nil || run.Host != link.Host {
+	if hosts.IsElsewhere(err) {
+		return nil
+	} else if run == nil || run.Host != link.Host {
 		return err
 	}
 	select {

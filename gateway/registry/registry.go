@@ -24,6 +24,7 @@ import (
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/redact"
+	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/store"
 )
 
@@ -34,8 +35,10 @@ var ErrKeyTaken = errors.New("the key belongs to an earlier run")
 
 // Registry holds the unfinished runs in memory, and all in the database.
 type Registry struct {
-	ctx      context.Context
-	table    table
+	ctx   context.Context
+	table table
+	// replica is nil unless there may be others.
+	replica  *store.Replica
 	findHost func(id string) *hosts.Host
 	broker   Broker
 	audit    *audit.Log
@@ -43,33 +46,49 @@ type Registry struct {
 	workers  sync.WaitGroup
 	// captured is at least the size of the stored captures, once Expire has counted them.
 	captured atomic.Int64
+	// quiet says that no more runs start.
+	quiet atomic.Bool
 
 	mu sync.Mutex
 	// live has the unfinished runs, and finished ones while a call is attached.
-	live       map[string]*Run
-	perAgent   map[string]int
-	newEvents  chan struct{}
-	noMoreWork bool
+	live     map[string]*Run
+	perAgent map[string]int
+	// These are as of the last Survey.
+	perAgentElsewhere map[string]int
+	busyElsewhere     []*hosts.Host
+	newEvents         chan struct{}
+	noMoreWork        bool
 	// discards lists the cleared runs whose host has yet to hear of it.
 	discards map[*hosts.Host][]string
 }
 
-// Open takes up the runs that were unfinished when the last gateway stopped.
+// Open takes up the runs that were unfinished when the last gateway stopped, unless it is one of several replicas.
 // The end of ctx is this gateway's shutdown, which ends no command.
-func Open(ctx context.Context, db *store.DB, findHost func(id string) *hosts.Host, broker Broker, audit *audit.Log, log hclog.Logger) (*Registry, error) {
+func Open(ctx context.Context, db *store.DB, replica *store.Replica, findHost func(id string) *hosts.Host, broker Broker, audit *audit.Log, log hclog.Logger) (*Registry, error) {
 	g := &Registry{
-		ctx: ctx, table: table{db}, findHost: findHost, broker: broker, audit: audit, log: log, live: map[string]*Run{},
+		ctx: ctx, table: table{db}, replica: replica, findHost: findHost, broker: broker, audit: audit, log: log, live: map[string]*Run{},
 		perAgent: map[string]int{}, newEvents: make(chan struct{}),
 		discards: map[*hosts.Host][]string{},
 	}
 	g.captured.Store(math.MaxInt64 / 2)
-	rows, err := g.table.unfinished(ctx)
-	if err != nil {
-		return nil, err
+	if replica != nil {
+		return g, db.Follow(ctx, eventsTopic, func(context.Context, string) error {
+			g.wakeWatchers()
+			return nil
+		})
 	}
+	rows, err := g.table.unfinished(ctx)
+	g.takeUp(rows)
+	return g, err
+}
+
+// takeUp makes another gateway's unfinished runs this one's.
+func (g *Registry) takeUp(rows []row) {
 	for _, row := range rows {
 		run := g.restore(row)
+		g.mu.Lock()
 		g.add(run)
+		g.mu.Unlock()
 		if run.state == running && !row.record.StartAudited {
 			run.mu.Lock()
 			run.auditStartSoon()
@@ -81,7 +100,6 @@ func Open(ctx context.Context, db *store.DB, findHost func(id string) *hosts.Hos
 			run.abandon()
 		}
 	}
-	return g, nil
 }
 
 // Close waits for results that are being stored. The context given to Open must have ended.
@@ -175,10 +193,21 @@ func (g *Registry) Start(draft Draft) (*Run, error) {
 	draft.Start.RunId = record.Id
 	run := g.newRun(record, draft.Link.Host)
 	run.RequestHash, run.attached, run.secrets = draft.RequestHash, 1, draft.Secrets
-	if err := g.admit(run, draft.Limits); err != nil {
+	g.recount(record.AgentId, draft.Limits.RunningPerAgent)
+	if err := g.admit(run, draft.Limits); errors.Is(err, errLeaving) {
+		// Until then, a caller that tried again would only come back here.
+		<-g.ctx.Done()
+		return nil, err
+	} else if err != nil {
 		return nil, err
 	}
 	if err := g.table.insert(draft); err != nil {
+		if store.InDoubt(err) {
+			g.persist(func() error { return g.table.delete(run.ID) }, func() {})
+		}
+		if !errors.Is(err, ErrKeyTaken) {
+			err = rpc.Unavailable("nothing was run, because the gateway could not store the run: %v", err)
+		}
 		run.mu.Lock()
 		run.state, run.refusal = ended, err
 		run.mu.Unlock()
@@ -204,8 +233,12 @@ func NewID(now time.Time) string {
 func (g *Registry) admit(run *Run, limits config.Limits) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if agent := run.record.AgentId; g.perAgent[agent] >= limits.RunningPerAgent {
-		return status.Errorf(codes.ResourceExhausted, "agent %q has %d commands running (limits.runningPerAgent): wait for one or kill one", agent, g.perAgent[agent])
+	if g.quiet.Load() {
+		return errLeaving
+	}
+	agent := run.record.AgentId
+	if running := g.perAgent[agent] + g.perAgentElsewhere[agent]; running >= limits.RunningPerAgent {
+		return status.Errorf(codes.ResourceExhausted, "agent %q has %d commands running (limits.runningPerAgent): wait for one or kill one", agent, running)
 	}
 	if running := int(run.Host.Running.Load()); running >= limits.RunningPerHost {
 		return status.Errorf(codes.ResourceExhausted, "%s has %d commands running (limits.runningPerHost): try again later", run.Host.Name, running)

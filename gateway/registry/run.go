@@ -40,6 +40,8 @@ type Run struct {
 	RequestHash []byte
 
 	registry *Registry
+	// stored says that this is a caller's own copy of a row.
+	stored bool
 	// done is closed on reaching ended, started also on reaching running, and settled also once a request for approval is saved.
 	settled, started, done chan struct{}
 
@@ -264,7 +266,7 @@ func (r *Run) conclude(from *hosts.Link, store func() error, apply func()) {
 		r.unaudited.Stop()
 	}
 	r.state, r.start = ending, nil
-	r.registry.persist(store, func() {
+	r.registry.persist(r.registry.table.once(r.registry.ctx, r.ID, store), func() {
 		r.mu.Lock()
 		apply()
 		r.state = ended

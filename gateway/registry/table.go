@@ -47,6 +47,29 @@ func (t table) unfinished(ctx context.Context) ([]row, error) {
 	return store.Query(ctx, t.db, store.SQL(selectRows+`WHERE stage = 0`), scanRow)
 }
 
+func (t table) unfinishedOn(ctx context.Context, hostID string) ([]row, error) {
+	return store.Query(ctx, t.db, store.SQL(selectRows+`WHERE stage = 0 AND host_id = $1`, hostID), scanRow)
+}
+
+// once makes the write that ends a run safe to repeat after a failure, which may have come after its commit.
+func (t table) once(ctx context.Context, id string, write func() error) func() error {
+	var err error
+	return func() error {
+		if err != nil {
+			// When another write has gone through, the failed one is over.
+			if err := t.write(store.SQL(`SELECT 1`)); err != nil {
+				return err
+			}
+			open, err := store.Query(ctx, t.db, store.SQL(`SELECT id FROM runs WHERE id = $1 AND stage = 0`, id), store.Value[string])
+			if len(open) == 0 {
+				return err
+			}
+		}
+		err = write()
+		return err
+	}
+}
+
 func (t table) byID(ctx context.Context, id string) ([]row, error) {
 	return store.Query(ctx, t.db, store.SQL(selectRows+`WHERE id = $1`, id), scanRow)
 }
@@ -79,15 +102,13 @@ func (t table) insert(draft Draft) error {
 		write = t.db.WriteSynced
 	}
 	record := draft.Record
-	inserted, err := write(store.SQL(`INSERT INTO runs (id, agent_id, stage, retry_key, request_hash, listed_until, record)
-		VALUES ($1, $2, 0, $3, $4, $5, $6) ON CONFLICT (agent_id, retry_key) WHERE retry_key IS NOT NULL DO NOTHING`,
-		record.Id, record.AgentId, sql.NullString{String: draft.Key, Valid: draft.Key != ""}, draft.RequestHash, listedUntil(record), store.Message(record)))
-	if err != nil {
-		return rpc.Unavailable("nothing was run, because the gateway could not store the run: %v", err)
-	} else if inserted == 0 {
+	inserted, err := write(store.SQL(`INSERT INTO runs (id, agent_id, stage, retry_key, request_hash, listed_until, record, host_id)
+		VALUES ($1, $2, 0, $3, $4, $5, $6, $7) ON CONFLICT (agent_id, retry_key) WHERE retry_key IS NOT NULL DO NOTHING`,
+		record.Id, record.AgentId, sql.NullString{String: draft.Key, Valid: draft.Key != ""}, draft.RequestHash, listedUntil(record), store.Message(record), record.HostId))
+	if err == nil && inserted == 0 {
 		return ErrKeyTaken
 	}
-	return nil
+	return err
 }
 
 func (t table) write(statements ...store.Statement) error {
@@ -134,6 +155,6 @@ func (t table) freeKey(id string) error {
 	return t.write(store.SQL(`UPDATE runs SET retry_key = NULL, request_hash = NULL WHERE id = $1`, id))
 }
 
-func (t table) delete(id string, entry store.Statement) error {
-	return t.write(entry, store.SQL(`DELETE FROM runs WHERE id = $1`, id))
+func (t table) delete(id string, with ...store.Statement) error {
+	return t.write(append(with, store.SQL(`DELETE FROM runs WHERE id = $1`, id))...)
 }

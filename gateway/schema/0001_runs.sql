@@ -2,6 +2,7 @@
 CREATE TABLE runs (
     id           TEXT PRIMARY KEY,
     agent_id     TEXT NOT NULL,
+    host_id      TEXT NOT NULL DEFAULT '',
     -- 0 unfinished, 1 finished, 2 output expired, 3 key expired too
     stage        SMALLINT NOT NULL,
     ended_at     BIGINT,
@@ -54,7 +55,9 @@ CREATE TABLE conversations (
 CREATE TABLE members (
     id     TEXT PRIMARY KEY,
     -- reins.v1.Member
-    member BYTEA NOT NULL
+    member BYTEA NOT NULL,
+    -- The part of a reins.v1.Member that a node brings when it connects. It is apart so that it can't undo a change.
+    seen   BYTEA
 );
 
 CREATE TABLE invitations (

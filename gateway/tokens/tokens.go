@@ -25,10 +25,11 @@ import (
 // prefix lets secret scanners, and Reins's own filter, recognise a token.
 const prefix = "reins_"
 
+const topic = "tokens"
+
 type hash = [sha256.Size]byte
 
 type entry struct {
-	hash  hash
 	token *pb.Token
 	// valid ends when the token is revoked.
 	valid  context.Context
@@ -51,20 +52,49 @@ type Tokens struct {
 
 // Open loads the tokens, so that no request has to ask the database.
 func Open(ctx context.Context, db *store.DB, log *audit.Log) (*Tokens, error) {
-	entries, err := store.Query(ctx, db, store.SQL(`SELECT secret_hash, token FROM tokens`), func(rows *sql.Rows) (*entry, error) {
-		var secretHash, token []byte
-		if err := rows.Scan(&secretHash, &token); err != nil {
-			return nil, err
-		}
-		found := newEntry(&pb.Token{})
-		copy(found.hash[:], secretHash)
-		return found, proto.Unmarshal(token, found.token)
-	})
 	tokens := &Tokens{db: db, audit: log, byHash: map[hash]*entry{}}
-	for _, found := range entries {
-		tokens.byHash[found.hash] = found
+	return tokens, db.Follow(ctx, topic, tokens.load)
+}
+
+func (t *Tokens) load(ctx context.Context, id string) error {
+	query, stored := store.SQL(`SELECT secret_hash, token FROM tokens`), map[hash]*pb.Token{}
+	if id != "" {
+		query = store.SQL(`SELECT secret_hash, token FROM tokens WHERE id = $1`, id)
 	}
-	return tokens, err
+	if err := store.Each(ctx, t.db, query, func(rows *sql.Rows) (bool, error) {
+		var secretHash, encoded []byte
+		if err := rows.Scan(&secretHash, &encoded); err != nil || len(secretHash) != sha256.Size {
+			return true, err
+		}
+		stored[hash(secretHash)] = &pb.Token{}
+		return true, proto.Unmarshal(encoded, stored[hash(secretHash)])
+	}); err != nil {
+		return err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if id == "" || len(stored) == 0 {
+		for key, known := range t.byHash {
+			if stored[key] == nil && (id == "" || known.token.Id == id) {
+				known.revoke()
+				delete(t.byHash, key)
+			}
+		}
+	}
+	for key, token := range stored {
+		if t.byHash[key] == nil {
+			t.byHash[key] = newEntry(token)
+		}
+	}
+	return nil
+}
+
+// change returns once a change of a token is in force on every replica.
+func (t *Tokens) change(id string, write, entry store.Statement) error {
+	return t.db.Exclusively(topic, func() error {
+		_, err := t.db.WriteSynced(write.Announcing(topic, id), entry)
+		return err
+	})
 }
 
 // Create returns a new token and its secret. A ttl of 0 never ends.
@@ -74,15 +104,11 @@ func (t *Tokens) Create(by *pb.Actor, agentID, sessionKey string, requireSandbox
 		token.ExpiresAt = timestamppb.New(time.Now().Add(ttl))
 	}
 	secret := prefix + token.Id + "_" + rand.Text()
-	added := newEntry(token)
-	added.hash = sha256.Sum256([]byte(secret))
-	insert := store.SQL(`INSERT INTO tokens (id, secret_hash, token) VALUES ($1, $2, $3)`, token.Id, added.hash[:], store.Message(token))
-	if _, err := t.db.WriteSynced(insert, t.entry(pb.AuditKind_AUDIT_KIND_TOKEN_CREATED, by, token)); err != nil {
+	secretHash := sha256.Sum256([]byte(secret))
+	insert := store.SQL(`INSERT INTO tokens (id, secret_hash, token) VALUES ($1, $2, $3)`, token.Id, secretHash[:], store.Message(token))
+	if err := t.change(token.Id, insert, t.entry(pb.AuditKind_AUDIT_KIND_TOKEN_CREATED, by, token)); err != nil {
 		return nil, "", err
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.byHash[added.hash] = added
 	return token, secret, nil
 }
 
@@ -115,18 +141,7 @@ func (t *Tokens) Revoke(ctx context.Context, id string) error {
 	} else if len(stored) == 0 {
 		return status.Errorf(codes.NotFound, "there is no token %.20q: see `reins token list`", id)
 	}
-	if _, err := t.db.WriteSynced(store.SQL(`DELETE FROM tokens WHERE id = $1`, id), t.entry(pb.AuditKind_AUDIT_KIND_TOKEN_REVOKED, audit.By(ctx), stored[0])); err != nil {
-		return err
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for key, found := range t.byHash {
-		if found.token.Id == id {
-			found.revoke()
-			delete(t.byHash, key)
-		}
-	}
-	return nil
+	return t.change(id, store.SQL(`DELETE FROM tokens WHERE id = $1`, id), t.entry(pb.AuditKind_AUDIT_KIND_TOKEN_REVOKED, audit.By(ctx), stored[0]))
 }
 
 var (

@@ -41,17 +41,16 @@ type Result struct {
 	Details json.RawMessage
 }
 
-// Invoke is the gRPC door.
+// Invoke runs a tool for the caller that ctx names.
 func (s *Service) Invoke(ctx context.Context, request *pb.InvokeRequest) (*pb.InvokeResponse, error) {
 	if limit := s.Settings().Limits.RequestBytes; len(request.ArgsJson) > limit {
 		return nil, rpc.TooLarge("the request", "requestBytes", limit)
 	}
-	result, err := s.Call(ctx, Call{Tool: request.Tool, Args: []byte(request.ArgsJson), Envelope: request.Envelope})
+	result, err := s.call(ctx, Call{Tool: request.Tool, Action: request.Action, Args: []byte(request.ArgsJson), Envelope: request.Envelope})
 	return &pb.InvokeResponse{Text: result.Text, DetailsJson: string(result.Details)}, err
 }
 
-// Call runs a tool for the caller that ctx names.
-func (s *Service) Call(ctx context.Context, call Call) (Result, error) {
+func (s *Service) call(ctx context.Context, call Call) (Result, error) {
 	if call.Envelope == nil {
 		call.Envelope = &pb.Envelope{}
 	}

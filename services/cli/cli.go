@@ -45,7 +45,7 @@ func Main(args []string) int {
 		return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
 	})
 	exec := execCommand()
-	root.AddCommand(upCommand(), downCommand(), statusCommand(), exec, copyCommand(), callCommand(), mcpCommand(), processCommand(),
+	root.AddCommand(upCommand(), downCommand(), statusCommand(), moveDatabaseCommand(), exec, copyCommand(), callCommand(), mcpCommand(), processCommand(),
 		tokenCommand(), certCommand(), directiveCommand(), approvalsCommand(), approveCommand(), companionCommand(), policyCommand(), importCommand(),
 		pairCommand(), nodesCommand(), loginCommand(), consoleCommand(), peopleCommand(), contextCommand(), auditCommand(), sandboxCommand())
 	root.SetArgs(args)

@@ -39,7 +39,7 @@ func mcpCommand() *cobra.Command {
 				lent.Dir = []byte(workspace)
 			}
 			envelope := &pb.Envelope{SessionKey: who.session, Launch: lent}
-			server := mcpserver.New(farGateway{gateway}, func(*mcp.RequestExtra) (context.Context, *pb.Envelope) { return ctx, envelope })
+			server := mcpserver.New(farGateway{gateway}, nil, func(*mcp.RequestExtra) (context.Context, *pb.Envelope) { return ctx, envelope })
 			if err := server.Run(ctx, &mcp.StdioTransport{MaxLineLength: mcpserver.MaxMessage}); !errors.Is(err, io.EOF) {
 				return err
 			}

@@ -54,7 +54,9 @@ type stackStatus struct {
 	Problems []string       `json:"problems"`
 }
 
-func (s stackStatus) ready() bool { return s.Gateway.Ready && s.Host.Ready && s.Approver.Ready }
+func (s stackStatus) ready() bool {
+	return s.Gateway.Ready && (s.Host.Ready || !daemon.HasHost()) && s.Approver.Ready
+}
 
 func inHome(run func(context.Context, home.Dir) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, _ []string) error {

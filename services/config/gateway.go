@@ -19,6 +19,7 @@ type Gateway struct {
 	HTTPBehindTLSProxy     bool
 	HTTPOrigins            []string // spelled as a browser's Origin header spells them
 	HostGrace              time.Duration
+	ReplicaSilence         time.Duration // how long a replica may stall before others take over
 }
 
 func (r *resolver) gateway(s *gatewaySection) Gateway {
@@ -29,6 +30,7 @@ func (r *resolver) gateway(s *gatewaySection) Gateway {
 		HTTPTLS:            r.keyPair("gateway.httpTls", s.HTTPTLS),
 		HTTPBehindTLSProxy: s.HTTPBehindTLSProxy,
 		HostGrace:          r.duration("gateway.hostGraceSeconds", s.HostGraceSeconds, 2*time.Minute, 1, time.Second),
+		ReplicaSilence:     time.Duration(r.number("gateway.replicaSilenceSeconds", s.ReplicaSilenceSeconds, 3, 2, 3600)) * time.Second,
 	}
 	if g.HTTPTLS.CertFile == "" && g.HTTPListen != "" && !isLoopback(g.HTTPListen) && !g.HTTPBehindTLSProxy {
 		r.fail("gateway.httpListen", "is %s, off loopback, where tokens need TLS: set gateway.httpTls, "+

@@ -33,13 +33,14 @@ type gatewaySection struct {
 	HTTPListen    string `json:"httpListen"`
 	PublicAddress string `json:"publicAddress"`
 	// Nodes is OpenClaw's, and read only for a denial of system.run.
-	Nodes              nodesSection   `json:"nodes"`
-	HTTPTLS            tlsSection     `json:"httpTls"`
-	HTTPBehindTLSProxy bool           `json:"httpBehindTlsProxy"`
-	HTTPOrigins        []string       `json:"httpOrigins"`
-	HostGraceSeconds   *int64         `json:"hostGraceSeconds"`
-	Tools              toolLists      `json:"tools"`
-	Roles              map[string]any `json:"roles"`
+	Nodes                 nodesSection   `json:"nodes"`
+	HTTPTLS               tlsSection     `json:"httpTls"`
+	HTTPBehindTLSProxy    bool           `json:"httpBehindTlsProxy"`
+	HTTPOrigins           []string       `json:"httpOrigins"`
+	HostGraceSeconds      *int64         `json:"hostGraceSeconds"`
+	ReplicaSilenceSeconds *int64         `json:"replicaSilenceSeconds"`
+	Tools                 toolLists      `json:"tools"`
+	Roles                 map[string]any `json:"roles"`
 }
 
 type skillsSection struct {

@@ -17,11 +17,17 @@ import (
 
 var logLevel = cmp.Or(os.Getenv("REINS_LOG_LEVEL"), "info")
 
-// Main is the main function of a service without flags of its own.
-func (s Service) Main(summary string, serve func(context.Context, *Instance) error) {
+// MoveFlag makes a service move its database in place of serving.
+const MoveFlag = "move-database"
+
+// Main is the main function of a service that has a database.
+func (s Service) Main(summary string, serve, move func(context.Context, *Instance) error) {
+	moving := flag.Bool(MoveFlag, false, "move the state from SQLite to the PostgreSQL database in $"+home.DatabaseVariable+", and exit")
 	s.Program(summary+"\n`reins up` starts it.\n", func(ctx context.Context, dir home.Dir) error {
 		if flag.NArg() > 0 {
 			return fmt.Errorf("unexpected argument %q: see --help", flag.Arg(0))
+		} else if *moving {
+			return s.Run(ctx, dir, move)
 		}
 		return s.Run(ctx, dir, serve)
 	})

@@ -32,10 +32,13 @@ const (
 // Ready reports whether a service runs and has announced itself.
 func (s Service) Ready(dir home.Dir) bool { return s.Running(dir) && s.Info(dir).Pid != 0 }
 
+// HasHost reports whether the stack has a host of its own, which a replica does not.
+func HasHost() bool { return os.Getenv(home.ReplicaVariable) == "" }
+
 // Up starts those of the services that are not running, outside the caller's
 // session and with the given environment, and returns when all are ready.
 func Up(ctx context.Context, dir home.Dir, env []string) error {
-	if Gateway.Ready(dir) && Host.Ready(dir) && Approver.Ready(dir) {
+	if Gateway.Ready(dir) && (Host.Ready(dir) || !HasHost()) && Approver.Ready(dir) {
 		return nil
 	}
 	return exclusively(ctx, dir, func() error {
@@ -46,7 +49,9 @@ func Up(ctx context.Context, dir home.Dir, env []string) error {
 			return err
 		}
 		var group errgroup.Group
-		group.Go(func() error { return Host.start(ctx, dir, env) })
+		if HasHost() {
+			group.Go(func() error { return Host.start(ctx, dir, env) })
+		}
 		group.Go(func() error { return Approver.start(ctx, dir, env) })
 		return group.Wait()
 	})
@@ -66,6 +71,28 @@ func Down(ctx context.Context, dir home.Dir) error {
 		err := errors.Join(sandbox.StopAll(ctx, dir, sandboxes), Host.stop(ctx, dir), Approver.stop(ctx, dir), Gateway.stop(ctx, dir))
 		// A call may have started one meanwhile.
 		return errors.Join(err, sandbox.StopAll(ctx, dir, sandbox.List(dir)))
+	})
+}
+
+// MoveDatabases has the gateway and the approver, which must not be running, move their state to PostgreSQL.
+func MoveDatabases(ctx context.Context, dir home.Dir) error {
+	return exclusively(ctx, dir, func() error {
+		for _, s := range []Service{Gateway, Approver} {
+			if s.Running(dir) {
+				return fmt.Errorf("%s is running: stop it first, with `reins down`", s)
+			}
+		}
+		for _, s := range []Service{Gateway, Approver} {
+			program, err := s.program()
+			if err != nil {
+				return err
+			}
+			cmd := exec.CommandContext(ctx, program, "--"+MoveFlag)
+			if cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr; cmd.Run() != nil {
+				return fmt.Errorf("%s has not moved its state, which is as it was", s)
+			}
+		}
+		return nil
 	})
 }
 
@@ -154,6 +181,7 @@ func (s Service) spawn(dir home.Dir, env []string) (*child, error) {
 	cmd := exec.Command(program)
 	if s == Host {
 		cmd.Args = append(cmd.Args, "--local")
+		env = slices.DeleteFunc(slices.Clone(env), func(pair string) bool { return strings.HasPrefix(pair, home.DatabaseVariable+"=") })
 	}
 	cmd.Dir, cmd.Stdout, cmd.Stderr = string(dir), log, log
 	cmd.Env = append(slices.Clip(env), home.Variable+"="+string(dir))

@@ -27,7 +27,7 @@ func secretName(name string) bool {
 			}
 		}
 	}
-	return name == "BW_SESSION" || strings.HasPrefix(name, "OP_SESSION_")
+	return name == "REINS_DATABASE_URL" || name == "BW_SESSION" || strings.HasPrefix(name, "OP_SESSION_")
 }
 
 // harmless values are switches, whatever they are called.

@@ -11,6 +11,12 @@ import (
 // Variable overrides the default folder, ~/.reins.
 const Variable = "REINS_HOME"
 
+// DatabaseVariable has the URL of a PostgreSQL database, to use in place of the folder's SQLite files.
+const DatabaseVariable = "REINS_DATABASE_URL"
+
+// ReplicaVariable has the IP address at which a service's other replicas reach this one.
+const ReplicaVariable = "REINS_REPLICA_ADDRESS"
+
 // Dir is the absolute path of a state folder.
 type Dir string
 

@@ -56,9 +56,10 @@ type door struct {
 	connections map[*mcp.ServerSession]*connection
 }
 
-// New returns a server for any number of connections.
-func New(gateway Gateway, origin Origin) *mcp.Server {
+// New returns a server for any number of connections. NewSessionID is for HTTP, and may be nil.
+func New(gateway Gateway, newSessionID func() string, origin Origin) *mcp.Server {
 	server := mcp.NewServer(&mcp.Implementation{Name: "reins", Title: "Reins", Version: version.String()}, &mcp.ServerOptions{
+		GetSessionID:              newSessionID,
 		Instructions:              "Run every shell command with exec, follow long ones with process, and edit files with apply_patch.",
 		Capabilities:              &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}, Logging: &mcp.LoggingCapabilities{}}, //nolint:staticcheck // Logging is deprecated only after lastWithSessions.
 		SupportedProtocolVersions: slices.DeleteFunc(mcp.SupportedProtocolVersions(), func(revision string) bool { return revision > lastWithSessions }),

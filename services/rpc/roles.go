@@ -104,6 +104,10 @@ var permitted = map[string][]identity.Role{
 	pb.RosterService_RevokePerson_FullMethodName:  {identity.Decider, identity.Gateway},
 	pb.ConsoleService_RegisterLink_FullMethodName: deciders,
 
+	pb.ReplicaService_CheckStanding_FullMethodName: gateways,
+	pb.ReplicaService_DescribeRun_FullMethodName:   gateways,
+	pb.ReplicaService_StopOwnRun_FullMethodName:    gateways,
+
 	pb.PairingService_Join_FullMethodName:  {anonymous},
 	pb.PairingService_Renew_FullMethodName: {anonymous},
 

@@ -10,6 +10,7 @@ import (
 	"math"
 	"net"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"time"
 
@@ -47,12 +48,16 @@ const (
 // NewServer returns a server with health checks and reflection, on which every
 // call is checked against the role table. Interceptors among the outer options see its refusals.
 func NewServer(config *tls.Config, admit Admit, log hclog.Logger, outer ...grpc.ServerOption) *grpc.Server {
+	return newServer(config, admit.authorize, log, outer, nil)
+}
+
+func newServer(config *tls.Config, authorize auth.AuthFunc, log hclog.Logger, outer, inner []grpc.ServerOption) *grpc.Server {
 	recovered := recovery.WithRecoveryHandler(func(cause any) error {
 		log.Error("handler panicked", "cause", cause, "stack", string(debug.Stack()))
 		return status.Error(codes.Internal, "internal error: see the service's log")
 	})
-	unary := []grpc.UnaryServerInterceptor{recovery.UnaryServerInterceptor(recovered), auth.UnaryServerInterceptor(admit.authorize)}
-	stream := []grpc.StreamServerInterceptor{recovery.StreamServerInterceptor(recovered), auth.StreamServerInterceptor(admit.authorize)}
+	unary := []grpc.UnaryServerInterceptor{recovery.UnaryServerInterceptor(recovered), auth.UnaryServerInterceptor(authorize)}
+	stream := []grpc.StreamServerInterceptor{recovery.StreamServerInterceptor(recovered), auth.StreamServerInterceptor(authorize)}
 	if log.IsDebug() {
 		calls := logging.LoggerFunc(func(_ context.Context, _ logging.Level, message string, fields ...any) {
 			log.Debug(message, fields...)
@@ -61,7 +66,7 @@ func NewServer(config *tls.Config, admit Admit, log hclog.Logger, outer ...grpc.
 		unary = append(unary, logging.UnaryServerInterceptor(calls, finished))
 		stream = append(stream, logging.StreamServerInterceptor(calls, finished))
 	}
-	server := grpc.NewServer(append(outer,
+	server := grpc.NewServer(slices.Concat(outer, []grpc.ServerOption{
 		grpc.Creds(explainingCredentials{credentials.NewTLS(config)}),
 		grpc.ChainUnaryInterceptor(unary...),
 		grpc.ChainStreamInterceptor(stream...),
@@ -74,7 +79,7 @@ func NewServer(config *tls.Config, admit Admit, log hclog.Logger, outer ...grpc.
 		grpc.StaticConnWindowSize(connWindow),
 		grpc.NumStreamWorkers(streamWorkers),
 		grpc.WaitForHandlers(true),
-	)...)
+	}, inner)...)
 	grpc_health_v1.RegisterHealthServer(server, health.NewServer())
 	reflection.Register(server)
 	return server

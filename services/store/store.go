@@ -1,6 +1,6 @@
-// Package store opens a service's database and serialises its writes. It knows
-// no tables. Queries use $1 placeholders and only SQL that SQLite and
-// PostgreSQL share.
+// Package store opens a service's database, SQLite or PostgreSQL, and serialises
+// its writes. It knows none of the service's tables. Queries use $1 placeholders
+// and only SQL that both take.
 package store
 
 import (
@@ -10,63 +10,22 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
-	"os"
-	"path/filepath"
 
 	"github.com/pressly/goose/v3"
 	"google.golang.org/protobuf/proto"
-	_ "modernc.org/sqlite" // the driver
 )
-
-const maxReaders = 4
 
 // DB is an open database.
 type DB struct {
 	pool   *sql.DB
 	writer *writer
+	topics topics
+	// replica is nil for SQLite, which one process has to itself.
+	replica *Replica
 }
 
-// Open opens or creates the database at path and migrates it.
-func Open(ctx context.Context, path string, migrations fs.FS) (*DB, error) {
-	return open(ctx, path, migrations, "secure_delete(FAST)")
-}
-
-// OpenErasing is Open for a database that holds secrets for a while: what is deleted is overwritten. See Scrub.
-func OpenErasing(ctx context.Context, path string, migrations fs.FS) (*DB, error) {
-	return open(ctx, path, migrations, "secure_delete(ON)")
-}
-
-// Scrub empties the write-ahead log, which still has what was deleted.
-func (db *DB) Scrub() { db.WriteBehind(SQL("PRAGMA wal_checkpoint(TRUNCATE)")) }
-
-func open(ctx context.Context, path string, migrations fs.FS, erasing string) (*DB, error) {
-	// SQLite gives its side files the mode of this one.
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDONLY, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	_ = file.Close()
-	options := url.Values{"_pragma": {
-		"busy_timeout(5000)", "journal_mode(WAL)", "synchronous(NORMAL)", "wal_autocheckpoint(8000)", "journal_size_limit(33554432)", erasing,
-	}}
-	pool, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: filepath.ToSlash(path), RawQuery: options.Encode()}).String())
-	if err != nil {
-		return nil, err
-	}
-	pool.SetMaxOpenConns(maxReaders + 1)
-	db := &DB{pool: pool}
-	if err = migrate(ctx, pool, migrations); err == nil {
-		db.writer, err = startWriter(ctx, pool)
-	}
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("database %s: %w", path, err), pool.Close())
-	}
-	return db, nil
-}
-
-func migrate(ctx context.Context, pool *sql.DB, migrations fs.FS) error {
-	provider, err := goose.NewProvider(goose.DialectSQLite3, pool, migrations)
+func migrate(ctx context.Context, dialect goose.Dialect, pool *sql.DB, migrations fs.FS) error {
+	provider, err := goose.NewProvider(dialect, pool, migrations)
 	if err != nil {
 		return err
 	}
@@ -83,6 +42,9 @@ func migrate(ctx context.Context, pool *sql.DB, migrations fs.FS) error {
 
 // Close waits for the write in progress. Later ones fail.
 func (db *DB) Close() error {
+	if db.replica != nil {
+		db.replica.leave()
+	}
 	return errors.Join(db.writer.close(), db.pool.Close())
 }
 
@@ -90,20 +52,38 @@ func (db *DB) Close() error {
 type Statement struct {
 	query string
 	args  []any
+	turn  string
+	// notice, if it has a topic, goes out when the statement is committed.
+	notice notice
 }
 
 // SQL makes a statement. The query must be a constant, as it is prepared once and kept.
-func SQL(query string, args ...any) Statement { return Statement{query, args} }
+func SQL(query string, args ...any) Statement { return Statement{query: query, args: args} }
 
-// Write applies the statements together and returns how many rows the first
-// one changed. Once it returns they survive a crash of the process.
-func (db *DB) Write(statements ...Statement) (int64, error) {
-	return db.writer.submit(false, statements).wait()
+// InTurn keeps the statement from overlapping, up to its commit, with those of the same name from other replicas.
+func (s Statement) InTurn(name string) Statement {
+	s.turn = name
+	return s
 }
 
+// Write applies the statements together and returns how many rows the first
+// one changed. Once it returns they survive a crash of the process. See also InDoubt.
+func (db *DB) Write(statements ...Statement) (int64, error) { return db.write(false, statements) }
+
 // WriteSynced is like Write, but the change also survives a loss of power.
-func (db *DB) WriteSynced(statements ...Statement) (int64, error) {
-	return db.writer.submit(true, statements).wait()
+func (db *DB) WriteSynced(statements ...Statement) (int64, error) { return db.write(true, statements) }
+
+func (db *DB) write(synced bool, statements []Statement) (int64, error) {
+	if db.replica != nil && db.replica.engine.deaf.Load() {
+		return 0, errNoConnection
+	}
+	changed, err := db.writer.submit(synced, statements).wait()
+	for _, statement := range statements {
+		if err == nil && db.replica == nil && statement.notice.Topic != "" {
+			err = db.topics.deliver(context.Background(), statement.notice)
+		}
+	}
+	return changed, err
 }
 
 // WriteBehind is like Write for a change that may be lost: it keeps its place
@@ -112,7 +92,19 @@ func (db *DB) WriteBehind(statements ...Statement) { db.writer.submit(false, sta
 
 // Query returns what scan makes of each row.
 func Query[T any](ctx context.Context, db *DB, statement Statement, scan func(*sql.Rows) (T, error)) ([]T, error) {
-	rows, err := db.pool.QueryContext(ctx, statement.query, statement.args...)
+	var scanErr error
+	found, err := query(ctx, db.pool, statement, func(rows *sql.Rows) (item T, _ error) {
+		item, scanErr = scan(rows)
+		return item, scanErr
+	})
+	if err != nil && scanErr == nil && db.replica != nil && ctx.Err() == nil {
+		err = explain(err)
+	}
+	return found, err
+}
+
+func query[T any](ctx context.Context, pool *sql.DB, statement Statement, scan func(*sql.Rows) (T, error)) ([]T, error) {
+	rows, err := pool.QueryContext(ctx, statement.query, statement.args...)
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-package store
+package store_test
 
 import (
 	"path/filepath"
@@ -8,6 +8,9 @@ import (
 	"testing/fstest"
 
 	"go.uber.org/goleak"
+
+	"github.com/reins/reins/services/store"
+	"github.com/reins/reins/services/store/testdb"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -15,39 +18,37 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 var first = fstest.MapFS{"0001_a.sql": {Data: []byte("-- +goose Up\nCREATE TABLE a (n BIGINT PRIMARY KEY);")}}
 
 func TestABadWriteFailsAloneAndWhole(t *testing.T) {
-	// The folder's name has what a URL would misread.
-	db, err := Open(t.Context(), filepath.Join(t.TempDir(), "a b?c#d%41.db"), first)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer db.Close()
+	testdb.Each(t, first, testBadWrites)
+}
+
+func testBadWrites(t *testing.T, db *store.DB) {
 	const insert = `INSERT INTO a VALUES ($1)`
 	var writers sync.WaitGroup
 	for n := range 100 {
 		writers.Go(func() {
-			if changed, err := db.WriteSynced(SQL(insert, n)); err != nil || changed != 1 {
+			if changed, err := db.WriteSynced(store.SQL(insert, n)); err != nil || changed != 1 {
 				t.Errorf("write %d: %d, %v", n, changed, err)
 			}
 		})
 		writers.Go(func() {
-			if _, err := db.Write(SQL(insert, 1000+n), SQL(insert, 1000+n)); err == nil {
+			if _, err := db.Write(store.SQL(insert, 1000+n), store.SQL(insert, 1000+n)); err == nil {
 				t.Error("a duplicate was stored")
 			}
 		})
 	}
 	writers.Wait()
-	if count, err := Query(t.Context(), db, SQL(`SELECT COUNT(*) FROM a`), Value[int]); err != nil || count[0] != 100 {
+	if count, err := store.Query(t.Context(), db, store.SQL(`SELECT COUNT(*) FROM a`), store.Value[int]); err != nil || count[0] != 100 {
 		t.Errorf("%v rows, %v", count, err)
 	}
 }
 
 func TestANewerFormatIsRefused(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "db")
-	db, err := Open(t.Context(), path, fstest.MapFS{"0001_a.sql": first["0001_a.sql"], "0002_b.sql": {Data: []byte("-- +goose Up\nCREATE TABLE b (n BIGINT);")}})
+	db, err := store.Open(t.Context(), path, fstest.MapFS{"0001_a.sql": first["0001_a.sql"], "0002_b.sql": {Data: []byte("-- +goose Up\nCREATE TABLE b (n BIGINT);")}})
 	if err != nil || db.Close() != nil {
 		t.Fatal(err)
 	}
-	if _, err := Open(t.Context(), path, first); err == nil || !strings.Contains(err.Error(), "upgrade Reins") {
+	if _, err := store.Open(t.Context(), path, first); err == nil || !strings.Contains(err.Error(), "upgrade Reins") {
 		t.Errorf("got %v", err)
 	}
 }

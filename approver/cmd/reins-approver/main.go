@@ -7,5 +7,5 @@ import (
 )
 
 func main() {
-	daemon.Approver.Main("is the approval service of Reins.", approver.Serve)
+	daemon.Approver.Main("is the approval service of Reins.", approver.Serve, approver.MoveDatabase)
 }

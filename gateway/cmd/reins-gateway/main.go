@@ -7,5 +7,5 @@ import (
 )
 
 func main() {
-	daemon.Gateway.Main("routes agents' commands to hosts and keeps the record of them.", gateway.Serve)
+	daemon.Gateway.Main("routes agents' commands to hosts and keeps the record of them.", gateway.Serve, gateway.MoveDatabase)
 }

@@ -1,0 +1,26 @@
+package httpdoor
+
+import (
+	"context"
+
+	pb "github.com/reins/reins/proto/reins/v1"
+)
+
+// nearGateway is mcpserver.Gateway within the gateway's own process.
+type nearGateway struct{ *Door }
+
+func (g nearGateway) ListTools(ctx context.Context, request *pb.ListToolsRequest) (*pb.ListToolsResponse, error) {
+	return g.Tools.ListTools(ctx, request)
+}
+
+func (g nearGateway) Invoke(ctx context.Context, request *pb.InvokeRequest) (*pb.InvokeResponse, error) {
+	return g.Replicas.Invoke(ctx, request, g.Tools, g.Commands)
+}
+
+func (g nearGateway) Cancel(ctx context.Context, request *pb.CancelRequest) (*pb.CancelResponse, error) {
+	return g.Replicas.Cancel(ctx, request, g.Commands)
+}
+
+func (g nearGateway) Watch(ctx context.Context, request *pb.WatchEventsRequest, send func(*pb.WatchEventsResponse) error) error {
+	return g.Commands.Watch(ctx, request, send)
+}

@@ -1,0 +1,207 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"io/fs"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/pressly/goose/v3"
+	"google.golang.org/grpc/status"
+
+	"github.com/reins/reins/services/rpc"
+)
+
+const (
+	maxPostgresReaders = 12
+	connectTimeout     = 5 * time.Second
+	// writeTimeout bounds the wait for a server that neither answers nor hangs up.
+	writeTimeout = 15 * time.Second
+)
+
+// Postgres says where a service's tables are, and who this replica is.
+type Postgres struct {
+	URL string
+	// Schema holds the service's tables, and is made if need be.
+	Schema     string
+	Migrations fs.FS
+	// Address is where the other replicas reach this one. With none, there may be no others.
+	Address string
+	// Silence is how long a replica may stall before the others take over its work.
+	Silence time.Duration
+	Log     hclog.Logger
+}
+
+// lockKey names an advisory lock. Those are shared by a database's schemas.
+func (p Postgres) lockKey(name string) int64 {
+	hash := fnv.New64a()
+	fmt.Fprint(hash, p.Schema, " ", name)
+	return int64(hash.Sum64())
+}
+
+func (p Postgres) connConfig() (*pgx.ConnConfig, error) {
+	config, err := pgx.ParseConfig(p.URL)
+	if err != nil {
+		// The library's error quotes the URL, and can't always find the password in a broken one.
+		return nil, errors.New("the database's URL is not of the form postgres://USER:PASSWORD@HOST:PORT/NAME?OPTIONS, or names a file that is missing")
+	}
+	if config.ConnectTimeout == 0 {
+		config.ConnectTimeout = connectTimeout
+	}
+	config.RuntimeParams["search_path"], config.RuntimeParams["application_name"] = p.Schema, p.Schema
+	// The server's own default must not let a statement miss what was committed before its turn.
+	config.RuntimeParams["default_transaction_isolation"] = "read committed"
+	return config, nil
+}
+
+// openPool returns a migrated database, in which it has also made the given tables.
+func (p Postgres) openPool(ctx context.Context, config *pgx.ConnConfig, tables string) (*sql.DB, error) {
+	pool := stdlib.OpenDB(*config)
+	pool.SetMaxOpenConns(maxPostgresReaders)
+	pool.SetMaxIdleConns(maxPostgresReaders)
+	pool.SetConnMaxIdleTime(time.Minute)
+	err := locked(ctx, pool, p.lockKey("migration"), func() error {
+		// CREATE SCHEMA IF NOT EXISTS would need a right that the owner of a ready-made schema may lack.
+		found, err := query(ctx, pool, SQL(`SELECT nspname FROM pg_namespace WHERE nspname = $1`, p.Schema), Value[string])
+		if err == nil && len(found) == 0 {
+			_, err = pool.ExecContext(ctx, `CREATE SCHEMA `+pgx.Identifier{p.Schema}.Sanitize())
+		}
+		if err == nil {
+			_, err = pool.ExecContext(ctx, tables)
+		}
+		if err != nil {
+			return err
+		}
+		return migrate(ctx, goose.DialectPostgres, pool, p.Migrations)
+	})
+	if err != nil {
+		return nil, errors.Join(err, pool.Close())
+	}
+	return pool, nil
+}
+
+// locked runs work under an advisory lock.
+func locked(ctx context.Context, pool *sql.DB, key int64, work func() error) error {
+	holder, err := pool.BeginTx(ctx, nil)
+	if err != nil {
+		return explain(err)
+	}
+	defer func() { _ = holder.Rollback() }()
+	if _, err := holder.ExecContext(ctx, `SELECT pg_advisory_xact_lock($1)`, key); err != nil {
+		return explain(err)
+	}
+	return work()
+}
+
+// OpenPostgres migrates the service's tables, and joins its replicas.
+func OpenPostgres(ctx context.Context, p Postgres) (*DB, error) {
+	config, err := p.connConfig()
+	if err != nil {
+		return nil, err
+	}
+	pool, err := p.openPool(ctx, config, replicaTables)
+	if err != nil {
+		return nil, fmt.Errorf("database %s on %s: %w", config.Database, config.Host, err)
+	}
+	engine := &postgres{Postgres: p}
+	db := &DB{pool: pool, writer: startWriter(engine)}
+	db.replica = newReplica(db, engine, config)
+	if err := db.replica.join(ctx); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return db, nil
+}
+
+// unreachable is an error of the connection, not of a statement.
+type unreachable struct{ cause error }
+
+func (u unreachable) Error() string { return "the database can't be reached: " + u.cause.Error() }
+
+// GRPCStatus keeps the database's address and user from callers.
+func (unreachable) GRPCStatus() *status.Status {
+	return status.Convert(rpc.Unavailable("the database can't be reached: try again later"))
+}
+
+// Unreachable reports whether an error is of the connection to PostgreSQL.
+func Unreachable(err error) bool {
+	_, is := errors.AsType[unreachable](err)
+	return is
+}
+
+// InDoubt reports whether a write that failed may have been applied all the same.
+func InDoubt(err error) bool { return Unreachable(err) && !errors.Is(err, errNoConnection) }
+
+func explain(err error) error {
+	if refusal, answered := errors.AsType[*pgconn.PgError](err); err == nil || answered && refusal.SeverityUnlocalized == "ERROR" {
+		return err
+	}
+	return unreachable{err}
+}
+
+// postgres writes through the connection that holds the replica's lock, so a replica that has lost it writes nothing.
+type postgres struct {
+	Postgres
+	// conn is nil while there is none.
+	conn atomic.Pointer[pgx.Conn]
+	// deaf says that notices are being missed, and so copies in memory may be stale.
+	deaf atomic.Bool
+}
+
+var errNoConnection = unreachable{errors.New("not connected")}
+
+// commit sends a batch as one pipeline, which is one transaction and one round trip.
+func (p *postgres) commit(batch []*write) error {
+	conn := p.conn.Load()
+	if conn == nil {
+		return errNoConnection
+	}
+	var pipeline pgx.Batch
+	for _, request := range batch {
+		for i, statement := range request.statements {
+			if statement.turn != "" {
+				pipeline.Queue(`SELECT pg_advisory_xact_lock($1)`, p.lockKey(statement.turn))
+			}
+			if queued := pipeline.Queue(statement.query, statement.args...); i == 0 {
+				queued.Exec(func(tag pgconn.CommandTag) error {
+					request.changed = tag.RowsAffected()
+					return nil
+				})
+			}
+			if statement.notice.Topic != "" {
+				payload, _ := json.Marshal(statement.notice)
+				pipeline.Queue(`SELECT pg_notify($1, $2)`, p.Schema, string(payload))
+			}
+		}
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), writeTimeout)
+	defer cancel()
+	err := conn.SendBatch(ctx, &pipeline).Close()
+	if conn.IsClosed() {
+		p.conn.Store(nil)
+		return unreachable{err}
+	}
+	return err
+}
+
+func (p *postgres) close() error {
+	if conn := p.conn.Swap(nil); conn != nil {
+		hangUp(conn)
+	}
+	return nil
+}
+
+func hangUp(conn *pgx.Conn) {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_ = conn.Close(ctx)
+	<-conn.PgConn().CleanupDone()
+}

@@ -1,0 +1,91 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/reins/reins/services/home"
+)
+
+// Service is whose database to open.
+type Service struct {
+	// Name is "gateway" or "approver".
+	Name       string
+	Home       home.Dir
+	Migrations fs.FS
+	// Erasing asks for OpenErasing.
+	Erasing bool
+	Log     hclog.Logger
+}
+
+func (s Service) file() string { return filepath.Join(s.Home.Data(), s.Name+".db") }
+
+// marker is there once the home has used PostgreSQL.
+func (s Service) marker() string { return filepath.Join(s.Home.Data(), s.Name+".postgres") }
+
+func (s Service) postgres() Postgres {
+	return Postgres{URL: os.Getenv(home.DatabaseVariable), Schema: "reins_" + s.Name, Migrations: s.Migrations, Log: s.Log}
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// Open opens the PostgreSQL database that the environment names, or else the home's SQLite file. It
+// never changes from one to the other, since keys, revocations and decisions would be left behind.
+func (s Service) Open(ctx context.Context, address string, silence time.Duration) (*DB, error) {
+	p := s.postgres()
+	switch {
+	case p.URL == "" && address != "":
+		return nil, fmt.Errorf("$%s is set, and replicas need PostgreSQL: set $%s too", home.ReplicaVariable, home.DatabaseVariable)
+	case p.URL == "" && exists(s.marker()):
+		return nil, fmt.Errorf("this state is in PostgreSQL: set $%s, or delete %s to start afresh with SQLite", home.DatabaseVariable, s.marker())
+	case p.URL == "" && s.Erasing:
+		return OpenErasing(ctx, s.file(), s.Migrations)
+	case p.URL == "":
+		return Open(ctx, s.file(), s.Migrations)
+	case exists(s.file()):
+		return nil, fmt.Errorf("$%s is set, and the state is in %s: run `reins move-database`", home.DatabaseVariable, s.file())
+	}
+	p.Address, p.Silence = address, silence
+	db, err := OpenPostgres(ctx, p)
+	if err != nil {
+		return nil, err
+	} else if err := home.WriteFile(s.marker(), nil); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return db, nil
+}
+
+// Move copies the home's SQLite database to PostgreSQL, and sets the file aside. The service must not be running.
+func (s Service) Move(ctx context.Context) error {
+	p := s.postgres()
+	switch {
+	case p.URL == "":
+		return fmt.Errorf("set $%s to the database to move to", home.DatabaseVariable)
+	case !exists(s.file()) && exists(s.marker()):
+		fmt.Printf("The %s's state is in PostgreSQL already.\n", s.Name)
+		return nil
+	case !exists(s.file()):
+		return fmt.Errorf("there is no %s to move", s.file())
+	}
+	rows, err := Copy(ctx, s.file(), p)
+	if err == nil {
+		err = home.WriteFile(s.marker(), nil)
+	}
+	if err == nil {
+		err = os.Rename(s.file(), s.file()+".moved")
+	}
+	if err == nil {
+		fmt.Printf("Moved %d rows of the %s. The old file is now %s.moved.\n", rows, s.Name, s.file())
+	}
+	return err
+}
