@@ -48,7 +48,6 @@ func newReplicated(t *testing.T, gateway, settings string, nodeFlags ...string) 
 	r.other.Must(err)
 	t.Cleanup(func() { _ = r.balancer.Close() })
 	r.node = r.other.Join(r.other.Share(r.other.NewNode()), "pool", nodeFlags...)
-	r.owner.Workspace = r.other.Workspace
 	return r
 }
 

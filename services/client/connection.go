@@ -126,6 +126,7 @@ func persist[T any](ctx context.Context, c *connection, call func() (T, error)) 
 		if !rpc.IsDisconnect(err) {
 			return result, err
 		}
+		connected = connected || c.conn.GetState() != connectivity.TransientFailure
 		// A gateway that was never reached is not restarting: its address or a certificate is wrong.
 		if deadline.IsZero() && (connected || c.revive != nil) || connected && time.Since(tried) > time.Second {
 			deadline = time.Now().Add(resumePatience)
