@@ -4,9 +4,11 @@ package e2e
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -105,6 +107,15 @@ func (r chatRoom) offers(message chatfake.Message, labels ...string) {
 	}
 }
 
+func (r chatRoom) audited(words ...string) {
+	r.T.Helper()
+	r.Await(fmt.Sprintf("an audit entry with %q", words), func() bool {
+		return slices.ContainsFunc(strings.Split(r.CLI("audit", "--json"), "\n"), func(line string) bool {
+			return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(line, word) })
+		})
+	})
+}
+
 func (r chatRoom) problem(text string) {
 	r.T.Helper()
 	r.Await(fmt.Sprintf("the problem %q", text), func() bool {
@@ -157,6 +168,8 @@ func TestChatFromExecToAudit(t *testing.T) {
 		r.Finish(always.SessionID).Exited(0, "b\n")
 		r.Exec("basename /a/b").Exited(0, "b\n")
 
+		r.audited(id, asked.RunID, "allow", `"ann"`, r.Channel, r.Users[chatfake.Ann])
+		r.audited(id, "not among the approvers", r.Channel, r.Users[chatfake.Stranger])
 	})
 }
 
@@ -342,6 +355,7 @@ func TestChatRefusesForgedAndReplayedCallbacks(t *testing.T) {
 	want(http.StatusBadRequest, reflected)
 	want(http.StatusBadRequest, huge)
 	wantPending(r.World, 1)
+	r.audited("webhook", "no matching signature")
 	good := answer()
 	want(http.StatusOK, good)
 	r.Finish(asked.SessionID).Exited(0, "b\n")
@@ -349,4 +363,24 @@ func TestChatRefusesForgedAndReplayedCallbacks(t *testing.T) {
 	r.Signal(r.State().Approver.Pid, os.Kill)
 	r.Up()
 	want(http.StatusConflict, good)
+	r.audited("webhook", "replay", r.Users[chatfake.Ann])
+}
+
+func TestChatWaitsForTheReviewer(t *testing.T) {
+	r := newChatRoom(newWorld(t), "webhook")
+	reviewing, giveUp := context.WithCancel(t.Context())
+	model := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		<-reviewing.Done()
+		w.WriteHeader(http.StatusBadRequest)
+	}))
+	defer model.Close()
+	defer giveUp()
+	r.Config(fmt.Sprintf(`{tools: {exec: {mode: "auto", reviewer: {endpoint: %q, model: "small", timeoutMs: 120000}}}, approvals: {exec: {targets: [%s]}}}`, model.URL, r.target(0)))
+	reviewed := ask(r.World, "basename /a/b")
+	r.shows(ask(r.World, "true", args{"ask": "always"}).ApprovalID, "waits")
+	if early := r.about(reviewed.ApprovalID); len(early) > 0 {
+		t.Errorf("people were asked before the reviewer had answered: %+v", early)
+	}
+	giveUp()
+	r.shows(reviewed.ApprovalID, "reviewer")
 }
