@@ -42,7 +42,7 @@ func TestLimitsKeepTroubleInOneSandbox(t *testing.T) {
 		forks := w.Send(w.Token("main"), args{"tool": "exec", "sessionKey": "wild", "args": args{"command": "perl forks", "background": true}})
 		forks.Running()
 		w.Await("the forks", func() bool { return w.Read("forked") != "" })
-		if count, _ := strconv.Atoi(w.Read("forked")); count < 50 || count > 100 {
+		if count, _ := strconv.Atoi(w.Read("forked")); count < 50 || count > 120 {
 			w.T.Errorf("it forked %d times", count)
 		}
 		w.Exec("echo other").Exited(0, "other\n")

@@ -32,7 +32,7 @@ const SetupPatience = 10 * time.Minute
 // Threads count as processes. Under a limit the host starts SpareThreads early, and with its helpers has about HostThreads.
 const (
 	SpareThreads = 16
-	HostThreads  = 32
+	HostThreads  = 40
 )
 
 // Paths inside a sandbox.
