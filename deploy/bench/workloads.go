@@ -50,6 +50,7 @@ var workloads = []workload{
 	{"audit: each command", auditCost},
 	{"audit: 1,000,000 runs", longHistory(1_000_000)},
 	{"sandbox: docker", contained},
+	{"replicas: PostgreSQL", replicated},
 	{"first start", firstStart},
 	{"idle stack", idleStack},
 	{"1,000 idle sessions", idleSessions(1000)},

@@ -5,7 +5,6 @@ package e2e
 import (
 	"bufio"
 	"bytes"
-	"database/sql"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -17,7 +16,6 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	_ "modernc.org/sqlite"
 
 	"github.com/reins/reins/deploy/harness"
 	pb "github.com/reins/reins/proto/reins/v1"
@@ -228,11 +226,10 @@ func TestAuditVerifyFindsTampering(t *testing.T) {
 	refusedCLI(w, "NUMBER:HASH", "audit", "verify", "--head", head[:10])
 	victim := auditLog(w, "--kind", "run.ended")[1].Seq
 	w.CLI("down")
-	db, err := sql.Open("sqlite", filepath.Join(w.Home, "data", "gateway.db"))
-	w.Must(err)
+	db := w.Database("gateway")
 	var entry []byte
 	w.Must(db.QueryRow(`SELECT entry FROM audit WHERE seq = $1`, victim).Scan(&entry))
-	_, err = db.Exec(`UPDATE audit SET entry = $2 WHERE seq = $1`, victim, bytes.ReplaceAll(entry, []byte("number1"), []byte("nothing")))
+	_, err := db.Exec(`UPDATE audit SET entry = $2 WHERE seq = $1`, victim, bytes.ReplaceAll(entry, []byte("number1"), []byte("nothing")))
 	w.Must(err)
 	w.Must(db.Close())
 	if exit := w.Try(nil, "audit", "verify"); exit.Code != 1 || !strings.Contains(exit.Stdout, fmt.Sprintf("entry %d was changed", victim)) {

@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"crypto/tls"
 	"crypto/x509"
-	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -25,8 +24,6 @@ import (
 	"syscall"
 	"testing"
 	"time"
-
-	_ "modernc.org/sqlite" // to let time pass
 
 	"github.com/reins/reins/deploy/harness"
 	"github.com/reins/reins/services/daemon"
@@ -234,11 +231,10 @@ func TestSignInLinkOutlastsAnOutageOfTheGateway(t *testing.T) {
 
 func TestSignInLinkExpiresAtBothServices(t *testing.T) {
 	w := newWorld(t)
-	for _, place := range [][3]string{{"approver.db", "links", "has expired"}, {"gateway.db", "sign_in_codes", "no longer"}} {
+	for _, place := range [][3]string{{"approver", "links", "has expired"}, {"gateway", "sign_in_codes", "no longer"}} {
 		link := w.CLI("console", "--print-url")
-		db, err := sql.Open("sqlite", filepath.Join(w.Home, "data", place[0])+"?_pragma=busy_timeout(60000)")
-		w.Must(err)
-		_, err = db.ExecContext(t.Context(), "UPDATE "+place[1]+" SET expires_at = expires_at - $1", (5*time.Minute + time.Second).Milliseconds())
+		db := w.Database(place[0])
+		_, err := db.ExecContext(t.Context(), "UPDATE "+place[1]+" SET expires_at = expires_at - $1", (5*time.Minute + time.Second).Milliseconds())
 		w.Must(errors.Join(err, db.Close()))
 		_, answer := w.Open(link)
 		wantAnswer(w, answer, http.StatusForbidden, place[2])

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"bytes"
+	"database/sql"
 	"errors"
 	"io"
 	"net/http"
@@ -73,6 +74,20 @@ func New(t *testing.T) *World {
 		}
 	})
 	return &World{Stack: s, T: t, HTTP: http.DefaultClient, door: &door{tokens: map[string]string{}}}
+}
+
+// Database opens the tables of "gateway" or "approver", for a test that must go behind the service's back.
+func (w *World) Database(service string) *sql.DB {
+	w.T.Helper()
+	driver, source := "sqlite", filepath.Join(w.Home, "data", service+".db")+"?_pragma=busy_timeout(60000)"
+	for _, pair := range w.Env {
+		if url, found := strings.CutPrefix(pair, home.DatabaseVariable+"="); found {
+			driver, source = "pgx", url+"&search_path=reins_"+service
+		}
+	}
+	db, err := sql.Open(driver, source)
+	w.Must(err)
+	return db
 }
 
 // For returns a view of the same stack for a subtest.

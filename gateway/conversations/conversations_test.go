@@ -1,7 +1,6 @@
 package conversations
 
 import (
-	"path/filepath"
 	"testing"
 	"time"
 
@@ -10,18 +9,18 @@ import (
 	"github.com/reins/reins/gateway/schema"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/store"
+	"github.com/reins/reins/services/store/testdb"
 )
 
-func TestOnlyUnusedPinsExpire(t *testing.T) {
+func TestOnlyUnusedPinsExpire(t *testing.T) { testdb.Each(t, schema.Migrations, testPinsExpire) }
+
+func testPinsExpire(t *testing.T, db *store.DB) {
 	must := func(err error) {
 		t.Helper()
 		if err != nil {
 			t.Fatal(err)
 		}
 	}
-	db, err := store.Open(t.Context(), filepath.Join(t.TempDir(), "db"), schema.Migrations)
-	must(err)
-	defer db.Close()
 	settings, err := Open(t.Context(), db)
 	must(err)
 	now := time.Now()

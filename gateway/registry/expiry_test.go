@@ -3,7 +3,6 @@ package registry
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -16,6 +15,7 @@ import (
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/store"
+	"github.com/reins/reins/services/store/testdb"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -27,9 +27,9 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func TestRunsExpireInStages(t *testing.T) {
-	db := must(store.Open(t.Context(), filepath.Join(t.TempDir(), "db"), schema.Migrations))
-	defer db.Close()
+func TestRunsExpireInStages(t *testing.T) { testdb.Each(t, schema.Migrations, testRunsExpire) }
+
+func testRunsExpire(t *testing.T, db *store.DB) {
 	ctx, shutDown := context.WithCancel(t.Context())
 	g := must(Open(ctx, db, nil, nil, nil, nil, hclog.NewNullLogger()))
 	defer g.Close()
