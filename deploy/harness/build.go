@@ -2,7 +2,6 @@
 package harness
 
 import (
-	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -18,10 +17,8 @@ const module = "github.com/reins/reins"
 // bin holds the programs that Main built.
 var bin string
 
-var (
-	onPostgres = flag.Bool("postgres", false, "keep each stack's state in PostgreSQL")
-	postgres   *testdb.Server
-)
+// postgres has a database for each stack, if it is chosen.
+var postgres *testdb.Server
 
 // Main builds the programs, with the race detector if the tests have it, and runs the tests.
 func Main(m *testing.M) int {
@@ -44,7 +41,7 @@ func Main(m *testing.M) int {
 		fmt.Fprintln(os.Stderr, "building the programs:", err)
 		return 1
 	}
-	if flag.Parse(); *onPostgres {
+	if testdb.Chosen() {
 		if postgres, err = testdb.NewServer("fsync=off"); err != nil {
 			fmt.Fprintln(os.Stderr, "starting PostgreSQL:", err)
 			return 1

@@ -2,7 +2,6 @@ package audit
 
 import (
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +14,7 @@ import (
 	"github.com/reins/reins/gateway/schema"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/store"
+	"github.com/reins/reins/services/store/testdb"
 )
 
 func must[T any](value T, err error) T {
@@ -25,8 +25,7 @@ func must[T any](value T, err error) T {
 }
 
 func newLog(t *testing.T) *Log {
-	db := must(store.Open(t.Context(), filepath.Join(t.TempDir(), "db"), schema.Migrations))
-	t.Cleanup(func() { _ = db.Close() })
+	db := testdb.Open(t, schema.Migrations)
 	return New(db, []byte("key"), hclog.NewNullLogger())
 }
 

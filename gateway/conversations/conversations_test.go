@@ -8,13 +8,11 @@ import (
 
 	"github.com/reins/reins/gateway/schema"
 	pb "github.com/reins/reins/proto/reins/v1"
-	"github.com/reins/reins/services/store"
 	"github.com/reins/reins/services/store/testdb"
 )
 
-func TestOnlyUnusedPinsExpire(t *testing.T) { testdb.Each(t, schema.Migrations, testPinsExpire) }
-
-func testPinsExpire(t *testing.T, db *store.DB) {
+func TestOnlyUnusedPinsExpire(t *testing.T) {
+	db := testdb.Open(t, schema.Migrations)
 	must := func(err error) {
 		t.Helper()
 		if err != nil {

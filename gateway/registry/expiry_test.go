@@ -27,9 +27,8 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func TestRunsExpireInStages(t *testing.T) { testdb.Each(t, schema.Migrations, testRunsExpire) }
-
-func testRunsExpire(t *testing.T, db *store.DB) {
+func TestRunsExpireInStages(t *testing.T) {
+	db := testdb.Open(t, schema.Migrations)
 	ctx, shutDown := context.WithCancel(t.Context())
 	g := must(Open(ctx, db, nil, nil, nil, nil, hclog.NewNullLogger()))
 	defer g.Close()

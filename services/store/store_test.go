@@ -18,10 +18,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 var first = fstest.MapFS{"0001_a.sql": {Data: []byte("-- +goose Up\nCREATE TABLE a (n BIGINT PRIMARY KEY);")}}
 
 func TestABadWriteFailsAloneAndWhole(t *testing.T) {
-	testdb.Each(t, first, testBadWrites)
-}
-
-func testBadWrites(t *testing.T, db *store.DB) {
+	db := testdb.Open(t, first)
 	const insert = `INSERT INTO a VALUES ($1)`
 	var writers sync.WaitGroup
 	for n := range 100 {

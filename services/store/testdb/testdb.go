@@ -124,25 +124,23 @@ func Settings(url, address string, migrations fs.FS) store.Postgres {
 	return store.Postgres{URL: url, Schema: "test", Migrations: migrations, Address: address, Silence: time.Minute, Log: hclog.NewNullLogger()}
 }
 
-// Each runs a test on SQLite and on PostgreSQL.
-func Each(t *testing.T, migrations fs.FS, test func(*testing.T, *store.DB)) {
-	for name, open := range map[string]func(*testing.T) (*store.DB, error){
-		"sqlite": func(t *testing.T) (*store.DB, error) {
-			// The name has what a URL would misread.
-			return store.Open(t.Context(), filepath.Join(t.TempDir(), "a b?c#d%41.db"), migrations)
-		},
-		"postgres": func(t *testing.T) (*store.DB, error) {
-			_, url := Start(t)
-			return store.OpenPostgres(t.Context(), Settings(url, "", migrations))
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			db, err := open(t)
-			if err != nil {
-				t.Fatal(err)
-			}
-			defer db.Close()
-			test(t, db)
-		})
+// Chosen reports whether the tests that work on either database are to use PostgreSQL.
+func Chosen() bool { return os.Getenv("REINS_TEST_POSTGRES") != "" }
+
+// Open returns a database of the chosen kind, which ends with the test.
+func Open(t testing.TB, migrations fs.FS) (db *store.DB) {
+	t.Helper()
+	var err error
+	if Chosen() {
+		_, url := Start(t)
+		db, err = store.OpenPostgres(t.Context(), Settings(url, "", migrations))
+	} else {
+		// The name has what a URL would misread.
+		db, err = store.Open(t.Context(), filepath.Join(t.TempDir(), "a b?c#d%41.db"), migrations)
 	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = db.Close() })
+	return db
 }
