@@ -11,7 +11,7 @@ GUEST := $(if $(filter darwin,$(shell go env GOOS)),bin/reins-node-linux)
 # The race detector needs a C compiler, which `make test` does not.
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build install test test-long lint generate cross bench
+.PHONY: build install test test-postgres test-long lint generate cross bench
 
 build:
 	$(GOBUILD) -o bin/ $(PROGRAMS)
@@ -24,6 +24,10 @@ install: build
 # End-to-end tests build the programs themselves, which Go's test cache can't see.
 test:
 	go test $(RACE) -count=1 $(TESTFLAGS) ./...
+
+# The tests that store anything, on PostgreSQL in place of SQLite.
+test-postgres:
+	REINS_TEST_POSTGRES=1 go test -count=1 $(TESTFLAGS) ./services/store/... ./gateway/... ./approver/... ./deploy/e2e
 
 # Takes over ten minutes, and needs root.
 test-long:
