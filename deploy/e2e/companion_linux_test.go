@@ -52,6 +52,7 @@ func allowLine(runID string) string {
 func TestTheOwnerAnswersAtTheTerminal(t *testing.T) {
 	w, device, _ := ownedDevice(t)
 	first := ask(w, "printf first")
+	wantAll(t, first.Text, "reins companion")
 	wantAll(t, w.CLI("approvals", "show", first.ApprovalID), "waiting on node laptop")
 	refusedCLI(w, "only on node laptop", "approve", first.ApprovalID, "allow-once")
 

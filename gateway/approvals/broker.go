@@ -17,6 +17,7 @@ import (
 
 	"github.com/reins/reins/gateway/registry"
 	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/approvalview"
 	"github.com/reins/reins/services/rpc"
 )
 
@@ -135,7 +136,7 @@ func (b *Broker) submit(ctx context.Context, run *registry.Run, encoded []byte) 
 		switch {
 		case err == nil:
 			saved := &pb.SavedApproval{
-				Id: response.Id, Reason: subject.Judgement.GetReason(), ExpiresAt: timestamppb.New(time.Now().Add(response.ExpiresIn.AsDuration())),
+				Id: response.Id, Reason: approvalview.Reason(subject), ExpiresAt: timestamppb.New(time.Now().Add(response.ExpiresIn.AsDuration())),
 			}
 			if err := run.Saved(saved); err != nil {
 				return nil, refusal(err)

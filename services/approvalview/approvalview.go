@@ -162,7 +162,7 @@ func Describe(approval *pb.Approval) string {
 			missed, whyNoOffer = append(missed, segment), strings.TrimSuffix(whyNoOffer, ": "+segment.Reason)
 		}
 	}
-	if len(subject.Offers) == 0 {
+	if len(subject.Offers) == 0 && subject.WhyNoOffer != "" {
 		f.add("always", "not offered: "+whyNoOffer)
 	}
 	for _, segment := range subject.Judgement.GetSegments() {

@@ -18,6 +18,21 @@ const (
 // Needed returns how many different people must allow a request.
 func Needed(subject *pb.Subject) int { return max(1, int(subject.GetApprovers())) }
 
+// OwnerOnly ends the reason of a request that only the device's owner can allow.
+const OwnerOnly = "; only the device's owner can allow it, with `reins companion` there"
+
+// Reason tells a caller why its command waits, and for whom.
+func Reason(subject *pb.Subject) string {
+	switch reason := subject.Judgement.GetReason(); {
+	case subject.DeviceOnly:
+		return reason + OwnerOnly
+	case Needed(subject) > 1:
+		return fmt.Sprintf("%s; %d different people must allow it", reason, Needed(subject))
+	default:
+		return reason
+	}
+}
+
 // RequestedBy names the person whom a request comes from, or returns "".
 func RequestedBy(requester *pb.Requester) string {
 	var names []string
@@ -67,7 +82,8 @@ func Notes(approval *pb.Approval) []Note {
 		when(requester != "", "asked by", requester+", who can't allow it"),
 		when(Needed(approval.Subject) > 1, "approvals", Tally(approval)),
 		when(approval.ApproverGroup != "", "group", "only members of "+approval.ApproverGroup+" can allow it"),
-		when(approval.Subject.GetDeviceOnly() && approval.Resolution == nil, "device", "waiting on "+approval.Subject.GetHost()+": only its owner can allow it, there"),
+		// The device's own copy, which has no expiry, need not say so.
+		when(approval.Subject.GetDeviceOnly() && approval.Resolution == nil && approval.ExpiresAt != nil, "device", "waiting on "+approval.Subject.GetHost()+": only its owner can allow it, there"),
 		when(approval.WithReviewer, "reviewer", "still reviewing, but you may decide"),
 		when(approval.ReviewerNote != "", "reviewer", approval.ReviewerNote),
 	}, func(note Note) bool { return note == Note{} })

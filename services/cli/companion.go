@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/approvalview"
@@ -87,9 +88,12 @@ func askInDialogs(ctx context.Context, requests inbox, dialog companion.Dialog) 
 
 // askInDialog fails only if the dialog does.
 func askInDialog(ctx context.Context, requests inbox, dialog companion.Dialog, approval *pb.Approval) error {
+	// A dialog allows only once, so what "always" would store is left out.
+	shown := proto.CloneOf(approval)
+	shown.Subject.Offers, shown.Subject.WhyNoOffer = nil, ""
 	for {
 		opened := time.Now()
-		decision, err := dialog.Ask(ctx, approvalview.Describe(approval))
+		decision, err := dialog.Ask(ctx, approvalview.Describe(shown))
 		if err != nil || decision == pb.Decision_DECISION_UNSPECIFIED {
 			return err
 		} else if decision == pb.Decision_DECISION_ALLOW_ONCE && time.Since(opened) < readingTime {

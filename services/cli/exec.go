@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/approvalview"
 	"github.com/reins/reins/services/client"
 	"github.com/reins/reins/services/runview"
 	"github.com/reins/reins/services/signals"
@@ -197,6 +198,9 @@ func (o *execOptions) run(ctx context.Context, gateway *client.Client) error {
 }
 
 func pendingNotice(run *pb.Run) string {
+	if strings.HasSuffix(run.ApprovalReason, approvalview.OwnerOnly) {
+		return runview.Summary(run)
+	}
 	return runview.Summary(run) + " Decide with `reins approve " + run.ApprovalId + " allow-once` or `reins approvals watch`."
 }
 

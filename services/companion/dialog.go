@@ -15,7 +15,7 @@ import (
 
 // What a dialog shows without scrolling. Columns are counted in bytes, which errs on the safe side.
 const (
-	dialogLines   = 32
+	dialogLines   = 28
 	dialogColumns = 80
 )
 
