@@ -109,7 +109,8 @@ func (q *Queue) DecideAs(ctx context.Context, person Person, prefix string, aske
 	}
 	if err != nil {
 		return nil, err
-	} else if resolution.Decision == pb.Decision_DECISION_DENY {
+	}
+	if resolution.Decision == pb.Decision_DECISION_DENY {
 		return q.resolve(waiting, resolution, person.actor())
 	} else if err := person.MayAllow(waiting.approval); err != nil {
 		q.Trail.Refused(person.actor(), waiting.approval.Id, status.Convert(err).Message())

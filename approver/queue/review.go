@@ -70,7 +70,8 @@ func (q *Queue) Reviewed(ctx context.Context, id string, review Review) error {
 		earlier, err := store.Query(ctx, q.DB, store.SQL(`SELECT in_a_row FROM reviewer_denials WHERE agent_id = $1`, waiting.approval.Subject.AgentId), store.Value[int])
 		if err != nil {
 			return unstored(err)
-		} else if len(earlier) > 0 && earlier[0]+1 >= denialsForPerson {
+		}
+		if len(earlier) > 0 && earlier[0]+1 >= denialsForPerson {
 			note = fmt.Sprintf("it would deny this agent %d or more times in a row: %s", denialsForPerson, note)
 		} else {
 			resolution.Decision, resolution.Reason = pb.Decision_DECISION_DENY, "the reviewer says: "+note
