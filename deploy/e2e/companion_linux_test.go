@@ -54,6 +54,7 @@ func TestTheOwnerAnswersAtTheTerminal(t *testing.T) {
 	first := ask(w, "printf first")
 	wantAll(t, first.Text, "reins companion")
 	wantAll(t, w.CLI("approvals", "show", first.ApprovalID), "waiting on node laptop")
+	wantAll(t, w.SignIn().Fetch("/api/approvals/"+first.ApprovalID).Body, "waiting on node laptop")
 	refusedCLI(w, "only on node laptop", "approve", first.ApprovalID, "allow-once")
 
 	owner := sitDown(device, "companion")

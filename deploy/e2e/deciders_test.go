@@ -5,13 +5,10 @@ package e2e
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"testing"
-	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
 
 	"github.com/reins/reins/deploy/harness"
 	pb "github.com/reins/reins/proto/reins/v1"
@@ -22,35 +19,22 @@ import (
 	"github.com/reins/reins/services/rpc"
 )
 
-func dialService(w *harness.World, service daemon.Service, role identity.Role, credential identity.Files) *grpc.ClientConn {
+// deskOf is the machine of someone who decides under a name of their own.
+func deskOf(w *harness.World, name string, flags ...string) *harness.World {
 	w.T.Helper()
-	conn, err := rpc.Dial(service.Address(home.Dir(w.Home)), credential.ClientTLS(role))
-	w.Must(err)
-	w.T.Cleanup(func() { _ = conn.Close() })
-	return conn
-}
-
-// allowAs allows a request with a decider's certificate in another name than the local one.
-func allowAs(w *harness.World, name, id string) error {
-	w.T.Helper()
-	dir := home.Dir(w.Home)
-	authority, err := identity.OpenAuthority(dir.Approver(), identity.Decider)
-	w.Must(err)
-	key, keyPEM, err := identity.NewKey()
-	w.Must(err)
-	certificate, err := authority.Issue(identity.ID{Role: identity.Decider, Name: name}, key.Public(), time.Hour)
-	w.Must(err)
-	path := filepath.Join(w.T.TempDir(), "decider.pem")
-	w.Must(os.WriteFile(path, append(certificate, keyPEM...), 0o600))
-	conn := dialService(w, daemon.Approver, identity.Approver, identity.Files{Roots: identity.LocalFiles(dir.Identity(), identity.Approver).Roots, Cert: path, Key: path})
-	_, err = pb.NewApprovalServiceClient(conn).Decide(w.T.Context(), &pb.DecideRequest{Id: id, Resolution: &pb.Resolution{Decision: pb.Decision_DECISION_ALLOW_ONCE}}, grpc.WaitForReady(true))
-	return err
+	desk := harness.New(w.T)
+	desk.CLI("login", w.CLI(append([]string{"pair", "--approver", "--name", name}, flags...)...))
+	return desk
 }
 
 // wantAnswers waits until the audit log has exactly these answers to a request, each as "WHO via SURFACE: DECISION".
 func wantAnswers(w *harness.World, id string, want ...string) {
 	w.T.Helper()
-	log := pb.NewAuditServiceClient(dialService(w, daemon.Gateway, identity.Gateway, identity.LocalFiles(home.Dir(w.Home).Identity(), identity.Operator)))
+	dir := home.Dir(w.Home)
+	conn, err := rpc.Dial(daemon.Gateway.Address(dir), identity.LocalFiles(dir.Identity(), identity.Operator).ClientTLS(identity.Gateway))
+	w.Must(err)
+	defer conn.Close()
+	log := pb.NewAuditServiceClient(conn)
 	var got []string
 	w.Await(fmt.Sprintf("the audit entries %q", want), func() bool {
 		page, err := log.ListEntries(w.T.Context(), &pb.ListEntriesRequest{OldestFirst: true, Filter: &pb.AuditFilter{
@@ -87,6 +71,7 @@ func TestTwoApprovers(t *testing.T) {
 	refusedCLI(w, "from 1 to 9", "policy", "ask", "touch", "--approvers", "10")
 	wantAll(t, w.Try(nil, "policy", "check", "--", "touch x").Stdout, "2 different approvers")
 
+	ana := deskOf(w, "ana")
 	allowed, denied := ask(w, "touch allowed"), ask(w, "touch denied")
 	refusedCLI(w, "allow-always is not possible", "approve", allowed.ApprovalID, "allow-always")
 	wantAll(t, w.CLI("approve", allowed.ApprovalID, "allow-once"), "still pending", "1 of 2")
@@ -96,10 +81,10 @@ func TestTwoApprovers(t *testing.T) {
 	wantAll(t, w.CLI("approvals", "show", allowed.ApprovalID), "1 of 2, by local")
 	w.Process("poll", allowed.SessionID).Pending()
 	w.Absent("allowed")
-	w.Must(allowAs(w, "ana", allowed.ApprovalID))
+	ana.CLI("approve", allowed.ApprovalID, "allow-once")
 	w.Finish(allowed.SessionID).Exited(0, "")
 
-	w.Must(allowAs(w, "ana", denied.ApprovalID))
+	ana.CLI("approve", denied.ApprovalID, "allow-once")
 	w.CLI("approve", denied.ApprovalID, "deny", "--reason", "not today")
 	w.Finish(denied.SessionID).Denied("not today")
 	w.Absent("denied")
@@ -123,20 +108,21 @@ func TestNothingGetsRoundTwoApprovers(t *testing.T) {
 
 func TestNobodyAllowsTheirOwnRequest(t *testing.T) {
 	w := askingWorld(t)
-	desk := harness.New(t)
-	desk.CLI("login", w.CLI("pair", "--operator", "--name", "ana"))
-	exec := desk.Command("exec", "--", "touch marker")
+	ana, bo := deskOf(w, "ana", "--operator"), deskOf(w, "bo")
+	exec := ana.Command("exec", "--", "touch marker")
 	w.Must(exec.Start())
 	request := awaitRequest(w)
-	wantStatus(t, allowAs(w, "ana", request.ID), codes.PermissionDenied, "your own")
-	w.Must(allowAs(w, "bo", request.ID))
+	refusedCLI(ana, "your own", "approve", request.ID, "allow-once")
+	anaInConsole, _ := w.Open(ana.CLI("console", "--print-url"))
+	wantAll(t, anaInConsole.Fetch("/api/approvals/"+request.ID).Body, "your own")
+	bo.CLI("approve", request.ID, "allow-once")
 	if w.Must(exec.Wait()); request.RequestedBy != "ana" {
 		t.Errorf("requested by %q", request.RequestedBy)
 	}
 
 	sent := w.Send(w.Token("main"), args{"tool": "exec", "senderId": "Bo", "args": args{"command": "touch other", "yieldMs": 0}}, "x-openclaw-message-channel", "irc").Pending()
 	wantAll(t, w.CLI("approvals", "show", sent.ApprovalID), "Bo on irc, who can't allow it")
-	wantStatus(t, allowAs(w, "bo", sent.ApprovalID), codes.PermissionDenied, "your own")
+	refusedCLI(bo, "your own", "approve", sent.ApprovalID, "allow-once")
 	w.CLI("approve", sent.ApprovalID, "allow-once")
 	w.Finish(sent.SessionID).Exited(0, "")
 	wantAnswers(w, request.ID, "bo via cli: allow-once")
@@ -147,7 +133,7 @@ func TestAnAgentsApproverGroup(t *testing.T) {
 	w.Config(`{tools: {exec: {mode: "ask"}}, agents: {entries: {main: {tools: {exec: {approverGroup: "sre"}}}}}}`)
 	reply := ask(w, "touch marker")
 	wantAll(t, w.CLI("approvals", "show", reply.ApprovalID), "only members of sre")
-	wantStatus(t, allowAs(w, "ana", reply.ApprovalID), codes.PermissionDenied, "members of sre")
+	refusedCLI(deskOf(w, "ana"), "members of sre", "approve", reply.ApprovalID, "allow-once")
 	w.CLI("approve", reply.ApprovalID, "allow-once")
 	w.Finish(reply.SessionID).Exited(0, "")
 	wantAnswers(w, reply.ApprovalID, "local via cli: allow-once")
