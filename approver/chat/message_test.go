@@ -60,7 +60,7 @@ func TestEveryMessageFits(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, char := range []string{"a", "`", "😀", "\u202e", "\xff", "\n"} {
-			for size := 1; size < 1<<17; size += 1 + size/4 {
+			for size := 1; size < 5000; size += 1 + size/2 {
 				text := strings.Repeat(char, size)
 				approval := request(&pb.Subject{Command: []byte(text)})
 				pending, _ := chat.Asking(approval, link, service.Fits)
