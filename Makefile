@@ -11,7 +11,10 @@ GUEST := $(if $(filter darwin,$(shell go env GOOS)),bin/reins-node-linux)
 # The race detector needs a C compiler, which `make test` does not.
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build install test test-postgres test-long lint generate cross bench
+IMAGE ?= localhost/reins:dev
+ARCH  ?= $(shell go env GOARCH)
+
+.PHONY: build install image test test-postgres test-k8s test-long lint generate cross bench
 
 build:
 	$(GOBUILD) -o bin/ $(PROGRAMS)
@@ -21,6 +24,11 @@ install: build
 	install -d $(DESTDIR)$(PREFIX)/bin
 	install $(addprefix bin/,$(notdir $(PROGRAMS))) $(GUEST) $(DESTDIR)$(PREFIX)/bin
 
+# Needs no Docker daemon. BASE names a base image or its tarball, and PUSH=1 pushes in place of writing bin/reins-image.tar.
+image:
+	GOOS=linux GOARCH=$(ARCH) $(GOBUILD) -o bin/linux-$(ARCH)/ $(PROGRAMS)
+	go run ./deploy/image/cmd/mkimage -bin bin/linux-$(ARCH) -tag '$(IMAGE)' -base '$(BASE)' $(if $(PUSH),-push) $(IMAGEFLAGS)
+
 # End-to-end tests build the programs themselves, which Go's test cache can't see.
 test:
 	go test $(RACE) -count=1 $(TESTFLAGS) ./...
@@ -28,6 +36,10 @@ test:
 # The tests that store anything, on PostgreSQL in place of SQLite.
 test-postgres:
 	REINS_TEST_POSTGRES=1 go test -count=1 $(TESTFLAGS) ./services/store/... ./gateway/... ./approver/... ./deploy/e2e
+
+# Installs the chart in the cluster of $KUBECONFIG. K8S_LOAD is a command that loads an image's tarball into it.
+test-k8s:
+	go test -tags k8s -count=1 -timeout 30m -v $(TESTFLAGS) ./deploy/k8s
 
 # Takes over ten minutes, and needs root.
 test-long:

@@ -27,6 +27,7 @@ import (
 	"github.com/reins/reins/gateway/httpdoor"
 	"github.com/reins/reins/gateway/members"
 	"github.com/reins/reins/gateway/people"
+	"github.com/reins/reins/gateway/provision"
 	"github.com/reins/reins/gateway/registry"
 	"github.com/reins/reins/gateway/replicas"
 	"github.com/reins/reins/gateway/sandboxadmin"
@@ -99,11 +100,7 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	asked := ctx
 	ctx, shutDown := db.Serving(context.WithoutCancel(ctx))
 	defer shutDown()
-	local := &hosts.Host{
-		ID: identity.ID{Role: identity.Node, Name: identity.Local}, Name: "the gateway host", Remedy: "see `reins status`, and start it with `reins up`",
-		Alive: func() bool { return daemon.Host.Running(dir) },
-	}
-	links := &hosts.Server{Local: local, Members: joined, Settings: settings, Log: log}
+	links := &hosts.Server{Local: localHost(dir), Members: joined, Settings: settings, Log: log}
 	var router *replicas.Router
 	if siblings != nil {
 		links.Replica = db.Replica()
@@ -148,7 +145,7 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 		Commands: core, Tokens: bearers, Authority: authority, Listening: func() *net.TCPAddr { return doors.listening },
 		ApproverKey: approverKey, Policies: policies,
 	}))
-	pb.RegisterPairingServiceServer(server, joined)
+	pb.RegisterPairingServiceServer(server, provision.Certifying(joined, authority))
 	pb.RegisterLinkServiceServer(server, links)
 	// Any command in a sandbox can reach this one, so it serves nothing else.
 	doors.inward, doors.listenInward = rpc.NewServer(credentials, joined.Admit, log), jails.Listen

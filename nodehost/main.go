@@ -25,6 +25,7 @@ const usage = `runs commands for a Reins gateway.
   reins-node                runs again; the other flags are remembered
   reins-node install        runs as a service from now on; takes the same flags, and --print
   reins-node uninstall      stops the service and removes it
+  reins-node ready          exits with 0 if this home's host has a link to its gateway
 `
 
 type flags struct {
@@ -67,6 +68,11 @@ func Main() {
 			_ = flag.CommandLine.Parse(flag.Args()[1:]) // It exits on an error.
 		}
 		switch {
+		case verb == "ready" && flag.NArg() == 1:
+			if daemon.Node.Linked(dir) || daemon.Host.Linked(dir) {
+				return nil
+			}
+			return fmt.Errorf("no host in %s has a link to its gateway", dir)
 		case flag.NArg() > 0:
 			return fmt.Errorf("unexpected argument %q: see --help", flag.Arg(0))
 		case verb != "" && (f.local || f.managed):

@@ -96,6 +96,7 @@ func serve(ctx context.Context, instance *daemon.Instance, kind kind) (err error
 		return err
 	}
 
+	kind.link.Linked = instance.SetLinked
 	// The link outlasts ctx, to carry the last results.
 	linkCtx, unlink := context.WithCancel(context.WithoutCancel(ctx))
 	ctx, stop := context.WithCancel(ctx)

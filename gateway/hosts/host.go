@@ -47,6 +47,8 @@ type Host struct {
 	Alive func() bool
 	// Remedy says how to bring the host back.
 	Remedy string
+	// Barred, when set, is why this host never has a link.
+	Barred error
 
 	// Running counts its unfinished runs, for the registry.
 	Running atomic.Int32
@@ -99,6 +101,9 @@ func (h *Host) Away() error { return rpc.Unavailable("%s is not connected: %s", 
 
 // AwaitLink returns a link, waiting until ctx ends or the host is gone.
 func (h *Host) AwaitLink(ctx context.Context) (*Link, error) {
+	if h.Barred != nil {
+		return nil, h.Barred
+	}
 	for {
 		link, gone, changed := h.state()
 		if link != nil && link.ctx.Err() == nil {

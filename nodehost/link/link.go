@@ -43,6 +43,8 @@ type Config struct {
 	// Facts describes a node, and Renew replaces its certificate if that is due. Both may be nil.
 	Facts func() *pb.NodeFacts
 	Renew func(context.Context) error
+	// Linked, if set, hears of each link's beginning and end.
+	Linked func(bool)
 	// Forward, in a sandbox, carries a connection to one of its ports until that or ctx ends. Other hosts make none.
 	Forward func(context.Context, *pb.TunnelOpen)
 }
@@ -167,5 +169,9 @@ func (l *Link) connect(ctx context.Context, connected func()) error {
 		bulk = conn
 	}
 	connected()
+	if l.Linked != nil {
+		l.Linked(true)
+		defer l.Linked(false)
+	}
 	return newSession(l, bulk, cancel).serve(ctx, stream)
 }

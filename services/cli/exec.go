@@ -20,6 +20,7 @@ import (
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/approvalview"
 	"github.com/reins/reins/services/client"
+	"github.com/reins/reins/services/daemon"
 	"github.com/reins/reins/services/runview"
 	"github.com/reins/reins/services/signals"
 	"github.com/reins/reins/services/umask"
@@ -149,9 +150,9 @@ func parseSeconds(text string) (*float64, error) {
 	return new(duration.Seconds()), nil
 }
 
-// launch lends this program's directory and environment, unless the gateway is on another machine.
+// launch lends this program's directory and environment, unless the host is on another machine.
 func launch() (*pb.Launch, error) {
-	if remote, err := remoteContext(); remote != nil || err != nil {
+	if remote, err := remoteContext(); remote != nil || err != nil || daemon.Apart() {
 		return nil, err
 	}
 	dir, err := os.Getwd()

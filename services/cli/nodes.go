@@ -17,6 +17,7 @@ import (
 
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/client"
+	"github.com/reins/reins/services/daemon"
 	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/pairing"
 	"github.com/reins/reins/services/runview"
@@ -93,7 +94,9 @@ func (o *pairOptions) invite(ctx context.Context, gateway *client.Client) (err e
 		code.Address = net.JoinHostPort(strings.Trim(o.address, "[]"), fmt.Sprint(response.Port))
 	}
 	var advice string
-	if o.approver {
+	if o.approver && daemon.Approver.Elsewhere() != "" {
+		advice = fmt.Sprintf("This is only the gateway's half. Where the approver runs, `reins people admit %s CODE` prints the whole code.\n", response.Invitation.Name)
+	} else if o.approver {
 		if advice, err = addApproverCode(ctx, response); err != nil {
 			_, _ = gateway.Admin.CancelInvitation(ctx, &pb.CancelInvitationRequest{Id: response.Invitation.Id})
 			return err

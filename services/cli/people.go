@@ -3,8 +3,11 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
+	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -81,7 +84,47 @@ func peopleCommand() *cobra.Command {
 			"provider, it only signs them out everywhere.",
 		RunE: withApprover(revokePerson),
 	}
-	return group("people", "See and revoke who can decide; `reins pair --approver` adds someone", list, revoke)
+	return group("people", "See and revoke who can decide; `reins pair --approver` adds someone", list, revoke, admitCommand())
+}
+
+// admitCommand is the second half of `reins pair --approver`, where no one machine has both services' keys.
+func admitCommand() *cobra.Command {
+	var admin bool
+	cmd := &cobra.Command{
+		Use: "admit NAME CODE", Short: "Complete a code from `reins pair --approver` on a gateway that runs elsewhere", Args: cobra.ExactArgs(2),
+		Long: "Completes a code from `reins pair --approver` on a gateway that runs elsewhere, and prints it. For the code, - reads stdin.",
+		RunE: new(caller).connected(func(ctx context.Context, gateway *client.Client, args []string) error {
+			code, err := pairing.Read(args[1], os.Stdin)
+			if err != nil {
+				return err
+			} else if admin != (code.Role == string(identity.Operator)) {
+				return errors.New("give --admin for a code that was made with --operator, and for no other")
+			}
+			members, err := gateway.Admin.ListMembers(ctx, &pb.ListMembersRequest{})
+			if err != nil {
+				return err
+			}
+			invited := &pb.InviteResponse{Code: code}
+			for _, open := range members.Invitations {
+				if open.Decides && open.Role == code.Role && strings.EqualFold(open.Name, args[0]) {
+					invited.Invitation = open
+				}
+			}
+			if invited.Invitation == nil {
+				return fmt.Errorf("the gateway has no such code for %q: make one there with `reins pair --approver --name NAME`", args[0])
+			}
+			advice, err := addApproverCode(ctx, invited)
+			if err != nil {
+				return err
+			}
+			text, err := pairing.Encode(code)
+			fmt.Println(text)
+			fmt.Fprint(os.Stderr, advice)
+			return err
+		}),
+	}
+	cmd.Flags().BoolVar(&admin, "admin", false, "admit an administrator, for a code that was made with --operator")
+	return cmd
 }
 
 func listPeople(ctx context.Context, approver *client.Approver, asJSON bool) error {

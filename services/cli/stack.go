@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -37,7 +38,9 @@ type serviceStatus struct {
 	Console string `json:"console,omitempty"`
 	// Containment is how the host tracks process trees.
 	Containment string `json:"containment,omitempty"`
-	Log         string `json:"log"`
+	Log         string `json:"log,omitempty"`
+	// Elsewhere says that it runs on another machine or in another container.
+	Elsewhere bool `json:"elsewhere,omitempty"`
 }
 
 type stackStatus struct {
@@ -55,7 +58,7 @@ type stackStatus struct {
 }
 
 func (s stackStatus) ready() bool {
-	return s.Gateway.Ready && (s.Host.Ready || !daemon.HasHost()) && s.Approver.Ready
+	return s.Gateway.Ready && (s.Host.Ready || s.Host.Elsewhere || !daemon.HasHost()) && s.Approver.Ready
 }
 
 func inHome(run func(context.Context, home.Dir) error) func(*cobra.Command, []string) error {
@@ -117,8 +120,8 @@ func inspect(ctx context.Context, dir home.Dir) stackStatus {
 		Home: dir, Problems: []string{},
 		Gateway: announced(daemon.Gateway, dir), Host: announced(daemon.Host, dir), Approver: announced(daemon.Approver, dir),
 	}
-	ask := func(service daemon.Service, pid int, question func(context.Context, home.Dir) error) bool {
-		if pid == 0 {
+	ask := func(service daemon.Service, found serviceStatus, question func(context.Context, home.Dir) error) bool {
+		if found.Pid == 0 && !found.Elsewhere {
 			return false
 		}
 		err := question(ctx, dir)
@@ -133,13 +136,16 @@ func inspect(ctx context.Context, dir home.Dir) stackStatus {
 	if node := announced(daemon.Node, dir); node.Pid != 0 {
 		node.Ready, node.Log, stack.Node = true, "", &node
 	}
-	stack.Approver.Ready = ask(daemon.Approver, stack.Approver.Pid, stack.askApprover)
-	stack.Gateway.Ready = ask(daemon.Gateway, stack.Gateway.Pid, stack.askGateway)
+	stack.Approver.Ready = ask(daemon.Approver, stack.Approver, stack.askApprover)
+	stack.Gateway.Ready = ask(daemon.Gateway, stack.Gateway, stack.askGateway)
 	return stack
 }
 
 func announced(service daemon.Service, dir home.Dir) serviceStatus {
-	found := serviceStatus{Log: service.LogFile(dir)}
+	found := serviceStatus{GRPC: service.Elsewhere()}
+	if found.Elsewhere = found.GRPC != "" || service == daemon.Host && daemon.Apart(); !daemon.Supervised(dir) {
+		found.Log = service.LogFile(dir)
+	}
 	if service.Running(dir) {
 		info := service.Info(dir)
 		found.Pid, found.GRPC, found.HTTP, found.Console = info.Pid, info.GRPC, info.HTTP, info.Console
@@ -163,7 +169,11 @@ func (s *stackStatus) askGateway(ctx context.Context, dir home.Dir) error {
 }
 
 func (s *stackStatus) askApprover(ctx context.Context, dir home.Dir) error {
-	conn, err := rpc.Dial(daemon.Approver.Address(dir), identity.LocalFiles(dir.Identity(), identity.Operator).ClientTLS(identity.Approver))
+	role := daemon.LocalRole()
+	if role != identity.Operator {
+		role = identity.Approver
+	}
+	conn, err := rpc.Dial(daemon.Approver.Address(dir), identity.LocalFiles(dir.Identity(), role).ClientTLS(identity.Approver))
 	if err != nil {
 		return err
 	}
@@ -176,10 +186,16 @@ func (s *stackStatus) askApprover(ctx context.Context, dir home.Dir) error {
 func (s stackStatus) print() error {
 	row := func(name string, service serviceStatus, details string) []string {
 		switch {
+		case service.Elsewhere && service.Ready:
+			return []string{name, "ready", "-", strings.TrimSpace("elsewhere " + service.GRPC)}
+		case service.Elsewhere && service.GRPC == "":
+			return []string{name, "none", "-", "commands go to sandboxes and nodes"}
+		case service.Elsewhere:
+			return []string{name, "not ready", "-", "elsewhere " + service.GRPC}
 		case service.Pid == 0:
 			return []string{name, "stopped", "-", "-"}
 		case !service.Ready:
-			return []string{name, "not ready", fmt.Sprint(service.Pid), "see " + service.Log}
+			return []string{name, "not ready", fmt.Sprint(service.Pid), "see " + cmp.Or(service.Log, "its log")}
 		}
 		return []string{name, "ready", fmt.Sprint(service.Pid), details}
 	}

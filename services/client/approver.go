@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -23,6 +24,9 @@ func LocalApprover(ctx context.Context, options Options) (*Approver, error) {
 	dir, err := options.dir()
 	if err != nil {
 		return nil, err
+	}
+	if address := daemon.Approver.Elsewhere(); address != "" {
+		return nil, fmt.Errorf("the approver runs elsewhere (%s), and only it has the keys to decide: run this there", address)
 	}
 	credential := identity.LocalFiles(dir.Approver(), identity.Decider)
 	credential.Roots = identity.LocalFiles(dir.Identity(), identity.Approver).Roots

@@ -49,7 +49,7 @@ func Local(ctx context.Context, options Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := options.connect(ctx, dir, daemon.Gateway, identity.LocalFiles(dir.Identity(), identity.Operator).ClientTLS(identity.Gateway), extra...)
+	c, err := options.connect(ctx, dir, daemon.Gateway, identity.LocalFiles(dir.Identity(), daemon.LocalRole()).ClientTLS(identity.Gateway), extra...)
 	if err != nil {
 		return nil, err
 	}

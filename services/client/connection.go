@@ -58,7 +58,7 @@ func (c *connection) Close() error { return c.conn.Close() }
 func (o Options) connect(ctx context.Context, dir home.Dir, service daemon.Service, config *tls.Config, extra ...grpc.DialOption) (*connection, error) {
 	conn, err := rpc.Dial(service.Address(dir), config, extra...)
 	c := &connection{conn: conn}
-	if err != nil || o.NoStart {
+	if err != nil || o.NoStart || daemon.Supervised(dir) {
 		return c, err
 	}
 	c.revive = func(ctx context.Context, began time.Time) error {

@@ -3,6 +3,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -71,8 +72,10 @@ func (s Service) Info(dir home.Dir) Info {
 // Address returns a function that looks up the service's gRPC address.
 func (s Service) Address(dir home.Dir) func() (string, error) {
 	return func() (string, error) {
-		if address := s.Info(dir).GRPC; address != "" {
+		if address := cmp.Or(s.Elsewhere(), s.Info(dir).GRPC); address != "" {
 			return address, nil
+		} else if Supervised(dir) {
+			return "", fmt.Errorf("%s has not started in %s: see its log", s, dir)
 		}
 		return "", fmt.Errorf("%s has not run in %s: run `reins up`", s, dir)
 	}

@@ -69,5 +69,13 @@ func (s Service) Run(ctx context.Context, dir home.Dir, serve func(context.Conte
 		return err
 	}
 	defer instance.Close()
+	instance.SetLinked(false)
+	if err := cmp.Or(instance.noteSupervisor(), s.linkProvided(dir)); err != nil {
+		return err
+	}
+	defer instance.stayCertified(ctx)()
+	if ctx.Err() != nil {
+		return nil
+	}
 	return serve(ctx, instance)
 }

@@ -40,6 +40,8 @@ func HasHost() bool { return os.Getenv(home.ReplicaVariable) == "" }
 func Up(ctx context.Context, dir home.Dir, env []string) error {
 	if Gateway.Ready(dir) && (Host.Ready(dir) || !HasHost()) && Approver.Ready(dir) {
 		return nil
+	} else if err := refuseSupervised(dir); err != nil {
+		return err
 	}
 	return exclusively(ctx, dir, func() error {
 		ctx, cancel := context.WithTimeout(ctx, startTimeout)
@@ -59,6 +61,9 @@ func Up(ctx context.Context, dir home.Dir, env []string) error {
 
 // Down stops the services and their commands.
 func Down(ctx context.Context, dir home.Dir) error {
+	if err := refuseSupervised(dir); err != nil {
+		return err
+	}
 	return exclusively(ctx, dir, func() error {
 		// On a full disk this fails, which must not prevent the stop either.
 		_ = os.WriteFile(stopFile(dir), []byte(time.Now().Format(time.RFC3339Nano)), 0o600)

@@ -152,7 +152,7 @@ func (a *Authority) issue(id ID, memberID string, public crypto.PublicKey, lifet
 	template.URIs = append(template.URIs, id.uri())
 	if id.Role == Gateway || id.Role == Approver {
 		// Reins checks the URI. These names are for tools that check a host name.
-		template.DNSNames = []string{"localhost", "reins-" + string(id.Role)}
+		template.DNSNames = hostNames(id.Role)
 		template.IPAddresses = []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback}
 		template.ExtKeyUsage = append(template.ExtKeyUsage, x509.ExtKeyUsageServerAuth)
 	}
@@ -172,7 +172,7 @@ func (a *Authority) Renew() error {
 	next := now.Add(Lifetime / 2)
 	for _, role := range a.roles {
 		files := LocalFiles(a.dir, role)
-		if cert, err := files.load(); err == nil && cert.Leaf.CheckSignatureFrom(a.signer.Leaf) == nil {
+		if cert, err := files.load(); err == nil && cert.Leaf.CheckSignatureFrom(a.signer.Leaf) == nil && hasHostNames(cert.Leaf, role) {
 			if due := cert.Leaf.NotAfter.Add(-Lifetime / 2); now.Before(due) && now.After(cert.Leaf.NotBefore) {
 				if due.Before(next) {
 					next = due

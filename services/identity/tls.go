@@ -28,7 +28,7 @@ const DecidersServerName = "reins-approver-own"
 // LocalFiles names the credential of a role on the gateway's machine.
 func LocalFiles(dir string, role Role) Files {
 	pair := filepath.Join(dir, string(role)+".pem")
-	return Files{Roots: filepath.Join(dir, rootsFile), Cert: pair, Key: pair}
+	return Files{Roots: filepath.Join(dir, rootsFile), Cert: pair, Key: keyFile(dir, role, pair)}
 }
 
 func (f Files) load() (*tls.Certificate, error) {

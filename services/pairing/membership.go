@@ -53,6 +53,8 @@ type Membership struct {
 
 	// Dir holds it, with its credential and the approver's key.
 	Dir string `json:"-"`
+	// Credential, if set, is kept elsewhere than in Dir.
+	Credential *identity.Files `json:"-"`
 }
 
 // Load reads the membership in a folder. Without one it returns nil.
@@ -85,6 +87,9 @@ func (m *Membership) Save() error {
 
 // Files names the credential.
 func (m *Membership) Files() identity.Files {
+	if m.Credential != nil {
+		return *m.Credential
+	}
 	return identity.Files{Roots: filepath.Join(m.Dir, "ca.pem"), Cert: filepath.Join(m.Dir, "cert.pem"), Key: filepath.Join(m.Dir, "key.pem")}
 }
 

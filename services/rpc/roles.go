@@ -122,7 +122,7 @@ var permitted = map[string][]identity.Role{
 	pb.SandboxService_Explain_FullMethodName:       viewers,
 	pb.SandboxService_Forward_FullMethodName:       operators,
 
-	pb.ChatService_ChatStatus_FullMethodName: operators,
+	pb.ChatService_ChatStatus_FullMethodName: {identity.Operator, identity.Approver},
 
 	"/grpc.health.v1.Health/Check":                                   everyone,
 	"/grpc.health.v1.Health/List":                                    everyone,
