@@ -75,7 +75,8 @@ func (l *Log) ListEntries(ctx context.Context, request *pb.ListEntriesRequest) (
 		})
 		if err != nil {
 			return nil, err
-		} else if request.OldestFirst {
+		}
+		if request.OldestFirst {
 			left.after = page.Cursor
 		} else {
 			left.before = page.Cursor
@@ -125,7 +126,8 @@ func (l *Log) lastBefore(ctx context.Context, within span, at int64) (int64, err
 		found, err := store.Query(ctx, l.db, store.SQL(`SELECT at FROM audit WHERE seq >= $1 ORDER BY seq LIMIT 1`, middle), store.Value[int64])
 		if err != nil {
 			return 0, err
-		} else if len(found) > 0 && found[0] < at {
+		}
+		if len(found) > 0 && found[0] < at {
 			within.after = middle
 		} else {
 			within.before = middle

@@ -2,8 +2,10 @@ package redact
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
+	"unicode/utf8"
 )
 
 func TestMask(t *testing.T) {
@@ -53,13 +55,16 @@ func TestMask(t *testing.T) {
 	}
 }
 
-func FuzzMask(f *testing.F) {
-	f.Add(`TOKEN="a\`)
-	f.Add(`"TOKEN=\"a`)
-	f.Add(`PW=\é$env:PW = '`)
-	f.Fuzz(func(t *testing.T, text string) {
-		if masked := Find(text, map[string]string{"TOKEN": "zyxwvu"}).Mask(text + "zyxwvu"); strings.Contains(masked, "zyxwvu") {
-			t.Errorf("%q became %q", text, masked)
+func TestAnyMixOfQuotesKeepsAKnownSecretOut(t *testing.T) {
+	parts := []string{"TOKEN=", "$env:PW", " = ", "'", `"`, `\`, "$", "$(", "`", " ", "é", "abcd", "://", ":", "@", "Bearer ", "env ", "zyxwvu"}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 50_000 {
+		var text string
+		for range random.IntN(10) {
+			text += parts[random.IntN(len(parts))]
 		}
-	})
+		if masked := Find(text, map[string]string{"TOKEN": "zyxwvu"}).Mask(text); strings.Contains(masked, "zyxwvu") || !utf8.ValidString(masked) {
+			t.Fatalf("%q became %q", text, masked)
+		}
+	}
 }

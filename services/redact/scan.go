@@ -154,7 +154,7 @@ func valueAt(text string, i int, outer byte) finding {
 			}
 			i = end + len(strings.TrimPrefix(opening, "$"))
 		default:
-			for i < len(text) && !strings.Contains(wordEnds, text[i:i+1]) && !(outer != '\'' && expands(text[i:]) || i == start && text[i] == '$') {
+			for i < len(text) && !strings.Contains(wordEnds, text[i:i+1]) && (outer == '\'' || !expands(text[i:])) && (i > start || text[i] != '$') {
 				if text[i] == '\\' && (outer == '"' && strings.HasPrefix(text[i:], `\"`) || i+1 == len(text)) {
 					break
 				} else if text[i] == '\\' && outer != '\'' {
