@@ -53,7 +53,7 @@ func showPolicy(ctx context.Context, c call) (hostPolicy, error) {
 	members, err := c.admin().ListMembers(ctx, &pb.ListMembersRequest{})
 	optedIn := slices.ContainsFunc(members.GetNodes(), func(n *pb.Node) bool { return n.Member.Name == node && n.Member.Facts.GetRemotePolicy() })
 	rules := each(policyview.RulesOf(file, slices.Sorted(maps.Keys(file.Agents))), func(r policyview.Rule) rule {
-		r.Rule, r.LastUsedCommand = redact.Text(r.Rule), redact.Text(r.LastUsedCommand)
+		r.Rule = redact.Text(r.Rule)
 		return rule{r, optedIn || node == "" && lists[r.List] == approvalsfile.Allowlist}
 	})
 	return hostPolicy{policyview.Of(agent, own.Policy.GetPolicy(), file), node, rules}, err

@@ -41,6 +41,7 @@ var workloads = []workload{
 	{"patch: 500 files", patchFiles(500, 200)},
 	{"policy: 1,000 rules", manyRules(1000, "uname", "git --version 2>&1 | head -n 1")},
 	{"policy: decision to start", decisionToStart},
+	{"console: request to event", requestToConsole},
 	{"node: on loopback", withNodes(1, againstLocalHost)},
 	{"node: a fleet of 16", withNodes(16, fleetCommand)},
 	{"node: reins cp", withNodes(1, copyFiles)},

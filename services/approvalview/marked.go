@@ -17,7 +17,9 @@ type Part struct {
 type Step struct {
 	Verdict string `json:"verdict"`
 	Line    string `json:"line"`
-	Why     string `json:"why"`
+	Reason  string `json:"reason,omitempty"`
+	// Source is the rule or setting that decided, and where that is.
+	Source string `json:"source,omitempty"`
 	// Now says what its words would expand to.
 	Now []string `json:"now,omitempty"`
 }
@@ -37,7 +39,8 @@ func Mark(command string, judgement *pb.Judgement) Marked {
 		opened[at] = opened[at].plus(verdict, change)
 	}
 	for _, segment := range judgement.GetSegments() {
-		step := Step{Verdict: Verdict(segment.Verdict), Line: Visible(commandLine(segment)), Why: source(segment)}
+		step := Step{Verdict: Verdict(segment.Verdict), Line: Visible(commandLine(segment)), Reason: segment.Reason}
+		step.Source = source(&pb.Judgement_Segment{Rule: segment.Rule, Layer: segment.Layer})
 		for _, e := range expansionsOf(segment) {
 			if e.Now != "" {
 				step.Now = append(step.Now, Visible(e.Word+" → "+e.Now))

@@ -24,14 +24,13 @@ type Layer struct {
 
 // Rule is an entry of a list, or a preset.
 type Rule struct {
-	ID              string `json:"id,omitempty"`
-	Agent           string `json:"agent"`
-	List            string `json:"list"`
-	Pattern         string `json:"pattern"`
-	Rule            string `json:"rule"`
-	LastUsedAt      string `json:"lastUsedAt,omitempty"`
-	LastUsedCommand string `json:"lastUsedCommand,omitempty"`
-	Reason          string `json:"reason,omitempty"`
+	ID         string `json:"id,omitempty"`
+	Agent      string `json:"agent"`
+	List       string `json:"list"`
+	Pattern    string `json:"pattern"`
+	Rule       string `json:"rule"`
+	LastUsedAt string `json:"lastUsedAt,omitempty"`
+	Reason     string `json:"reason,omitempty"`
 	// Source is "allow-always" for a rule that an approval stored.
 	Source  string `json:"source,omitempty"`
 	Expired bool   `json:"expired,omitempty"`
@@ -86,7 +85,7 @@ func RulesOf(file *config.Approvals, keys []string) []Rule {
 			for _, rule := range lists[list] {
 				row := Rule{
 					ID: rule.ID, Agent: key, List: list, Pattern: rule.Pattern, Rule: approvalsfile.Describe(rule),
-					LastUsedCommand: rule.LastUsedCommand, Reason: rule.Reason, Source: rule.Source, Expired: rule.Expired(time.Now()),
+					Reason: rule.Reason, Source: rule.Source, Expired: rule.Expired(time.Now()),
 				}
 				if rule.LastUsedAt > 0 {
 					row.LastUsedAt = time.UnixMilli(int64(rule.LastUsedAt)).UTC().Format(time.RFC3339)

@@ -81,7 +81,7 @@ export function dialog({ title, body, action, tone = 'primary', submit }) {
   document.body.appendChild(box).showModal();
 }
 
-// loader returns a function that fills a box with what render makes, or with its error. Only the latest call counts.
+// loader returns a function that fills a plain div with what render makes, or with its error. Only the latest call counts.
 export function loader(box, render) {
   let latest = 0;
   fill(box, h('p.muted', 'Loading…'));
@@ -90,7 +90,7 @@ export function loader(box, render) {
     const content = await render().catch(error => h('div', { role: 'alert' }, empty('alert', 'This could not be loaded', sentence(error.message), button('', 'Try again', load))));
     const fresh = fill(h('div'), content);
     // What has not changed keeps its focus and selection.
-    if (call === latest && fresh.textContent !== box.textContent) box.replaceChildren(...fresh.childNodes);
+    if (call === latest && !fresh.isEqualNode(box)) box.replaceChildren(...fresh.childNodes);
   };
 }
 

@@ -9,6 +9,6 @@ export function markedCommand(parts) {
 }
 
 export function segmentList(steps) {
-  return h('ul.segments', steps.map(({ verdict, line, why, now = [] }) =>
-    h('li', verdictBadge(verdict), code(line), now.map(text => h('small', code(text))), why && h('small', why))));
+  return h('ul.segments', steps.map(({ verdict, line, reason, source, now = [] }) =>
+    h('li', verdictBadge(verdict), code(line), now.map(text => h('small', code(text))), h('small', [reason, source].filter(Boolean).join('; ')))));
 }

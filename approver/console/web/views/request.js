@@ -9,8 +9,9 @@ const attachment = (label, text) => h('div.attachment', h('span.muted', label), 
 
 function reasons({ steps, reason }) {
   const missed = steps.filter(step => step.verdict !== 'allow');
-  const rows = [...Map.groupBy(missed, step => step.why)].map(([why, alike]) =>
-    [sentence(why), alike.map(({ line, now = [] }) => [line, ...now].map(text => h('small', code(text))))]);
+  const rows = [...Map.groupBy(missed, step => step.reason || step.source || '')].map(([why, alike]) => [
+    sentence(why), alike[0].reason && alike[0].source && h('span.source', ` (${alike[0].source})`),
+    alike.map(({ line, now = [] }) => [line, ...now].map(text => h('small', code(text))))]);
   return (rows.length ? rows : [sentence(reason ?? '')]).map(row => h('div.why', icon('alert'), h('div', h('span.unseen', 'Why it asks: '), row)));
 }
 
@@ -59,7 +60,7 @@ const lifetimes = [[900, '15 minutes'], [3600, '1 hour'], [28800, '8 hours'], [8
 export function allowWithRule(request, decide, forAWhile) {
   const offers = request.offers.map(({ scope, rules, caution }, i) => h('label.choice',
     h('input', { type: 'radio', name: 'scope', value: scope, checked: i === 0, autofocus: i === 0 }),
-    h('div', h('strong', scopes[scope]), rules.map(rule => h('small', code(rule))), caution && note('warn', `${sentence(caution)}.`))));
+    h('div', h('strong', scopes[scope]), rules.map(rule => h('small', code(rule.replace(/, until revoked$/, '')))), caution && note('warn', `${sentence(caution)}.`))));
   dialog({
     title: forAWhile ? 'Allow for a while' : 'Always allow', action: forAWhile ? 'Allow for a while' : 'Always allow',
     body: [
