@@ -1,41 +1,25 @@
 package console
 
 import (
-	"cmp"
 	"context"
 	"encoding/hex"
-	"maps"
-	"slices"
 	"strconv"
-	"strings"
-	"time"
 
 	pb "github.com/reins/reins/proto/reins/v1"
-	"github.com/reins/reins/services/approvalview"
 	"github.com/reins/reins/services/auditentry"
 	"github.com/reins/reins/services/rpc"
 )
 
+// entry adds to what `reins audit --json` prints the words that its table has.
 type entry struct {
-	Seq     int64     `json:"seq"`
-	Time    time.Time `json:"time"`
-	Kind    string    `json:"kind"`
-	Actor   string    `json:"actor,omitempty"`
-	Channel string    `json:"channel,omitempty"`
-	AgentID string    `json:"agentId,omitempty"`
-	RunID   string    `json:"runId,omitempty"`
-	Host    string    `json:"host,omitempty"`
-	Command string    `json:"command,omitempty"`
-	Target  string    `json:"target,omitempty"`
-	Summary string    `json:"summary,omitempty"`
-	Changes []string  `json:"changes,omitempty"`
+	auditentry.Entry
+	Who    string `json:"who,omitempty"`
+	Result string `json:"result,omitempty"`
+	Why    string `json:"why,omitempty"`
 }
 
 func entryOf(e *pb.AuditEntry) entry {
-	return entry{
-		e.Seq, moment(e.Time), auditentry.Kind(e.Kind), e.Actor.GetId(), e.Actor.GetChannel(), e.AgentId, e.RunId, e.Host,
-		approvalview.Visible(e.Command), e.Target, cmp.Or(e.Detail, grounds(e.Ruling)), e.Changes,
-	}
+	return entry{auditentry.JSON(e), auditentry.Who(e.Actor), auditentry.Result(e), auditentry.Why(e)}
 }
 
 func (c call) audit() pb.AuditServiceClient { return pb.NewAuditServiceClient(c.Gateway) }
@@ -43,13 +27,8 @@ func (c call) audit() pb.AuditServiceClient { return pb.NewAuditServiceClient(c.
 func listEntries(ctx context.Context, c call) (listed page[entry], err error) {
 	filter := &pb.AuditFilter{AgentId: c.query("agent"), RunId: c.query("run"), Host: c.query("host")}
 	if wanted := c.query("kind"); wanted != "" {
-		for _, number := range slices.Sorted(maps.Keys(pb.AuditKind_name)) {
-			if kind := pb.AuditKind(number); strings.HasPrefix(auditentry.Kind(kind)+".", wanted+".") {
-				filter.Kinds = append(filter.Kinds, kind)
-			}
-		}
-		if len(filter.Kinds) == 0 {
-			return listed, rpc.Invalid("there is no kind of entry %.40q", wanted)
+		if filter.Kinds, err = auditentry.ParseKinds(wanted); err != nil {
+			return listed, rpc.Invalid("%v", err)
 		}
 	}
 	cursor, err := c.cursor()

@@ -70,6 +70,7 @@ var routes = []struct {
 	{"GET /api/runs/{id}/text", signin.Viewer, downloadText},
 	{"GET /api/runs/{id}/screen", signin.Viewer, stream(watchScreen)},
 	{"GET /api/runs/{id}/frames", signin.Viewer, stream(replayFrames)},
+	{"GET /api/runs/{id}/asciicast", signin.Viewer, downloadAsciicast},
 	{"POST /api/runs/{id}/stop", stopping, answer(stopRun)},
 	{"POST /api/stop/conversation", stopping, act(stopConversation)},
 	{"POST /api/stop/agent", stopping, act(stopAgent)},

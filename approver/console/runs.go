@@ -1,8 +1,8 @@
 package console
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -10,12 +10,19 @@ import (
 
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/approvalview"
+	"github.com/reins/reins/services/auditentry"
 	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/runview"
 )
 
-// shownOutputBytes is how much of what a run has already written a page starts with.
-const shownOutputBytes = 512 << 10
+const (
+	// A page starts with this much of what a run has written.
+	shownOutputBytes = 256 << 10
+	// After twice that it gets a rest, and then skips ahead, so that no flood can freeze it.
+	floodRest = time.Second
+)
+
+var errFlood = errors.New("the output comes faster than a page can show it")
 
 type run struct {
 	runview.Details
@@ -35,7 +42,7 @@ func runOf(details *pb.RunDetails) run {
 	record := details.Run
 	shown := run{
 		Details: runview.DetailsOf(record), Command: approvalview.Visible(record.Command), AgentID: details.AgentId, SessionKey: record.SessionKey,
-		EnvNames: details.EnvNames, CreatedAt: moment(details.CreatedAt), Ruling: grounds(details.Ruling),
+		EnvNames: details.EnvNames, CreatedAt: moment(details.CreatedAt), Ruling: auditentry.Why(&pb.AuditEntry{Ruling: details.Ruling}),
 	}
 	shown.Host = details.Host
 	if details.Resolution != nil {
@@ -45,17 +52,6 @@ func runOf(details *pb.RunDetails) run {
 		shown.Ending = runview.Summary(record)
 	}
 	return shown
-}
-
-// grounds words a verdict with the rules that gave it.
-func grounds(ruling *pb.Ruling) string {
-	if ruling == nil {
-		return ""
-	}
-	rules := each(ruling.Grounds, func(ground *pb.Ruling_Ground) string {
-		return strings.TrimSpace(ground.Rule + " (" + ground.Layer + ")")
-	})
-	return strings.TrimSuffix(approvalview.Verdict(ruling.Verdict)+": "+cmp.Or(ruling.Reason, strings.Join(rules, "; ")), ": ")
 }
 
 func (c call) history() pb.HistoryServiceClient { return pb.NewHistoryServiceClient(c.Gateway) }
@@ -90,13 +86,35 @@ func watchOutput(ctx context.Context, c call, to *events) error {
 	if err != nil {
 		return err
 	}
-	from, err := c.history().WatchOutput(ctx, &pb.WatchOutputRequest{RunId: c.id(), Cursor: cursor, TailBytes: shownOutputBytes})
-	if err = cmp.Or(err, send(to, "start", done{})); err != nil {
+	burst := func() error {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		from, err := c.history().WatchOutput(ctx, &pb.WatchOutputRequest{RunId: c.id(), Cursor: cursor, TailBytes: shownOutputBytes})
+		if err != nil {
+			return err
+		}
+		sent := 0
+		return receive(from, func(next *pb.WatchOutputResponse) error {
+			if sent > 2*shownOutputBytes {
+				return errFlood
+			}
+			cursor, sent = next.Cursor, sent+len(next.Text)
+			return send(to, "output", output{next.Text, next.Cursor, next.SkippedBytes})
+		})
+	}
+	if err := send(to, "start", done{}); err != nil {
 		return err
 	}
-	return receive(from, func(next *pb.WatchOutputResponse) error {
-		return send(to, "output", output{next.Text, next.Cursor, next.SkippedBytes})
-	})
+	for {
+		if err := burst(); !errors.Is(err, errFlood) {
+			return err
+		}
+		select {
+		case <-time.After(floodRest):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 }
 
 // downloadText sends all that is stored of a finished run's output.

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"strings"
 	"time"
 
 	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/asciicast"
 )
 
 const (
@@ -88,4 +90,12 @@ func replayFrames(ctx context.Context, c call, to *events) error {
 		return err
 	})
 	return cmp.Or(err, replay.flush())
+}
+
+func downloadAsciicast(ctx context.Context, c call) error {
+	from, err := c.history().GetRecording(ctx, &pb.GetRecordingRequest{RunId: c.id()})
+	if err != nil {
+		return err
+	}
+	return c.download("application/x-asciicast", func(file io.Writer) error { return asciicast.Write(file, from) })
 }

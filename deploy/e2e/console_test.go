@@ -243,6 +243,13 @@ func consoleRuns(chromium context.Context, w *harness.World) {
 	w.Finish(talker).Ended("completed", "manual-cancel")
 	p.see("main .badge", "Stopped")
 
+	flood := w.Exec("read -r _; seq 2000000; echo finished", args{"background": true})
+	p.visitRun(flood.RunID)
+	p.see("main", flood.RunID, "Following")
+	w.Process("write", flood.Running(), args{"data": "\n"}).OK()
+	p.until(`document.querySelector('.output').textContent.endsWith('\n2000000\nfinished\n')`)
+	p.until(`all('.gap').length > 0 && all('.output')[0].textContent.length < 1e6`)
+
 	yielded, background := w.Exec("sleep 600", args{"yieldMs": 0}), w.Start("sleep 600")
 	p.visitRun(yielded.RunID)
 	p.see("main", yielded.RunID)

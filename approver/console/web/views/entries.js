@@ -5,6 +5,9 @@ import { exact } from '../lib/time.js';
 
 const tone = kind => (/refused|damaged/.test(kind) ? 'bad' : /^approval/.test(kind) ? 'info' : /^run/.test(kind) ? '' : 'warn');
 
+const summary = ({ result, detail, why, omitted }) =>
+  sentence([result, detail || why, omitted && `and ${omitted} refusals before it`].filter(Boolean).join(' · '));
+
 // entryColumns leaves out what a run's own page already says, unless withRun.
 export function entryColumns(withRun) {
   const command = ({ command, runId, kind }) =>
@@ -15,9 +18,9 @@ export function entryColumns(withRun) {
     {
       title: 'What', kind: 'main',
       cell: entry => [withRun && command(entry), entry.target && h('div', code(entry.target)),
-        entry.summary && h(withRun ? 'small' : 'div', sentence(entry.summary)), entry.changes?.map(change => h('small', code(change)))],
+        h(withRun && (entry.command || entry.target) ? 'small' : 'div', summary(entry)), entry.changes?.map(change => h('small', code(change)))],
     },
-    { title: 'By', prefix: 'by', cell: entry => entry.actor && [entry.actor, entry.channel && h('span.muted', ` in ${entry.channel}`)] },
+    { title: 'By', prefix: 'by', cell: entry => entry.who },
     withRun && { title: 'Agent', prefix: 'agent', cell: entry => entry.agentId },
   ].filter(Boolean);
 }

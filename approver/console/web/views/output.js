@@ -4,7 +4,7 @@ import { fill, h } from '../lib/dom.js';
 import { button, plural } from '../lib/parts.js';
 
 // A page that held a flood would freeze, so it keeps only the end.
-const keptChars = 1 << 20;
+const keptChars = 1 << 19;
 
 export function liveOutput(id, signal, ended) {
   const text = h('pre.output', { tabindex: 0, role: 'region', 'aria-label': 'Text of the output' });
