@@ -63,7 +63,8 @@ func pairCommand() *cobra.Command {
 	flags.BoolVar(&o.list, "list", false, "list the codes that still work")
 	flags.StringVar(&o.cancel, "cancel", "", "cancel the code with this id")
 	cmd.MarkFlagsMutuallyExclusive("operator", "agent", "label", "list", "cancel")
-	cmd.MarkFlagsMutuallyExclusive("approver", "agent", "label", "list", "cancel", "reusable")
+	cmd.MarkFlagsMutuallyExclusive("approver", "agent", "label", "list", "cancel")
+	cmd.MarkFlagsMutuallyExclusive("approver", "reusable")
 	return cmd
 }
 
