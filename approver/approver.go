@@ -89,7 +89,7 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	defer entrance.Close()
 	people.Sessions = entrance
 	chats := newChat(requests, entrance, audit)
-	web := entrance.Server(withCallbacks(console.New(console.Config{Queue: requests, Trail: audit}), chats))
+	web := entrance.Server(withCallbacks(console.New(console.Config{Queue: requests, Trail: audit, Settings: settings}), chats))
 	if err := instance.Announce(daemon.Info{GRPC: daemon.DialAddress(listener), HTTP: localURL, Console: entrance.URL()}); err != nil {
 		return err
 	}

@@ -37,7 +37,7 @@ type request struct {
 }
 
 func (c call) decider() queue.Person {
-	return queue.Person{Name: c.Name, Surface: queue.Console, Groups: c.Groups, Local: c.Name == identity.Local}
+	return queue.Person{Name: c.Name, Surface: queue.Console, Groups: c.Groups, Aliases: c.Settings().Chat.AccountsOf(c.Name), Local: c.Name == identity.Local}
 }
 
 func (c call) requestOf(approval *pb.Approval) request {

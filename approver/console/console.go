@@ -22,6 +22,7 @@ import (
 	"github.com/reins/reins/approver/signin"
 	"github.com/reins/reins/approver/trail"
 	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/rpc"
 )
@@ -31,8 +32,9 @@ var web embed.FS
 
 // Config is what the console depends on.
 type Config struct {
-	Queue *queue.Queue
-	Trail *trail.Trail
+	Queue    *queue.Queue
+	Trail    *trail.Trail
+	Settings func() *config.Config
 }
 
 // The levels that may do more than look.
@@ -90,7 +92,7 @@ var routes = []struct {
 }
 
 // New returns the console, which belongs behind signin's guard.
-func New(config Config) http.Handler {
+func New(given Config) http.Handler {
 	// The system's own table may call these plain text, which a browser refuses.
 	_ = mime.AddExtensionType(".js", "text/javascript")
 	_ = mime.AddExtensionType(".css", "text/css")
@@ -102,7 +104,7 @@ func New(config Config) http.Handler {
 	})
 	for _, route := range routes {
 		mux.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) {
-			c := call{config, signin.From(r.Context()), w, r}
+			c := call{given, signin.From(r.Context()), w, r}
 			if c.Level < route.level {
 				fail(w, c.refused(rpc.Denied("this needs the level %s, and you are signed in as %s", route.level, c.Level)))
 			} else if err := route.handle(r.Context(), c); err != nil {

@@ -89,7 +89,10 @@ func openTab(chromium context.Context, w *harness.World, url string) *tab {
 const pageHelpers = `
 	const scope = () => [...document.querySelectorAll('dialog[open]')].at(-1) ?? document.body;
 	const all = (selector, root = scope()) => [...root.querySelectorAll(selector)].filter(e => e.checkVisibility());
-	const named = (name, within) => all((within ?? '') + ' :is(button, a, summary, label)').find(e => (e.ariaLabel ?? e.textContent).includes(name));
+	const named = (name, within = '') => {
+		const controls = all(within + ' :is(button, a, summary, label)'), nameOf = e => e.ariaLabel ?? e.textContent;
+		return controls.find(e => nameOf(e) === name) ?? controls.find(e => nameOf(e).includes(name));
+	};
 `
 
 // evaluate runs an expression, in which $0, $1 and $2 are the values.

@@ -5,6 +5,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
@@ -26,6 +27,8 @@ func TestConsole(t *testing.T) {
 		"Runs":                consoleRuns,
 		"Terminals":           consoleTerminals,
 		"Machines":            consoleMachines,
+		"TwoApprovers":        consoleTwoApprovers,
+		"Sandboxes":           consoleSandboxes,
 		"Levels":              consoleLevels,
 	} {
 		t.Run(name, func(t *testing.T) { part(chromium, harness.New(t)) })
@@ -118,19 +121,19 @@ func consoleGrants(chromium context.Context, w *harness.World) {
 	w.Await("the use to be noted", func() bool { return strings.Contains(w.CLI("policy", "show", "--json"), "lastUsedAt") })
 
 	p.visit("Rules")
-	p.see("[aria-label=Grants]", "touch with any arguments, in any directory, until revoked", "-p two, only in "+w.Workspace+", until 2")
-	p.until(`all('[aria-label=Grants] time').length > 0`)
-	p.see("[aria-label=Rules]", "read-only", "ask the on-call engineer")
+	p.see("table", "touch with any arguments, in any directory, until revoked", "-p two, only in "+w.Workspace+", until 2")
+	p.until(`all('table time').length > 0`)
+	p.see("table", "read-only", "ask the on-call engineer")
 	p.enter("command", "touch four | sleep 1\r")
 	p.see("main", "It would need approval")
 	p.see("mark", "sleep 1")
 	p.inspect("rules")
 	w.Absent("four")
 
-	p.tap("[aria-label=Grants]", "Revoke")
+	p.tap("tr:has(time)", "Revoke")
 	p.see("dialog", "touch with any arguments")
 	p.tap("footer", "Revoke")
-	p.until(`all('[aria-label=Grants] tbody tr', document).length === 1`)
+	p.until(`all('tbody tr', document).length === 3`)
 	ask(w, "touch five")
 }
 
@@ -257,6 +260,7 @@ func consoleRuns(chromium context.Context, w *harness.World) {
 	p.tap("footer", "Stop")
 	p.see(".toasts", "Stopped 1 command. Left 1")
 	w.Finish(yielded.Running()).Ended("completed", "manual-cancel")
+	p.see("[aria-label=Details]", "Stop agent")
 	p.tap("main", "Stop agent")
 	p.tap("footer", "Stop")
 	w.Finish(background).Ended("completed", "manual-cancel")
@@ -323,6 +327,41 @@ func consoleMachines(chromium context.Context, w *harness.World) {
 	if left := w.CLI("nodes", "list", "--json"); left != "[]" {
 		w.T.Errorf("nodes: %s", left)
 	}
+}
+
+func consoleSandboxes(chromium context.Context, w *harness.World) {
+	if said, err := exec.Command(harness.Need(w.T, "bwrap"), "--unshare-all", "--ro-bind", "/", "/", "true").CombinedOutput(); err != nil {
+		w.T.Skipf("needs user namespaces: %s", said)
+	}
+	w.Config(`{agents: {defaults: {sandbox: {mode: "all"}}}}`)
+	w.Exec("echo hi").Exited(0, "hi\n")
+	p := openConsole(chromium, w)
+	p.visit("Machines")
+	p.see("[aria-label=Sandboxes]", "agent main", "bwrap", "private")
+	p.inspect("sandboxes")
+	p.tap("main", "Recreate")
+	p.tap("footer", "Recreate")
+	p.see("main", "No sandbox is running")
+}
+
+func consoleTwoApprovers(chromium context.Context, w *harness.World) {
+	w.Rules(`{agents: {main: {asklist: [{pattern: "touch", approvers: 2}]}}}`)
+	request, p := ask(w, "touch marker"), openConsole(chromium, w)
+	p.see(card(request), "0 of 2")
+	p.tap(card(request), "Allow once")
+	p.see(card(request), "1 of 2, by local", "it needs someone else")
+	if p.inspect("two-approvers"); p.offers("Allow once") {
+		w.T.Error("one person can allow twice")
+	}
+	p.tap(card(request), "Deny")
+	w.Finish(request.SessionID).Denied("denied")
+	w.Absent("marker")
+
+	// A chat message's link still says what became of it.
+	p.text(`location.hash = '#/inbox/' + $0`, request.ApprovalID)
+	p.text(`window.old = true, setTimeout(() => location.reload())`)
+	p.until(`!window.old`)
+	p.see(card(request), "touch marker", "Denied (by local)")
 }
 
 func consoleLevels(chromium context.Context, w *harness.World) {

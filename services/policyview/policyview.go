@@ -31,9 +31,7 @@ type Rule struct {
 	Rule       string `json:"rule"`
 	LastUsedAt string `json:"lastUsedAt,omitempty"`
 	Reason     string `json:"reason,omitempty"`
-	// Source is "allow-always" for a rule that an approval stored.
-	Source  string `json:"source,omitempty"`
-	Expired bool   `json:"expired,omitempty"`
+	Expired    bool   `json:"expired,omitempty"`
 }
 
 // Policy is what holds for an agent on a host.
@@ -85,7 +83,7 @@ func RulesOf(file *config.Approvals, keys []string) []Rule {
 			for _, rule := range lists[list] {
 				row := Rule{
 					ID: rule.ID, Agent: key, List: list, Pattern: rule.Pattern, Rule: approvalsfile.Describe(rule),
-					Reason: rule.Reason, Source: rule.Source, Expired: rule.Expired(time.Now()),
+					Reason: rule.Reason, Expired: rule.Expired(time.Now()),
 				}
 				if rule.LastUsedAt > 0 {
 					row.LastUsedAt = time.UnixMilli(int64(rule.LastUsedAt)).UTC().Format(time.RFC3339)

@@ -45,3 +45,9 @@ export function fill(element, ...children) {
   element.replaceChildren(nodes(children));
   return element;
 }
+
+// update is fill for a plain div. What has not changed keeps its focus and selection.
+export function update(box, ...children) {
+  const fresh = h('div', children);
+  if (!fresh.isEqualNode(box)) box.replaceChildren(...fresh.childNodes);
+}

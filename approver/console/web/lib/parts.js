@@ -1,5 +1,5 @@
 // The parts that views are made of.
-import { fill, h } from './dom.js';
+import { fill, h, update } from './dom.js';
 import { icon } from './icons.js';
 
 export const badge = (text, tone = '') => h(`span.badge.${tone}`, text);
@@ -9,7 +9,8 @@ export const note = (tone, ...text) => h(`div.note.${tone}`, icon({ good: 'check
 export const problem = error => h('div', { role: 'alert' }, note('bad', error.message));
 export const empty = (picture, title, text, ...actions) => h('div.empty', icon(picture), h('h2', title), h('p', text), actions);
 export const plural = (count, word) => `${count.toLocaleString('en')} ${word}${count === 1 ? '' : 's'}`;
-export const sentence = text => text.charAt(0).toUpperCase() + text.slice(1);
+// sentence gives a capital to an ordinary first word, and none to a path or a key.
+export const sentence = text => text.replace(/^[a-z](?=[a-z]*([ :,]|$))/, first => first.toUpperCase());
 
 export function heading(title, text, ...actions) {
   return h('div.heading', h('h1', title), actions.some(Boolean) && h('div.row', actions), text && h('p', text));
@@ -88,9 +89,7 @@ export function loader(box, render) {
   return async function load() {
     const call = ++latest;
     const content = await render().catch(error => h('div', { role: 'alert' }, empty('alert', 'This could not be loaded', sentence(error.message), button('', 'Try again', load))));
-    const fresh = fill(h('div'), content);
-    // What has not changed keeps its focus and selection.
-    if (call === latest && !fresh.isEqualNode(box)) box.replaceChildren(...fresh.childNodes);
+    if (call === latest) update(box, content);
   };
 }
 

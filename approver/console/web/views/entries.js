@@ -10,8 +10,9 @@ const summary = ({ result, detail, why, omitted }) =>
 
 // entryColumns leaves out what a run's own page already says, unless withRun.
 export function entryColumns(withRun) {
-  const command = ({ command, runId, kind }) =>
-    (runId && kind !== 'run.refused' ? h('a.cover', { href: `#/runs/${runId}` }, h('code.clamp', command || runId)) : command && h('code.clamp', command));
+  // A call that was refused at once is no run.
+  const command = ({ command, runId, kind, approvalId }) =>
+    (runId && (approvalId || kind !== 'run.refused') ? h('a.cover', { href: `#/runs/${runId}` }, h('code.clamp', command || runId)) : command && h('code.clamp', command));
   return [
     { title: 'Time', cell: entry => exact(entry.time) },
     { title: 'Event', cell: entry => badge(entry.kind, tone(entry.kind)) },

@@ -68,6 +68,7 @@ class Card {
     return [
       h('div.others',
         answer('quiet', 'Deny with reason', 'r', () => denyWithReason(request, decide)),
+        mayAllow && !request.offers && h('small', 'No rule can be stored'),
         mayAllow && request.offers && [
           answer('quiet', 'For a while', 'w', () => allowWithRule(request, decide, true)),
           answer('quiet', 'Always', 'l', () => allowWithRule(request, decide, false))]),

@@ -10,8 +10,7 @@ const attachment = (label, text) => h('div.attachment', h('span.muted', label), 
 function reasons({ steps, reason }) {
   const missed = steps.filter(step => step.verdict !== 'allow');
   const rows = [...Map.groupBy(missed, step => step.reason || step.source || '')].map(([why, alike]) => [
-    sentence(why), alike[0].reason && alike[0].source && h('span.source', ` (${alike[0].source})`),
-    alike.map(({ line, now = [] }) => [line, ...now].map(text => h('small', code(text))))]);
+    sentence(why), alike.map(({ line, now = [] }) => [line, ...now].map(text => h('small', h('code.clamp', text))))]);
   return (rows.length ? rows : [sentence(reason ?? '')]).map(row => h('div.why', icon('alert'), h('div', h('span.unseen', 'Why it asks: '), row)));
 }
 
@@ -40,7 +39,7 @@ export function requestBody(request) {
       ['Session', code(request.sessionKey)],
       ['Asked', exact(request.createdAt)],
       ['Request', code(request.id)],
-      ['No rule', request.whyNoOffer && sentence(request.whyNoOffer)]))),
+      ['Always', request.whyNoOffer && sentence(request.whyNoOffer)]))),
   ];
 }
 

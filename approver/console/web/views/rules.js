@@ -56,12 +56,10 @@ export default function rules({ me, query }) {
 
   const load = loader(box, async () => {
     const policy = await get('policy', query);
-    const { grants, standing } = Object.groupBy(policy.rules, rule => (rule.source === 'allow-always' ? 'grants' : 'standing'));
     const levels = ({ security, ask }) => [security && `security ${security}`, ask && `ask ${ask}`].filter(Boolean).join(', ');
     return [
-      section('Grants', null, grants ? table(columns(policy), grants) : h('p.muted', 'None. Allowing a request always, or for a while, stores a rule here.')),
-      section('Rules', null, standing ? table(columns(policy), standing)
-        : empty('rules', 'No rules on this host', ['Add some with ', code('reins policy allow --preset read-only'), ', ', code('reins policy ask'), ' or ', code('reins policy deny'), '.']),
+      section('Rules and grants', null, policy.rules.length > 0 ? table(columns(policy), policy.rules)
+        : empty('rules', 'No rules on this host', ['Allowing a request always, or for a while, stores one. So does ', code('reins policy allow --preset read-only'), '.']),
       me.may.manage && policy.rules.some(rule => !rule.revocable) && h('p.footnote', h('small', 'A rule with no button is revoked on its own machine, with ', code('reins policy revoke'), '.'))),
       section(`In force for ${policy.agent}`, null,
         facts(['Strictest', h('strong', levels(policy))],
