@@ -145,7 +145,8 @@ func (p *tab) tap(within, name string) {
 			if (!control || control.ariaDisabled) return [];
 			control.scrollIntoView({block: 'center'});
 			window.missed = true;
-			addEventListener('click', event => {
+			removeEventListener('click', window.guard, true);
+			addEventListener('click', window.guard = event => {
 				window.missed = !control.contains(event.target) || Boolean(control.ariaDisabled);
 				if (window.missed) event.preventDefault(), event.stopPropagation();
 			}, {capture: true, once: true});
@@ -180,7 +181,7 @@ func (p *tab) inspect(name string) {
 		...[document.documentElement, ...all('dialog', document)].filter(e => e.scrollWidth > e.clientWidth).map(e => e.tagName + ' scrolls sideways'),
 		...all('button, a, input, select, textarea').filter(e => !e.ariaLabel && !e.innerText && !e.labels?.length).map(e => 'no name: ' + e.outerHTML),
 		...all('main :is(img, script, iframe, b, style)', document).map(e => 'markup: ' + e.outerHTML),
-		...(document.body.textContent.match(/[\u0000-\u0008\u000b-\u001f\u202a-\u202e\u2066-\u2069\u200b]|undefined|\[object|NaN/g) ?? []).map(text => 'shows ' + escape(text)),
+		...(document.body.textContent.match(/[\u0000-\u0008\u000b-\u001f\u202a-\u202e\u2066-\u2069\u200b]|undefined|\[object|\bNaN\b/g) ?? []).map(text => 'shows ' + escape(text)),
 	].join('\n')`)
 	if faults != "" {
 		p.w.T.Errorf("%s:\n%s", name, faults)

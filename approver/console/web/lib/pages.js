@@ -24,6 +24,7 @@ export function pages(signal, columns, fetch, whenEmpty) {
   });
   const load = loader(element, async () => {
     const page = await fetch('');
+    if (paged) return null;
     const found = page.rows.length > 0;
     return found || page.cursor ? [Object.assign(table(columns, page.rows), { hidden: !found }), more(page, found)] : whenEmpty();
   });

@@ -82,14 +82,14 @@ export function dialog({ title, body, action, tone = 'primary', submit }) {
   document.body.appendChild(box).showModal();
 }
 
-// loader returns a function that fills a plain div with what render makes, or with its error. Only the latest call counts.
+// loader returns a function that fills a plain div with what render makes, or with its error. Only the latest call counts, and none that makes nothing.
 export function loader(box, render) {
   let latest = 0;
   fill(box, h('p.muted', 'Loading…'));
   return async function load() {
     const call = ++latest;
     const content = await render().catch(error => h('div', { role: 'alert' }, empty('alert', 'This could not be loaded', sentence(error.message), button('', 'Try again', load))));
-    if (call === latest) update(box, content);
+    if (call === latest && content) update(box, content);
   };
 }
 

@@ -2,7 +2,7 @@
 // an answered one keeps its place and height, and one that has just appeared or moved ignores answers for a moment.
 import { fill, h } from '../lib/dom.js';
 import { icon } from '../lib/icons.js';
-import { busy, button, code, empty, heading, note, plural, sentence, toast } from '../lib/parts.js';
+import { busy, button, code, empty, heading, note, sentence, toast } from '../lib/parts.js';
 import { allowWithRule, denyWithReason, requestBody } from './request.js';
 
 const reactionMs = 600;
@@ -130,7 +130,7 @@ export default function inbox({ me, requests, id, signal }) {
 
   function summarize() {
     const waiting = requests.waiting.length;
-    fill(status, h('small', !requests.loaded ? 'Loading…' : waiting > 0 && `${plural(waiting, 'request')} waiting`));
+    fill(status, h('small', !requests.loaded ? 'Loading…' : waiting > 0 && `${waiting} waiting`));
     nothing.hidden = !requests.loaded || cards.size > 0;
     keys.hidden = cards.size === 0 || !me.may.decide;
     clear.hidden = all().every(card => card.waiting);
