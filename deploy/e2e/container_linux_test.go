@@ -124,7 +124,7 @@ func TestContainerHonoursItsKeys(t *testing.T) {
 		if name := w.containers(); !strings.HasPrefix(name, "mine-") {
 			w.T.Errorf("the container is %q", name)
 		}
-		w.set("", "readOnlyRoot: false, user: '0:0'")
+		w.set("", "readOnlyRoot: false, user: '0:0', capDrop: []")
 		w.Exec("touch /x").Exited(0, "")
 	})
 }
