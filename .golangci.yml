@@ -26,6 +26,10 @@ linters:
           files: ["!**/deploy/**"]
           deny:
             - {pkg: github.com/reins/reins/deploy, desc: deploy drives the programs and is part of none}
+        no-kubernetes:
+          files: ["**/nodehost/**", "**/services/**", "!**/services/kube/**"]
+          deny:
+            - {pkg: github.com/reins/reins/services/kube, desc: hosts and the CLI link no Kubernetes client}
         no-database:
           files: ["**/nodehost/**", "**/services/**", "!**/services/store/**"]
           deny:

@@ -17,3 +17,6 @@ func Remote(t *testing.T, url string, client *http.Client, cli func(args ...stri
 	}}
 	return &World{Stack: elsewhere, T: t, HTTP: client, door: &door{url: url, tokens: map[string]string{}}}
 }
+
+// Bin returns the folder of the programs that Main built.
+func Bin() string { return bin }

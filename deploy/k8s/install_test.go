@@ -3,6 +3,7 @@
 package k8s
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
@@ -26,17 +27,37 @@ func (r *release) wantIn(text string, words ...string) {
 	}
 }
 
+// refused requires that an install or upgrade fails, and says why.
+func (r *release) refused(reason string, values ...string) {
+	r.t.Helper()
+	_, err := r.tryInstall(values...)
+	r.wantIn(fmt.Sprint(err), reason)
+}
+
+// ask starts a command that waits for a person.
+func (r *release) ask(w *harness.World) (session, id string) {
+	r.t.Helper()
+	session = w.Exec("echo allowed", harness.Args{"ask": "always", "yieldMs": 3000}).OK().SessionID
+	r.await("the request", func() (string, bool) {
+		polled := w.Process("poll", session)
+		id = polled.ApprovalID
+		return polled.String(), id != ""
+	})
+	return session, id
+}
+
+func (r *release) allow(w *harness.World, session, id string) {
+	r.t.Helper()
+	r.wantIn(r.reins("approver", "approvals", "list"), "echo allowed")
+	r.reins("approver", "approve", id, "allow-once")
+	w.Finish(session).Exited(0, "allowed\n")
+}
+
 // approves has a command wait for a person, who allows it at the approver.
 func (r *release) approves(w *harness.World) {
 	r.t.Helper()
-	asked := w.Exec("echo allowed", harness.Args{"ask": "always", "yieldMs": 1})
-	r.await("the request", func() (string, bool) {
-		asked = w.Process("poll", asked.SessionID)
-		return asked.String(), asked.ApprovalID != ""
-	})
-	r.wantIn(r.reins("approver", "approvals", "list"), "echo allowed")
-	r.reins("approver", "approve", asked.ApprovalID, "allow-once")
-	w.Finish(asked.SessionID).Exited(0, "allowed\n")
+	session, id := r.ask(w)
+	r.allow(w, session, id)
 }
 
 const onWorker = "config: {tools: {exec: {host: node, worker: worker}}}"
@@ -65,11 +86,7 @@ func TestTheDefaultInstallKeepsItsKeysAndState(t *testing.T) {
 
 	// A mistake stops an upgrade before it touches anything, and a setting applies without a restart.
 	pod := r.pods("gateway")[0]
-	if _, err := r.tryInstall("config: {tools: {exec: {mdoe: ask}}}"); err == nil {
-		t.Fatal("a misspelt key was taken")
-	} else {
-		r.wantIn(err.Error(), "mdoe")
-	}
+	r.refused("mdoe", "config: {tools: {exec: {mdoe: ask}}}")
 	r.install(onWorker)
 	r.await("the new setting", func() (string, bool) {
 		output, _ := run(r.cli("gateway", "exec", "--", "hostname"), "")
