@@ -159,11 +159,13 @@ func (d *dockerLayers) apply(box *Sandbox) {
 	var clash string
 	if key := firstValue(d.ownToContainers); box.Backend == BackendBwrap && key != "" {
 		clash = key + ` needs a container: set sandbox.backend to "docker" or "podman"`
+	} else if box.Backend == BackendKubernetes && key != "" {
+		clash = key + " is for docker and podman: see the keys under sandbox.kubernetes"
 	} else if d.container.Network != NoNetwork && len(box.AllowHosts) > 0 {
 		clash = d.ownToContainers["network"] + " would let commands go round sandbox.allowHosts: remove one of them"
 	}
 	box.Unsupported = cmp.Or(box.Unsupported, firstValue(d.refused), clash)
-	if box.Backend != BackendBwrap {
+	if box.Backend != BackendBwrap && box.Backend != BackendKubernetes {
 		box.Container, box.Container.Ulimits = d.container, pairs(d.ulimits)
 	}
 }

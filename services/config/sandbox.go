@@ -22,6 +22,8 @@ const (
 	BackendBwrap  SandboxBackend = "bwrap"
 	BackendDocker SandboxBackend = "docker"
 	BackendPodman SandboxBackend = "podman"
+	// BackendKubernetes makes pods.
+	BackendKubernetes SandboxBackend = "kubernetes"
 
 	AccessNone      WorkspaceAccess = "none"
 	AccessReadOnly  WorkspaceAccess = "ro"
@@ -41,6 +43,7 @@ type Sandbox struct {
 	Env       []string
 	Setup     string
 	Container Container
+	Pod       Pod
 	// IdleLifetime is how long it runs without a command. Zero means for ever.
 	IdleLifetime time.Duration
 	// Policy is the agent's without security, and with execMode in place of mode.
@@ -127,10 +130,10 @@ func (r *resolver) sandbox(layers []layer, policy *pb.Policy) Sandbox {
 		}
 		switch box.Backend = cmp.Or(s.Backend, box.Backend); s.Backend {
 		case "":
-		case BackendBwrap, BackendDocker, BackendPodman:
+		case BackendBwrap, BackendDocker, BackendPodman, BackendKubernetes:
 			box.Unsupported = ""
 		default:
-			box.Unsupported = fmt.Sprintf("%sbackend is %q, and this version has bwrap, docker and podman", prefix, s.Backend)
+			box.Unsupported = fmt.Sprintf("%sbackend is %q, and this version has bwrap, docker, podman and kubernetes", prefix, s.Backend)
 		}
 		if hours := s.Prune.IdleHours; hours != nil {
 			if box.IdleLifetime = time.Duration(*hours * float64(time.Hour)); !(*hours >= 0 && *hours <= 1e6) {
@@ -141,8 +144,11 @@ func (r *resolver) sandbox(layers []layer, policy *pb.Policy) Sandbox {
 			box.AllowHosts = r.allowHosts(prefix+"allowHosts", s.AllowHosts)
 		}
 		docker.add(prefix+"docker.", &s.Docker)
+		r.pod(prefix+"kubernetes.", s.Kubernetes, &box.Pod)
 	}
-	docker.apply(&box)
+	if docker.apply(&box); box.Backend == BackendKubernetes {
+		box.Unsupported = cmp.Or(box.Unsupported, podClash(&box))
+	}
 	box.Policy.Levels = slices.DeleteFunc(box.Policy.Levels, func(level *pb.Policy_Level) bool {
 		return strings.HasSuffix(level.Layer, ".security") || mode != nil && strings.HasSuffix(level.Layer, ".mode")
 	})

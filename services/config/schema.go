@@ -100,6 +100,7 @@ type sandboxSection struct {
 	Limits          sandboxLimitsSection `json:"limits"`
 	Prune           pruneSection         `json:"prune"`
 	Docker          dockerSection        `json:"docker"`
+	Kubernetes      Pod                  `json:"kubernetes"`
 }
 
 type pruneSection struct {
