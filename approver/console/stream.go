@@ -41,24 +41,30 @@ func stream(handle func(context.Context, call, *events) error) handler {
 	return func(ctx context.Context, c call) error {
 		c.w.Header().Set("Content-Type", "text/event-stream")
 		c.w.Header().Set("X-Accel-Buffering", "no")
-		to, finished := &events{w: c.w}, make(chan error, 1)
-		go func() { finished <- handle(ctx, c, to) }()
-		pings := time.NewTicker(pingEvery)
-		defer pings.Stop()
-		for {
-			select {
-			case <-pings.C:
-				_ = send(to, "ping", done{})
-			case err := <-finished:
-				if err == nil {
-					_ = send(to, "end", done{})
-				} else if code, why := failureOf(err); code >= http.StatusInternalServerError || code == http.StatusUnauthorized {
-					_ = send(to, "failed", why)
-				} else {
-					_ = send(to, "end", why)
-				}
-				return nil
-			}
+		to := &events{w: c.w}
+		ctx, cancel := context.WithCancel(ctx)
+		var pinger sync.WaitGroup
+		defer pinger.Wait()
+		defer cancel()
+		pinger.Go(func() { to.ping(ctx) })
+		if err := handle(ctx, c, to); err == nil {
+			_ = send(to, "end", done{})
+		} else if code, why := failureOf(err); code >= http.StatusInternalServerError || code == http.StatusUnauthorized {
+			_ = send(to, "failed", why)
+		} else {
+			_ = send(to, "end", why)
+		}
+		return nil
+	}
+}
+
+func (e *events) ping(ctx context.Context) {
+	for {
+		select {
+		case <-time.After(pingEvery):
+			_ = send(e, "ping", done{})
+		case <-ctx.Done():
+			return
 		}
 	}
 }

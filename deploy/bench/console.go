@@ -40,6 +40,8 @@ func openInbox(ctx context.Context, r *rig) (*http.Response, error) {
 
 // requestToConsole times a command that must ask, from the agent's call until the whole request is on an open console's stream.
 func requestToConsole(ctx context.Context, r *rig) ([]row, error) {
+	ctx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
 	inbox, err := openInbox(ctx, r)
 	if err != nil {
 		return nil, err
@@ -54,7 +56,7 @@ func requestToConsole(ctx context.Context, r *rig) ([]row, error) {
 			run, err := r.grpc.Run(ctx, &pb.ExecRequest{Command: command, Ask: "always", Background: true})
 			if err != nil {
 				// No event will come.
-				_ = inbox.Body.Close()
+				giveUp()
 			} else {
 				<-seen
 				_, err = r.grpc.Process.Kill(ctx, &pb.KillRequest{SessionId: run.SessionId})

@@ -14,11 +14,11 @@ import (
 // idleAfter is how long the emulator outlives its last use.
 const idleAfter = time.Second
 
-// Size and Screen are those of the terminal's display.
-type (
-	Size   = screen.Size
-	Screen = screen.Screen
-)
+// Size is in cells.
+type Size = screen.Size
+
+// Screen is what the terminal shows at one moment.
+type Screen = screen.Screen
 
 // Terminal is safe for concurrent use.
 type Terminal struct {
