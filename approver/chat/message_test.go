@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"google.golang.org/protobuf/types/known/timestamppb"
+
 	"github.com/reins/reins/approver/chat"
 	"github.com/reins/reins/approver/chat/discord"
 	"github.com/reins/reins/approver/chat/slack"
@@ -16,7 +18,7 @@ const link = "https://reins.example.com/#/inbox/abcd2345"
 
 func request(subject *pb.Subject) *pb.Approval {
 	subject.Tool, subject.AgentId, subject.Host = "exec", "main", "gateway"
-	return &pb.Approval{Id: "abcd2345", Subject: subject}
+	return &pb.Approval{ExpiresAt: timestamppb.Now(), Id: "abcd2345", Subject: subject}
 }
 
 func TestWhatCanBeAllowed(t *testing.T) {

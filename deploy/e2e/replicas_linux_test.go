@@ -329,6 +329,6 @@ func TestStateMovesToPostgreSQL(t *testing.T) {
 	w.Up()
 	again := w.Send(w.Token("main"), call).Exited(0, "kept\n")
 	again.Check(again.RunID == first.RunID && w.Read("starts") == "x\n", "the first run")
-	w.Exec("echo ${" + home.DatabaseVariable + "-withheld}").Exited(0, "withheld\n")
+	w.Exec("echo ${"+home.DatabaseVariable+"-withheld}").Exited(0, "withheld\n")
 	w.CLI("audit", "verify")
 }

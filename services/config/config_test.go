@@ -38,7 +38,7 @@ func TestDefaults(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	equal(t, "gateway", c.Gateway, Gateway{HostGrace: 120 * time.Second})
+	equal(t, "gateway", c.Gateway, Gateway{HostGrace: 120 * time.Second, ReplicaSilence: 3 * time.Second})
 	equal(t, "limits", c.Limits, Limits{1 << 20, 8 << 20, 16 << 20, 1024, 4096, 256, 64, 256 << 20, 4 << 30, 24 * time.Hour, 720 * time.Hour, 365 * 24 * time.Hour})
 	equal(t, "approver", c.Approver, Approver{Expiry: 30 * time.Minute, Console: Console{Session: 12 * time.Hour}})
 	equal(t, "agent", *c.Agent("main"), Agent{

@@ -116,7 +116,7 @@ func BareEnv() []string {
 	return slices.DeleteFunc(os.Environ(), func(pair string) bool {
 		return !slices.ContainsFunc([]string{
 			"PATH=", "HOME=", "USER=", "LOGNAME=", "SHELL=", "ZDOTDIR=", "LANG=", "LC_", "TZ=", "TMPDIR=", "XDG_", "SSH_AUTH_SOCK=", "SSL_CERT_",
-			"HTTP_PROXY=", "HTTPS_PROXY=", "NO_PROXY=", "REINS_", "OPENCLAW_", "GODEBUG=", "GOGC=", "GORACE=", "SYSTEMROOT=", "USERPROFILE=",
+			"HTTP_PROXY=", "HTTPS_PROXY=", "NO_PROXY=", "REINS_", "OPENCLAW_", "DOCKER_", "CONTAINER_", "CONTAINERS_", "OTEL_", "GODEBUG=", "GOGC=", "GORACE=", "SYSTEMROOT=", "USERPROFILE=",
 		}, func(prefix string) bool { return strings.HasPrefix(strings.ToUpper(pair), prefix) })
 	})
 }
