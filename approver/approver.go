@@ -120,8 +120,8 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	_ = web.Close()
 	server.Stop()
 	workers.Wait()
-	if errors.Is(context.Cause(ctx), store.ErrFenced) {
-		return store.ErrFenced
+	if cause := context.Cause(ctx); errors.Is(cause, store.ErrFenced) {
+		return cause
 	}
 	return err
 }

@@ -14,7 +14,7 @@ import (
 )
 
 func database(instance *daemon.Instance) store.Service {
-	return store.Service{Name: "approver", Home: instance.Home, Migrations: schema.Migrations, Erasing: true, Log: instance.Log}
+	return store.Service{Name: "approver", Home: instance.Home, Migrations: schema.Migrations, Erasing: true, Certain: true, Log: instance.Log}
 }
 
 // MoveDatabase moves the approver's state from SQLite to PostgreSQL.

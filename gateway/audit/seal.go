@@ -74,8 +74,7 @@ func (l *Log) sealBatch(ctx context.Context) (more bool, err error) {
 		}
 		inserts[i], last = next.insert(), next.link
 	}
-	// The inserts go first, so that two gateways meet at the first of them and hold no other row.
-	if _, err := l.db.Write(append(append(inserts, writes...), l.moveEnd(headEnd, last))...); err != nil {
+	if _, err := l.db.Write(append(append(inserts, writes...), l.moveEnd(headEnd, last).InTurn("audit"))...); err != nil {
 		if now, _ := l.readEnd(ctx, headEnd); now.seq > head.seq {
 			return false, errHeadMoved
 		}

@@ -76,7 +76,8 @@ func (c call) conversation(named string) (string, error) {
 	if c.SessionKey != "" && named != "" && named != c.SessionKey {
 		return "", rpc.Denied("this token is bound to the conversation %q", c.SessionKey)
 	}
-	return cmp.Or(named, c.SessionKey, identity.DefaultName), checkName("sessionKey", named)
+	key := cmp.Or(named, c.SessionKey, identity.DefaultName)
+	return key, checkName("sessionKey", key)
 }
 
 func (c call) owns(record *pb.RunRecord) bool {

@@ -31,7 +31,7 @@ func (g *Registry) Expire(now time.Time, limits config.Limits) error {
 			AND created_at < $1 AND seq < (SELECT MAX(seq) FROM events)`, before(limits.OutputRetention), expiryBatch),
 	} {
 		for changed := int64(expiryBatch); changed == expiryBatch && g.ctx.Err() == nil; {
-			if changed, err = g.table.db.Write(step); err != nil {
+			if changed, err = g.table.db.Write(step.InTurn("expiry")); err != nil {
 				return err
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash/fnv"
 	"io/fs"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -38,6 +39,8 @@ type Postgres struct {
 	Address string
 	// Silence is how long a replica may stall before the others take over its work.
 	Silence time.Duration
+	// Certain fences the replica after a write that is InDoubt, for a service whose memory must match its tables.
+	Certain bool
 	Log     hclog.Logger
 }
 
@@ -165,11 +168,12 @@ func (p *postgres) commit(batch []*write) error {
 		return errNoConnection
 	}
 	var pipeline pgx.Batch
+	// Taken first and in order, turns can't deadlock.
+	for _, turn := range turnsOf(batch) {
+		pipeline.Queue(`SELECT pg_advisory_xact_lock($1)`, p.lockKey(turn))
+	}
 	for _, request := range batch {
 		for i, statement := range request.statements {
-			if statement.turn != "" {
-				pipeline.Queue(`SELECT pg_advisory_xact_lock($1)`, p.lockKey(statement.turn))
-			}
 			if queued := pipeline.Queue(statement.query, statement.args...); i == 0 {
 				queued.Exec(func(tag pgconn.CommandTag) error {
 					request.changed = tag.RowsAffected()
@@ -190,6 +194,18 @@ func (p *postgres) commit(batch []*write) error {
 		return unreachable{err}
 	}
 	return err
+}
+
+func turnsOf(batch []*write) (turns []string) {
+	for _, request := range batch {
+		for _, statement := range request.statements {
+			if statement.turn != "" {
+				turns = append(turns, statement.turn)
+			}
+		}
+	}
+	slices.Sort(turns)
+	return slices.Compact(turns)
 }
 
 func (p *postgres) close() error {

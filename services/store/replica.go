@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/reins/reins/services/home"
 )
 
 // replicaTables hold nothing that outlasts the replicas, and so have no format version.
@@ -21,9 +23,10 @@ CREATE TABLE IF NOT EXISTS replicas (id BIGINT PRIMARY KEY, address TEXT NOT NUL
 CREATE TABLE IF NOT EXISTS claims (name TEXT PRIMARY KEY, replica BIGINT NOT NULL REFERENCES replicas ON DELETE CASCADE, active BOOLEAN NOT NULL DEFAULT FALSE)`
 
 const (
-	replicasTopic = "replicas"
-	lookEvery     = 400 * time.Millisecond
-	redialEvery   = 100 * time.Millisecond
+	replicasTopic       = "replicas"
+	lookEvery           = 400 * time.Millisecond
+	redialEvery         = 100 * time.Millisecond
+	predecessorPatience = 4 * time.Second
 	// settling is how long after an outage the others get to come back, before they count as dead.
 	settling = 5 * time.Second
 )
@@ -57,7 +60,7 @@ type Replica struct {
 }
 
 // ErrFenced is why a replica must stop.
-var ErrFenced = errors.New("this replica was out of touch with the database, and the others have taken over its work")
+var ErrFenced = errors.New("this process was out of touch with the database, and must be started again")
 
 func newReplica(db *DB, engine *postgres, config *pgx.ConnConfig) *Replica {
 	r := &Replica{
@@ -81,7 +84,7 @@ func (db *DB) Serving(ctx context.Context) (context.Context, context.CancelFunc)
 }
 
 // Fence is for a replica that has heard from another that it counts as dead.
-func (r *Replica) Fence() { r.end(ErrFenced) }
+func (r *Replica) Fence() { r.end(fmt.Errorf("%w: the others have taken over its work", ErrFenced)) }
 
 // Connected reports whether the replica can write, and hears of the others' changes.
 func (r *Replica) Connected() bool { return r.engine.conn.Load() != nil && !r.engine.deaf.Load() }
@@ -100,17 +103,19 @@ func (r *Replica) join(ctx context.Context) error {
 	}
 	r.engine.conn.Store(conn)
 	r.workers.Go(r.keep)
-	if r.Address == "" {
-		if err := r.bury(r.unlocked()); err != nil {
+	// The server takes a moment to notice that a predecessor was killed.
+	for limit := time.Now().Add(predecessorPatience); ; time.Sleep(redialEvery) {
+		joined, err := r.db.Write(SQL(`INSERT INTO replicas SELECT $1, $2 WHERE NOT EXISTS
+			(SELECT 1 FROM replicas WHERE (address = '' OR $2 = '') AND NOT pg_try_advisory_xact_lock(id))`, r.ID, r.Address).InTurn(replicasTopic).Announcing(replicasTopic, ""),
+			// The dead ones that it could not be beside must not come back.
+			SQL(`DELETE FROM replicas WHERE id <> $1 AND (address = '' OR $2 = '') AND EXISTS (SELECT 1 FROM replicas WHERE id = $1)`, r.ID, r.Address))
+		if err != nil {
 			return err
+		} else if joined > 0 {
+			break
+		} else if time.Now().After(limit) {
+			return fmt.Errorf("another process has the schema %s of this database: stop it, or give each replica its $%s", r.engine.Schema, home.ReplicaVariable)
 		}
-	}
-	joined, err := r.db.Write(SQL(`INSERT INTO replicas SELECT $1, $2 WHERE NOT EXISTS
-		(SELECT 1 FROM replicas WHERE (address = '' OR $2 = '') AND NOT pg_try_advisory_xact_lock(id))`, r.ID, r.Address).InTurn(replicasTopic).Announcing(replicasTopic, ""))
-	if err != nil {
-		return err
-	} else if joined == 0 {
-		return fmt.Errorf("another process has the schema %s of this database: stop it, or give each replica its $REINS_REPLICA_ADDRESS", r.engine.Schema)
 	}
 	listener, err := r.listen(ctx)
 	if err != nil {
@@ -128,7 +133,9 @@ func (r *Replica) lock(ctx context.Context) (*pgx.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	config, silence := r.config.Copy(), strconv.FormatInt(r.engine.Silence.Milliseconds(), 10)
-	config.RuntimeParams["idle_session_timeout"], config.RuntimeParams["tcp_user_timeout"] = silence, silence
+	if config.RuntimeParams["tcp_user_timeout"] = silence; r.Address != "" {
+		config.RuntimeParams["idle_session_timeout"] = silence
+	}
 	// A replica that stops in the middle of a write is not idle.
 	config.RuntimeParams["tcp_keepalives_idle"], config.RuntimeParams["tcp_keepalives_interval"] = "1", "1"
 	conn, err := pgx.ConnectConfig(ctx, config)

@@ -20,9 +20,9 @@ type Service struct {
 	Name       string
 	Home       home.Dir
 	Migrations fs.FS
-	// Erasing asks for OpenErasing.
-	Erasing bool
-	Log     hclog.Logger
+	// Erasing asks for OpenErasing, and Certain is as in Postgres.
+	Erasing, Certain bool
+	Log              hclog.Logger
 }
 
 func (s Service) file() string { return filepath.Join(s.Home.Data(), s.Name+".db") }
@@ -31,7 +31,7 @@ func (s Service) file() string { return filepath.Join(s.Home.Data(), s.Name+".db
 func (s Service) marker() string { return filepath.Join(s.Home.Data(), s.Name+".postgres") }
 
 func (s Service) postgres() Postgres {
-	return Postgres{URL: os.Getenv(home.DatabaseVariable), Schema: "reins_" + s.Name, Migrations: s.Migrations, Log: s.Log}
+	return Postgres{URL: os.Getenv(home.DatabaseVariable), Schema: "reins_" + s.Name, Migrations: s.Migrations, Certain: s.Certain, Log: s.Log}
 }
 
 func exists(path string) bool {

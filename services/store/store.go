@@ -78,6 +78,9 @@ func (db *DB) write(synced bool, statements []Statement) (int64, error) {
 		return 0, errNoConnection
 	}
 	changed, err := db.writer.submit(synced, statements).wait()
+	if InDoubt(err) && db.replica.engine.Certain {
+		db.replica.end(fmt.Errorf("%w: it can't tell whether a write was stored: %w", ErrFenced, err))
+	}
 	for _, statement := range statements {
 		if err == nil && db.replica == nil && statement.notice.Topic != "" {
 			err = db.topics.deliver(context.Background(), statement.notice)
