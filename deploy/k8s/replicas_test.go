@@ -5,6 +5,7 @@ package k8s
 import (
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -23,13 +24,12 @@ func (r *release) in(t *testing.T) *release {
 	return &view
 }
 
-// ownerOf returns the gateway's pod to which a pod is linked.
-func (r *release) ownerOf(pod string) (owner string) {
+// ownerOf returns the gateway's pod that has taken a node's link. Only its end makes the node move.
+func (r *release) ownerOf(node string) (owner string) {
 	r.t.Helper()
-	address := r.kubectl("get", "pod", pod, "-o", "jsonpath={.status.podIP}")
-	r.await("the link of "+pod, func() (string, bool) {
-		linked := slices.DeleteFunc(r.pods("gateway"), func(gateway string) bool {
-			return r.kubectl("exec", gateway, "--", "sh", "-c", "netstat -tnW | grep ':7420 .*"+address+":.*ESTABLISHED' || :") == ""
+	r.await("the link of "+node, func() (string, bool) {
+		linked := slices.DeleteFunc(r.pods("gateway"), func(pod string) bool {
+			return !regexp.MustCompile("host connected.*node " + node).MatchString(r.kubectl("logs", pod))
 		})
 		owner = strings.Join(linked, " ")
 		return owner, len(linked) == 1
@@ -82,6 +82,14 @@ func TestReplicas(t *testing.T) {
 	step("the pod that owns a session is deleted", func(r *release, w *harness.World) {
 		finish := r.hold(w, "deleted")
 		r.kubectl("delete", "pod", r.ownerOf("worker"))
+		finish()
+		r.awaitRollout()
+	})
+
+	step("the pod that owns a session is killed", func(r *release, w *harness.World) {
+		finish := r.hold(w, "killed")
+		// That leaves no time to hand anything over.
+		r.kubectl("delete", "pod", r.ownerOf("worker"), "--grace-period=1")
 		finish()
 		r.awaitRollout()
 	})

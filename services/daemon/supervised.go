@@ -40,7 +40,9 @@ func (i *Instance) noteSupervisor() error {
 	return os.WriteFile(supervisedFile(i.Home), nil, 0o600)
 }
 
-func (s Service) linkedFile(dir home.Dir) string { return filepath.Join(dir.Run(), string(s)+".linked") }
+func (s Service) linkedFile(dir home.Dir) string {
+	return filepath.Join(dir.Run(), string(s)+".linked")
+}
 
 // SetLinked notes whether a host has a link to its gateway.
 func (i *Instance) SetLinked(linked bool) {
