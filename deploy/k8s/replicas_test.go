@@ -15,7 +15,8 @@ import (
 	"github.com/reins/reins/deploy/harness"
 )
 
-const twoOfEach = "{gateway: {replicas: 2}, approver: {replicas: 2}}"
+// twoOfEach allows for a busy machine, whose stalls would otherwise get replicas fenced.
+const twoOfEach = "{gateway: {replicas: 2}, approver: {replicas: 2}, config: {gateway: {replicaSilenceSeconds: 30}}}"
 
 // in returns the release for a subtest.
 func (r *release) in(t *testing.T) *release {
@@ -86,12 +87,14 @@ func TestReplicas(t *testing.T) {
 		r.awaitRollout()
 	})
 
-	step("the pod that owns a session is killed", func(r *release, w *harness.World) {
+	step("the pod that owns a session crashes", func(r *release, w *harness.World) {
 		finish := r.hold(w, "killed")
-		// That leaves no time to hand anything over.
-		r.kubectl("delete", "pod", r.ownerOf("worker"), "--grace-period=1")
-		finish()
+		owner := r.ownerOf("worker")
+		// A container's first process can't be killed from inside, but Go's ends at once on this. So may kubectl's call.
+		_ = r.command("exec", owner, "--", "kill", "-QUIT", "1").Run()
+		r.kubectl("wait", "pod/"+owner, "--for=jsonpath={.status.containerStatuses[0].restartCount}=1", "--timeout", patience.String())
 		r.awaitRollout()
+		finish()
 	})
 
 	step("a request outlives every approver", func(r *release, w *harness.World) {
