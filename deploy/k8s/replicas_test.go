@@ -178,6 +178,8 @@ func TestStateMovesFromVolumesToPostgreSQL(t *testing.T) {
 	r.refused("postgresql.moveFromVolumes", onWorker, database)
 	r.install(onWorker, database, "postgresql: {moveFromVolumes: true}")
 	r.install(onWorker, database, twoOfEach)
+	r.install(onWorker, database, "gateway: {host: {enabled: true}}")
+	r.install(onWorker, database)
 	finish()
 	r.refused("the state is in PostgreSQL", onWorker)
 }

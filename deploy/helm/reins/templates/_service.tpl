@@ -3,7 +3,7 @@
 {{/* Not empty if a service's pods are replicas, of which several can run at once. */}}
 {{- define "reins.replicated" -}}
 {{- with (first .).Values -}}
-{{- if and .postgresql.existingSecret (not .postgresql.moveFromVolumes) (not (and (eq (last $) "gateway") .gateway.host.enabled)) }}true{{ end -}}
+{{- if and .postgresql.existingSecret (not (and (eq (last $) "gateway") .gateway.host.enabled)) }}true{{ end -}}
 {{- end -}}
 {{- end }}
 
@@ -24,9 +24,12 @@ metadata:
   {{- include "reins.metadata" . | nindent 2 }}
   annotations:
     reins/store: {{ include "reins.store" $root }}
+    reins/alone: {{ empty (include "reins.replicated" .) | quote }}
 spec:
   replicas: {{ $own.replicas }}
-  {{- if include "reins.replicated" . }}
+  {{- /* No pod can start beside one that has the database to itself. */}}
+  {{- $wasAlone := lookup "apps/v1" "Deployment" $root.Release.Namespace (include "reins.name" .) | dig "metadata" "annotations" "reins/alone" "" }}
+  {{- if and (include "reins.replicated" .) (not $root.Values.postgresql.moveFromVolumes) (ne $wasAlone "true") }}
   strategy:
     type: RollingUpdate
     rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
