@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"sync"
+	"sync/atomic"
 
 	"github.com/reins/reins/approver/console"
 	"github.com/reins/reins/approver/queue"
@@ -18,9 +19,12 @@ import (
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/daemon"
 	"github.com/reins/reins/services/identity"
+	"github.com/reins/reins/services/metrics"
 	"github.com/reins/reins/services/rpc"
+	"github.com/reins/reins/services/servermetrics"
 	"github.com/reins/reins/services/store"
 	"github.com/reins/reins/services/ticket"
+	"github.com/reins/reins/services/tracing"
 )
 
 const (
@@ -31,7 +35,8 @@ const (
 // Serve runs the approver until ctx ends.
 func Serve(ctx context.Context, instance *daemon.Instance) error {
 	dir, log := instance.Home, instance.Log
-	settings, err := config.Open(string(dir)).Current()
+	file := config.Open(string(dir))
+	settings, err := file.Current()
 	if err != nil {
 		return err
 	}
@@ -54,6 +59,15 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	if err != nil {
 		return err
 	}
+	set, err := metrics.Serve(ctx, instance)
+	if err != nil {
+		return err
+	}
+	defer set.Close()
+	var active atomic.Bool
+	exposeReplica(set, &active, file, files, settings().Approver.Console)
+	tracer := tracing.Open(ctx, daemon.Approver, log)
+	defer tracer.Close()
 	db, err := openActive(ctx, instance, settings())
 	if db == nil {
 		return err
@@ -89,12 +103,14 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	defer entrance.Close()
 	people.Sessions = entrance
 	chats := newChat(requests, entrance, audit)
+	exposeActive(set, requests, chats)
+	active.Store(true)
 	web := entrance.Server(withCallbacks(console.New(console.Config{Queue: requests, Trail: audit, Settings: settings}), chats))
 	if err := instance.Announce(daemon.Info{GRPC: daemon.DialAddress(listener), HTTP: localURL, Console: entrance.URL()}); err != nil {
 		return err
 	}
 
-	server := rpc.NewServer(credentials, people.Admit, log)
+	server := rpc.NewForwardingServer(credentials, people.Admit, log, servermetrics.Interceptors(set), tracer.Interceptors())
 	pb.RegisterRosterServiceServer(server, people)
 	pb.RegisterPairingServiceServer(server, people)
 	pb.RegisterApprovalServiceServer(server, requests)

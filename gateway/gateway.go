@@ -12,6 +12,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -26,6 +27,7 @@ import (
 	"github.com/reins/reins/gateway/hosts"
 	"github.com/reins/reins/gateway/httpdoor"
 	"github.com/reins/reins/gateway/members"
+	"github.com/reins/reins/gateway/monitor"
 	"github.com/reins/reins/gateway/people"
 	"github.com/reins/reins/gateway/provision"
 	"github.com/reins/reins/gateway/registry"
@@ -40,9 +42,12 @@ import (
 	"github.com/reins/reins/services/daemon"
 	"github.com/reins/reins/services/home"
 	"github.com/reins/reins/services/identity"
+	"github.com/reins/reins/services/metrics"
 	"github.com/reins/reins/services/rpc"
+	"github.com/reins/reins/services/servermetrics"
 	"github.com/reins/reins/services/store"
 	"github.com/reins/reins/services/ticket"
+	"github.com/reins/reins/services/tracing"
 )
 
 const expireEvery = time.Minute
@@ -56,6 +61,13 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 		return err
 	}
 	defer file.Follow()()
+	set, err := metrics.Serve(ctx, instance)
+	if err != nil {
+		return err
+	}
+	defer set.Close()
+	tracer := tracing.Open(ctx, daemon.Gateway, log)
+	defer tracer.Close()
 	authority, err := identity.OpenAuthority(dir.Identity(), identity.Gateway, identity.Approver, identity.Node, identity.Operator)
 	if err != nil {
 		return err
@@ -113,8 +125,9 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	rules := config.OpenApprovalsText(string(dir))
 	defer rules.Follow()()
 	core := &commands.Service{Settings: file, Hosts: links, Sandboxes: jails, Approvals: rules, Conversations: placed, Audit: trail, HashKey: hashKey, Replicas: router}
+	core.Monitor = monitor.New(set, tracer, log)
 	broker := approvals.New(approver, core.Permit, log)
-	runs, err := registry.Open(ctx, db, links.Replica, links.Find, broker, trail, log)
+	runs, err := registry.Open(ctx, db, links.Replica, links.Find, broker, trail, core.Monitor, log)
 	if err != nil {
 		return err
 	}
@@ -124,14 +137,16 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	trail.BeforeReading(runs.AuditStarts, policies.Look, audit.FromApprover(approver))
 	links.Start(ctx, policies)
 	core.Registry = runs
+	exposeState(set, dir, db, core, settings())
 	joined.OnRevoke(core.Dismiss)
 	toolbox := &tools.Service{Commands: core, Settings: settings}
 
 	persons := &people.Service{DB: db, Authority: authority, Members: joined, Roster: pb.NewRosterServiceClient(approver), Settings: settings}
-	doors := &doors{typed: rpc.NewForwardingServer(credentials, persons.Admit, log, trail.Interceptors(), router.Forwarding()), siblings: siblings, quiesce: runs.Quiesce, drain: links.Drain}
+	outer, inner := slices.Concat(servermetrics.Interceptors(set), trail.Interceptors()), slices.Concat(tracer.Interceptors(), router.Forwarding())
+	doors := &doors{typed: rpc.NewForwardingServer(credentials, persons.Admit, log, outer, inner), siblings: siblings, quiesce: runs.Quiesce, drain: links.Drain}
 	server := registrars{doors.typed}
 	if siblings != nil {
-		siblings.typed = rpc.NewReplicaServer(credentials, log)
+		siblings.typed = rpc.NewReplicaServer(credentials, log, tracer.Interceptors()...)
 		pb.RegisterReplicaServiceServer(siblings.typed, replicaService{router, core})
 		server = append(server, siblings.typed)
 	}

@@ -9,6 +9,8 @@ import (
 	"os"
 	"strings"
 
+	"github.com/hashicorp/go-hclog"
+
 	"github.com/reins/reins/nodehost/link"
 	"github.com/reins/reins/nodehost/service"
 	"github.com/reins/reins/services/daemon"
@@ -154,7 +156,7 @@ func (f flags) membership(ctx context.Context, dir home.Dir) (*pairing.Membershi
 			m.RemotePolicy = m.RemotePolicy && trustGiven
 			err := m.Join(ctx, code)
 			if err == nil && before.ID != "" {
-				fmt.Fprintf(os.Stderr, "This replaces the membership as %q at %s. If that is still listed there, revoke it.\n", before.Name, before.Gateway)
+				daemon.Host.Say(hclog.Warn, fmt.Sprintf("This replaces the membership as %q at %s. If that is still listed there, revoke it.", before.Name, before.Gateway))
 			}
 			return m, err
 		}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/reins/reins/nodehost/link"
@@ -20,6 +21,7 @@ import (
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/daemon"
 	"github.com/reins/reins/services/identity"
+	"github.com/reins/reins/services/metrics"
 	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/ticket"
 	"github.com/reins/reins/services/umask"
@@ -56,6 +58,11 @@ func ServeLocal(ctx context.Context, instance *daemon.Instance) error {
 }
 
 func serve(ctx context.Context, instance *daemon.Instance, kind kind) (err error) {
+	set, err := metrics.Serve(ctx, instance)
+	if err != nil {
+		return err
+	}
+	defer set.Close()
 	settings := kind.runner
 	settings.Home, settings.Env, settings.Log = string(instance.Home), os.Environ(), instance.Log
 	if kind.approverDir != "" {
@@ -91,12 +98,17 @@ func serve(ctx context.Context, instance *daemon.Instance, kind kind) (err error
 		commands.Close()
 		return err
 	}
+	var linkUp atomic.Bool
+	expose(set, commands, &linkUp)
 	instance.Log.Info("starting", "as", settings.Name, "shell", settings.Shell.Path, "containment", settings.Launcher.Containment())
 	if err := instance.Announce(daemon.Info{Cgroup: settings.Launcher.Cgroup()}); err != nil {
 		return err
 	}
 
-	kind.link.Linked = instance.SetLinked
+	kind.link.Linked = func(up bool) {
+		linkUp.Store(up)
+		instance.SetLinked(up)
+	}
 	// The link outlasts ctx, to carry the last results.
 	linkCtx, unlink := context.WithCancel(context.WithoutCancel(ctx))
 	ctx, stop := context.WithCancel(ctx)

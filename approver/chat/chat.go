@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -50,8 +51,10 @@ type Config struct {
 // Hub runs a listener for each bot in the settings, and a courier for each target. It implements ChatService.
 type Hub struct {
 	Config
-	table   table
-	workers sync.WaitGroup
+	// Failures counts the deliveries that failed.
+	Failures atomic.Int64
+	table    table
+	workers  sync.WaitGroup
 	// loaded is closed once Run has read the settings.
 	loaded chan struct{}
 

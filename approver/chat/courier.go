@@ -166,6 +166,7 @@ func (c *courier) outdated() []*delivery {
 
 func (c *courier) failed(d *delivery, err error) {
 	c.report(err)
+	c.bot.hub.Failures.Add(1)
 	now := time.Now()
 	c.quietUntil = now.Add(failurePause)
 	if asked, limited := errors.AsType[RetryAfter](err); limited {

@@ -25,6 +25,7 @@ import (
 	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/store"
 	"github.com/reins/reins/services/ticket"
+	"github.com/reins/reins/services/traceparent"
 )
 
 const (
@@ -40,6 +41,8 @@ type Config struct {
 	Settings func() *config.Config
 	Trail    *trail.Trail
 	Log      hclog.Logger
+	// Resolved, if set, hears of each resolution. It must not use the queue.
+	Resolved func(*pb.Approval)
 }
 
 // Queue implements ApprovalService.
@@ -59,6 +62,8 @@ type request struct {
 	approval *pb.Approval
 	// resolved is closed once the resolution is stored.
 	resolved chan struct{}
+	// trace is for the log, and is not stored.
+	trace traceparent.Value
 }
 
 // Open takes up the requests that were pending when the last approver stopped.
@@ -69,7 +74,7 @@ func Open(ctx context.Context, config Config) (*Queue, error) {
 	}
 	rows, err := q.table.pending(ctx)
 	for _, row := range rows {
-		q.pending[row.approval.Id] = &request{row.approval, make(chan struct{})}
+		q.pending[row.approval.Id] = &request{approval: row.approval, resolved: make(chan struct{})}
 	}
 	return q, err
 }
@@ -109,7 +114,7 @@ func (q *Queue) Submit(ctx context.Context, submitted *pb.SubmitRequest) (*pb.Su
 	if err := q.table.insert(approval); err != nil {
 		return nil, err
 	}
-	q.pending[approval.Id] = &request{approval, make(chan struct{})}
+	q.pending[approval.Id] = &request{approval, make(chan struct{}), traceparent.Received(ctx)}
 	q.announce(approval)
 	select {
 	case q.submitted <- struct{}{}:
@@ -177,7 +182,10 @@ func (q *Queue) resolve(waiting *request, resolution *pb.Resolution, by *pb.Acto
 	delete(q.pending, asked.Id)
 	close(waiting.resolved)
 	q.announce(resolved)
-	q.Log.Info("resolved", "id", asked.Id, "run", asked.Subject.RunId, "decision", resolution.Decision, "by", resolution.DecidedBy)
+	q.Log.Info("resolved", waiting.trace.LogFields(asked.Subject.RunId, "id", asked.Id, "decision", resolution.Decision.String(), "by", resolution.DecidedBy)...)
+	if q.Resolved != nil {
+		q.Resolved(resolved)
+	}
 	if !proto.Equal(resolved.Subject, asked.Subject) {
 		q.DB.Scrub()
 	}

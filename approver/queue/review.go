@@ -83,7 +83,7 @@ func (q *Queue) Reviewed(ctx context.Context, id string, review Review) error {
 		resolution.Reason = note
 		return q.change(waiting, noted, q.Trail.Noted(noted, resolution, by))
 	}
-	_, err = q.resolve(&request{noted, waiting.resolved}, resolution, by)
+	_, err = q.resolve(&request{noted, waiting.resolved, waiting.trace}, resolution, by)
 	return err
 }
 

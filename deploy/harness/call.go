@@ -34,6 +34,7 @@ type Reply struct {
 	Details
 	Code                int
 	Text, Type, Message string
+	Header              http.Header
 
 	t   *testing.T
 	raw []byte
@@ -118,7 +119,7 @@ func (w *World) Post(ctx context.Context, token string, body []byte, headers ...
 		return Reply{}, err
 	}
 	defer response.Body.Close()
-	reply := Reply{Code: response.StatusCode, t: w.T}
+	reply := Reply{Code: response.StatusCode, Header: response.Header, t: w.T}
 	if reply.raw, err = io.ReadAll(response.Body); err != nil {
 		return reply, err
 	}

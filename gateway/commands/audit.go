@@ -70,6 +70,7 @@ func (s *Service) refused(ctx context.Context, request *pb.ExecRequest, why erro
 		// It is yet to be judged.
 		return why
 	}
+	s.Monitor.Refused(why)
 	caller := identity.CallerFrom(ctx)
 	command := cmp.Or(request.Command, string(request.CommandBytes), shellquote.Join(request.Argv))
 	if request.Transfer != nil {

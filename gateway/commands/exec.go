@@ -146,7 +146,7 @@ func (s *Service) begin(ctx context.Context, c call, request *pb.ExecRequest, co
 			err = s.refused(ctx, request, err)
 		}
 	}()
-	key := retryKey(request.Envelope)
+	key, arrived := retryKey(request.Envelope), time.Now()
 	var hash []byte
 	if key != "" {
 		hash = s.hashRequest(request, command, door)
@@ -154,7 +154,8 @@ func (s *Service) begin(ctx context.Context, c call, request *pb.ExecRequest, co
 	for {
 		draft, refusal := s.draft(ctx, c, request, command, door)
 		if refusal == nil {
-			draft.Key, draft.RequestHash = key, hash
+			draft.Key, draft.RequestHash, draft.Arrived = key, hash, arrived
+			draft.Record.Traceparent = string(s.Monitor.Tracer.Current(ctx))
 			attribute(&draft, c, request, command)
 			if run, refusal = s.Registry.Start(draft); refusal == nil {
 				return run, true, nil
@@ -247,7 +248,7 @@ func (s *Service) draft(ctx context.Context, c call, request *pb.ExecRequest, co
 	budget := cmp.Or(request.MaxOutputChars, DefaultOutputChars)
 	idempotent, resumable := envelope.GetIdempotencyKey() != "", envelope.GetResumeKey() != ""
 	draft := registry.Draft{
-		Link: link, Limits: limits,
+		Link: link, Limits: limits, AgentLimits: c.agent.Limits,
 		// A caller on this machine does not outlive a loss of power to try again.
 		Synced: idempotent || resumable && !c.isLocalOperator(),
 		Record: &pb.RunRecord{

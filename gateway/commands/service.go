@@ -10,6 +10,7 @@ import (
 	"github.com/reins/reins/gateway/audit"
 	"github.com/reins/reins/gateway/conversations"
 	"github.com/reins/reins/gateway/hosts"
+	"github.com/reins/reins/gateway/monitor"
 	"github.com/reins/reins/gateway/registry"
 	"github.com/reins/reins/gateway/replicas"
 	"github.com/reins/reins/gateway/sandboxes"
@@ -39,6 +40,7 @@ type Service struct {
 	Approvals     *config.File[[]byte]
 	Conversations *conversations.Settings
 	Audit         *audit.Log
+	Monitor       *monitor.Monitor
 	// Replicas is nil for a gateway that has none.
 	Replicas *replicas.Router
 	// HashKey keys the hashes of requests, from which env values and input can't be guessed without it.

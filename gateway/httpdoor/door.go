@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/reins/reins/gateway/commands"
+	"github.com/reins/reins/gateway/registry"
 	"github.com/reins/reins/gateway/replicas"
 	"github.com/reins/reins/gateway/tokens"
 	"github.com/reins/reins/gateway/tools"
@@ -24,6 +26,7 @@ import (
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/runview"
+	"github.com/reins/reins/services/traceparent"
 )
 
 const (
@@ -74,7 +77,7 @@ func (d *Door) guard(handle func(http.ResponseWriter, *http.Request) error, meth
 				return
 			}
 			w.Header().Set("Access-Control-Allow-Origin", origin)
-			w.Header().Set("Access-Control-Expose-Headers", "Mcp-Session-Id")
+			w.Header().Set("Access-Control-Expose-Headers", "Mcp-Session-Id, Retry-After")
 			if r.Method == http.MethodOptions {
 				w.Header().Set("Access-Control-Allow-Methods", allowed)
 				w.Header().Set("Access-Control-Allow-Headers", r.Header.Get("Access-Control-Request-Headers"))
@@ -98,6 +101,7 @@ func (d *Door) guard(handle func(http.ResponseWriter, *http.Request) error, meth
 			return
 		}
 		defer release()
+		ctx = traceparent.Parse(r.Header.Get(traceparent.Key)).Into(ctx)
 		if err := handle(w, r.WithContext(ctx)); err != nil {
 			if cause := context.Cause(ctx); cause != nil {
 				err = cause
@@ -146,6 +150,8 @@ func fail(w http.ResponseWriter, err error) {
 	code, kind := rpc.HTTPStatus(err)
 	if code == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", "Bearer")
+	} else if code == http.StatusTooManyRequests {
+		w.Header().Set("Retry-After", strconv.Itoa(max(1, registry.RetryAfter(err))))
 	}
 	if errors.Is(err, context.Canceled) {
 		// An error would say that nothing has started, and something may have.

@@ -13,8 +13,13 @@ func (g nearGateway) ListTools(ctx context.Context, request *pb.ListToolsRequest
 	return g.Tools.ListTools(ctx, request)
 }
 
-func (g nearGateway) Invoke(ctx context.Context, request *pb.InvokeRequest) (*pb.InvokeResponse, error) {
-	return g.Replicas.Invoke(ctx, request, g.Tools, g.Commands)
+func (g nearGateway) Invoke(ctx context.Context, request *pb.InvokeRequest) (response *pb.InvokeResponse, err error) {
+	tracer := g.Commands.Monitor.Tracer
+	err = tracer.Serve(ctx, tracer.Current(ctx), "invoke", func(ctx context.Context) (err error) {
+		response, err = g.Replicas.Invoke(ctx, request, g.Tools, g.Commands)
+		return err
+	})
+	return response, err
 }
 
 func (g nearGateway) Cancel(ctx context.Context, request *pb.CancelRequest) (*pb.CancelResponse, error) {

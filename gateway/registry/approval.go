@@ -6,6 +6,7 @@ import (
 	"github.com/reins/reins/gateway/hosts"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/store"
+	"github.com/reins/reins/services/traceparent"
 )
 
 // Broker gets an answer for a run that needs approval, and gives it to Run.Answer.
@@ -39,9 +40,10 @@ func (g *Registry) Asking(link *hosts.Link, asking *pb.Asking) error {
 			r.question.owner <- asking.OwnerDecision
 		}
 	case r.question == nil:
-		waiting, end := context.WithCancel(g.ctx)
+		waiting, end := context.WithCancel(spanOf(r.record, traceparent.Approval).Into(g.ctx))
 		asked := &question{end: end, closed: make(chan struct{}), owner: make(chan *pb.Resolution, 1)}
 		r.question, r.start = asked, nil
+		r.noteVerdict()
 		r.learn(asking.Subject)
 		g.spawn(func() {
 			defer close(asked.closed)
@@ -96,7 +98,7 @@ func (r *Run) Answer(answer *pb.Answer, resolution *pb.Resolution) {
 	}
 	resolution.Reason = r.secrets.Mask(resolution.Reason)
 	if err := r.store(func(record *pb.RunRecord) { record.Approval.Resolution = resolution }, insertEvent(r.record, resolved)); err != nil {
-		r.registry.log.Error("could not store a resolution", "run", r.ID, "error", err)
+		r.logError("could not store a resolution", err)
 	}
 	r.registry.announceEvents()
 }

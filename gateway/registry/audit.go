@@ -85,7 +85,7 @@ func (r *Run) auditStart() {
 	entry := r.entry(pb.AuditKind_AUDIT_KIND_RUN_STARTED, r.record)
 	entry.Time = r.record.StartedAt
 	if err := r.store(func(record *pb.RunRecord) { record.StartAudited = true }, r.registry.audit.Entry(entry)); err != nil {
-		r.registry.log.Error("could not store a run's start, which its end will tell of", "run", r.ID, "error", err)
+		r.logError("could not store a run's start, which its end will tell of", err)
 	}
 }
 

@@ -14,6 +14,7 @@ const expiryBatch = 200
 // Expire takes finished runs through their stages: the output goes, then the
 // key, then the record. So no retention setting can free a key early.
 func (g *Registry) Expire(now time.Time, limits config.Limits) error {
+	g.forgetAllowances(now)
 	overflow, err := g.overflow(limits.HostOutputBytes)
 	if err != nil {
 		return err

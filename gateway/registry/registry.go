@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
+	"golang.org/x/time/rate"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -26,6 +27,7 @@ import (
 	"github.com/reins/reins/services/redact"
 	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/store"
+	"github.com/reins/reins/services/traceparent"
 )
 
 const retryStore = 500 * time.Millisecond
@@ -43,6 +45,8 @@ type Registry struct {
 	broker   Broker
 	audit    *audit.Log
 	log      hclog.Logger
+	monitor  Monitor
+	adopted  atomic.Int64
 	workers  sync.WaitGroup
 	// captured is at least the size of the stored captures, once Expire has counted them.
 	captured atomic.Int64
@@ -53,6 +57,8 @@ type Registry struct {
 	// live has the unfinished runs, and finished ones while a call is attached.
 	live     map[string]*Run
 	perAgent map[string]int
+	// allowances are those of the agents that have a rate limit.
+	allowances map[string]*rate.Limiter
 	// These are as of the last Survey.
 	perAgentElsewhere map[string]int
 	busyElsewhere     []*hosts.Host
@@ -64,10 +70,10 @@ type Registry struct {
 
 // Open takes up the runs that were unfinished when the last gateway stopped, unless it is one of several replicas.
 // The end of ctx is this gateway's shutdown, which ends no command.
-func Open(ctx context.Context, db *store.DB, replica *store.Replica, findHost func(id string) *hosts.Host, broker Broker, audit *audit.Log, log hclog.Logger) (*Registry, error) {
+func Open(ctx context.Context, db *store.DB, replica *store.Replica, findHost func(id string) *hosts.Host, broker Broker, audit *audit.Log, monitor Monitor, log hclog.Logger) (*Registry, error) {
 	g := &Registry{
-		ctx: ctx, table: table{db}, replica: replica, findHost: findHost, broker: broker, audit: audit, log: log, live: map[string]*Run{},
-		perAgent: map[string]int{}, newEvents: make(chan struct{}),
+		ctx: ctx, table: table{db}, replica: replica, findHost: findHost, broker: broker, audit: audit, monitor: monitor, log: log, live: map[string]*Run{},
+		perAgent: map[string]int{}, allowances: map[string]*rate.Limiter{}, newEvents: make(chan struct{}),
 		discards: map[*hosts.Host][]string{},
 	}
 	g.captured.Store(math.MaxInt64 / 2)
@@ -181,6 +187,9 @@ type Draft struct {
 	RequestHash []byte
 	Synced      bool
 	Limits      config.Limits
+	AgentLimits config.AgentLimits
+	// Arrived is when the gateway began to route it.
+	Arrived time.Time
 	// Secrets are kept out of what is stored about the run.
 	Secrets redact.Secrets
 }
@@ -190,11 +199,12 @@ func (g *Registry) Start(draft Draft) (*Run, error) {
 	record, now := draft.Record, time.Now()
 	record.Id, record.CreatedAt = NewID(now), timestamppb.New(now)
 	record.HostId, record.Incarnation = draft.Link.Host.ID.String(), draft.Link.Incarnation
-	draft.Start.RunId = record.Id
+	draft.Start.RunId, draft.Start.Traceparent = record.Id, string(spanOf(record, traceparent.Execute))
 	run := g.newRun(record, draft.Link.Host)
-	run.RequestHash, run.attached, run.secrets = draft.RequestHash, 1, draft.Secrets
-	g.recount(record.AgentId, draft.Limits.RunningPerAgent)
-	if err := g.admit(run, draft.Limits); errors.Is(err, errLeaving) {
+	run.RequestHash, run.attached, run.secrets, run.arrived = draft.RequestHash, 1, draft.Secrets, draft.Arrived
+	g.recount(record.AgentId, draft.AgentLimits.Running)
+	refund, err := g.admit(run, draft)
+	if errors.Is(err, errLeaving) {
 		// Until then, a caller that tried again would only come back here.
 		<-g.ctx.Done()
 		return nil, err
@@ -202,6 +212,7 @@ func (g *Registry) Start(draft Draft) (*Run, error) {
 		return nil, err
 	}
 	if err := g.table.insert(draft); err != nil {
+		refund()
 		if store.InDoubt(err) {
 			g.persist(func() error { return g.table.delete(run.ID) }, func() {})
 		}
@@ -230,21 +241,23 @@ func NewID(now time.Time) string {
 	return idEncoding.EncodeToString(id[:])
 }
 
-func (g *Registry) admit(run *Run, limits config.Limits) error {
+func (g *Registry) admit(run *Run, draft Draft) (refund func(), err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.quiet.Load() {
-		return errLeaving
+		return nil, errLeaving
 	}
 	agent := run.record.AgentId
-	if running := g.perAgent[agent] + g.perAgentElsewhere[agent]; running >= limits.RunningPerAgent {
-		return status.Errorf(codes.ResourceExhausted, "agent %q has %d commands running (limits.runningPerAgent): wait for one or kill one", agent, running)
+	if running := g.perAgent[agent] + g.perAgentElsewhere[agent]; running >= draft.AgentLimits.Running {
+		return nil, status.Errorf(codes.ResourceExhausted, "agent %q has %d commands running (%s): wait for one or kill one", agent, running, draft.AgentLimits.RunningKey)
 	}
-	if running := int(run.Host.Running.Load()); running >= limits.RunningPerHost {
-		return status.Errorf(codes.ResourceExhausted, "%s has %d commands running (limits.runningPerHost): try again later", run.Host.Name, running)
+	if running := int(run.Host.Running.Load()); running >= draft.Limits.RunningPerHost {
+		return nil, status.Errorf(codes.ResourceExhausted, "%s has %d commands running (limits.runningPerHost): try again later", run.Host.Name, running)
 	}
-	g.add(run)
-	return nil
+	if refund, err = g.charge(agent, draft.AgentLimits, time.Now()); err == nil {
+		g.add(run)
+	}
+	return refund, err
 }
 
 func (g *Registry) add(run *Run) {

@@ -25,6 +25,7 @@ func (g *Registry) Adopt(host *hosts.Host) error {
 	rows, err := g.table.unfinishedOn(g.ctx, host.ID.String())
 	if err == nil && len(rows) > 0 {
 		g.takeUp(rows)
+		g.adopted.Add(int64(len(rows)))
 		g.announceEvents()
 	}
 	return err

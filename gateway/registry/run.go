@@ -42,6 +42,8 @@ type Run struct {
 	registry *Registry
 	// stored says that this is a caller's own copy of a row.
 	stored bool
+	// arrived is set in the process that took its call.
+	arrived time.Time
 	// done is closed on reaching ended, started also on reaching running, and settled also once a request for approval is saved.
 	settled, started, done chan struct{}
 
@@ -179,12 +181,15 @@ func (r *Run) reconcile(link *hosts.Link, known bool) {
 func (r *Run) hostStarted(started *pb.Started) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.state == starting {
+	if r.noteVerdict(); r.state == starting {
 		r.amend(func(record *pb.RunRecord) {
 			record.Pid, record.Cwd = started.Pid, rpc.Text(started.Cwd)
 			record.StartedAt = timestamppb.New(record.CreatedAt.AsTime().Add(started.Waited.AsDuration()))
 			r.judged(record, started.Ruling)
 		})
+		if !r.arrived.IsZero() && r.question == nil {
+			r.registry.monitor.Started(r.record, time.Since(r.arrived))
+		}
 		r.auditStartSoon()
 		r.state, r.start = running, nil
 		reach(r.settled, r.started)
@@ -195,7 +200,7 @@ func (r *Run) hostStarted(started *pb.Started) {
 func (r *Run) hostFinished(link *hosts.Link, finished *pb.Finished) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if finished.Ruling != nil && r.state == starting {
+	if r.noteVerdict(); finished.Ruling != nil && r.state == starting {
 		r.amend(func(record *pb.RunRecord) { r.judged(record, finished.Ruling) })
 	}
 	switch {
@@ -274,8 +279,10 @@ func (r *Run) conclude(from *hosts.Link, store func() error, apply func()) {
 		if idle && r.held && r.rejoin == nil {
 			r.hold(false)
 		}
+		record, refusal := r.record, r.refusal
 		r.mu.Unlock()
 		r.registry.ended(r, idle)
+		r.registry.monitor.Ended(record, refusal)
 		// Nothing else closes these once the run is ending.
 		reach(r.settled, r.started, r.done)
 		if from != nil {
@@ -299,7 +306,7 @@ func (r *Run) Stop(order *pb.Stop) {
 		r.sendStop(link)
 	}
 	if err := r.registry.table.update(r.record); err != nil {
-		r.registry.log.Error("could not store an order to stop", "run", r.ID, "error", err)
+		r.logError("could not store an order to stop", err)
 	}
 }
 

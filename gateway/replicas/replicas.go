@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -41,8 +42,9 @@ func portsOf(peer store.Peer) (p Ports) {
 
 // Router reaches the other replicas.
 type Router struct {
-	replica *store.Replica
-	tls     *tls.Config
+	replica   *store.Replica
+	tls       *tls.Config
+	forwarded atomic.Int64
 
 	mu    sync.Mutex
 	conns map[store.Peer]*grpc.ClientConn
@@ -51,6 +53,14 @@ type Router struct {
 // NewRouter takes the gateway's own credential.
 func NewRouter(replica *store.Replica, credential *tls.Config) *Router {
 	return &Router{replica: replica, tls: credential, conns: map[store.Peer]*grpc.ClientConn{}}
+}
+
+// Forwarded counts the calls that were taken to another replica.
+func (r *Router) Forwarded() int64 {
+	if r == nil {
+		return 0
+	}
+	return r.forwarded.Load()
 }
 
 // dial returns nil unless a peer is connected within a moment, so that a call that was never sent is known as such.
@@ -138,6 +148,7 @@ func (r *Router) Route(ctx context.Context, repeatable bool, here func() error, 
 		}
 		if claim, taken := r.replica.Claimed(moved.Host.ID.String()); taken && claim.Owner != r.replica.Peer {
 			if conn := r.dial(ctx, claim.Owner); conn != nil {
+				r.forwarded.Add(1)
 				sent := time.Now()
 				err := there(ctx, conn)
 				// Run hangs up on a dead replica, which cancels the call.

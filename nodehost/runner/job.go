@@ -16,6 +16,7 @@ import (
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/environ"
 	"github.com/reins/reins/services/rpc"
+	"github.com/reins/reins/services/traceparent"
 )
 
 // job is a start, resolved on this machine and judged.
@@ -142,6 +143,9 @@ func (r *Runner) environment(j *job, dir string) []string {
 	inherited = j.user.Environment(j.snapshot.Environment(environ.Inherited(inherited, start.PassEnv)))
 	if inherited = environ.Prepend(inherited, start.PathPrepend); start.Terminal != nil {
 		inherited = environ.InTerminal(inherited, cmp.Or(start.Term, "xterm-256color"))
+	}
+	if parent := traceparent.Parse(start.Traceparent); parent != "" {
+		inherited = environ.InTrace(inherited, string(parent))
 	}
 	return environ.Compose(inherited, start.Env, dir, start.RunId)
 }

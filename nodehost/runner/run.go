@@ -19,6 +19,7 @@ import (
 	"github.com/reins/reins/services/output"
 	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/signals"
+	"github.com/reins/reins/services/traceparent"
 )
 
 const (
@@ -153,6 +154,9 @@ func (r *run) execute(start *pb.Start, refusal error) {
 	} else {
 		finished.Capture, finished.Outcome.TotalBytes, capture.Screen = capture, capture.Index.Total, screen
 		capture.Timeline = r.timeline.message()
+	}
+	if log := r.runner.Log; log.IsDebug() {
+		log.Debug("run ended", traceparent.Parse(start.Traceparent).LogFields(r.id, "refused", refusal != nil)...)
 	}
 	r.runner.tell(r, &pb.LinkRequest{Message: &pb.LinkRequest_Finished{Finished: finished}})
 }

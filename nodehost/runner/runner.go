@@ -239,3 +239,6 @@ func (r *Runner) Discard(id string) {
 
 // Expire deletes output that has been finished for longer than retention.
 func (r *Runner) Expire(retention time.Duration) { r.spool.Expire(time.Now().Add(-retention)) }
+
+// OutputBytes is the size of the output on disk.
+func (r *Runner) OutputBytes() int64 { return r.spool.Used() }

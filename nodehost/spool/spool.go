@@ -110,6 +110,13 @@ func (s *Spool) Expire(before time.Time) {
 	}
 }
 
+// Used returns the bytes that count toward the host's limit.
+func (s *Spool) Used() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.used
+}
+
 func (s *Spool) remove(file *File) {
 	if s.files[file.id] != file {
 		return

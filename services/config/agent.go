@@ -22,6 +22,7 @@ type Agent struct {
 	Elevated    Elevated
 	Exec        Exec
 	ApplyPatch  ApplyPatch
+	Limits      AgentLimits
 
 	// Restriction is empty, or the key and value of the first setting that asks for a restriction
 	// which can't be enforced. While it is set, none of the agent's commands may run.
@@ -64,6 +65,8 @@ type layer struct {
 	placementKey, toolsKey string
 	placement              *placement
 	tools                  *toolsSection
+	limitsKey              string
+	limits                 agentLimitsSection
 }
 
 // entries returns the layer of each agent in agents.entries and agents.list, by lower-case id.
@@ -74,7 +77,7 @@ func (r *resolver) entries(s *agentsSection) map[string]layer {
 		if other, taken := layers[id]; taken {
 			r.fail(key, "is the same agent as %q: merge them", other.placementKey)
 		}
-		layers[id] = layer{placementKey: key, placement: &entry.placement, toolsKey: key + ".tools", tools: &entry.Tools}
+		layers[id] = layer{placementKey: key, placement: &entry.placement, toolsKey: key + ".tools", tools: &entry.Tools, limitsKey: key + ".limits", limits: entry.Limits}
 	}
 	for _, id := range slices.Sorted(maps.Keys(s.Entries)) {
 		r.agentID("agents.entries", id)
@@ -109,6 +112,7 @@ func (r *resolver) agent(shared conditions, host hostPolicy, layers ...layer) *A
 			NotifyOnExit: true, Policy: r.policy(host, layers),
 		},
 		ApplyPatch: ApplyPatch{Enabled: true, WorkspaceOnly: true},
+		Limits:     r.agentLimits(layers),
 	}
 	var mode execMode
 	var confined bool

@@ -45,7 +45,7 @@ type Approver struct {
 // Limits bounds what agents can use up.
 type Limits struct {
 	CommandBytes, InputBytes, RequestBytes int
-	RunningPerAgent, RunningPerHost        int
+	RunningPerHost                         int
 	PendingPerAgent, ShellNesting          int
 	RunOutputBytes, HostOutputBytes        int64
 	OutputRetention, RecordRetention       time.Duration
@@ -101,6 +101,7 @@ func (r *resolver) config(doc *document) *Config {
 	global := layer{
 		placementKey: "agents.defaults", placement: &doc.Agents.Defaults.placement,
 		toolsKey: "tools", tools: &doc.Tools,
+		limitsKey: "limits", limits: doc.Limits.agentLimitsSection,
 	}
 	shared, host := r.sharedConditions(doc), r.hostPolicy(doc, c.Limits)
 	c.unlisted = r.agent(shared, host, global)
@@ -126,7 +127,6 @@ func (r *resolver) limits(s *limitsSection) Limits {
 		CommandBytes:    int(r.number("limits.commandBytes", s.CommandBytes, 1<<20, 1, math.MaxInt32)),
 		InputBytes:      int(r.number("limits.inputBytes", s.InputBytes, 8<<20, 1, math.MaxInt32)),
 		RequestBytes:    int(r.number("limits.requestBytes", s.RequestBytes, 16<<20, 1, 64<<20)),
-		RunningPerAgent: int(r.number("limits.runningPerAgent", s.RunningPerAgent, 1024, 1, math.MaxInt32)),
 		RunningPerHost:  int(r.number("limits.runningPerHost", s.RunningPerHost, 4096, 1, math.MaxInt32)),
 		PendingPerAgent: int(r.number("limits.pendingPerAgent", s.PendingPerAgent, 256, 1, math.MaxInt32)),
 		ShellNesting:    int(r.number("limits.shellNesting", s.ShellNesting, 64, 1, 1024)),

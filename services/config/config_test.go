@@ -39,7 +39,7 @@ func TestDefaults(t *testing.T) {
 		t.Fatal(err)
 	}
 	equal(t, "gateway", c.Gateway, Gateway{HostGrace: 120 * time.Second, ReplicaSilence: 3 * time.Second})
-	equal(t, "limits", c.Limits, Limits{1 << 20, 8 << 20, 16 << 20, 1024, 4096, 256, 64, 256 << 20, 4 << 30, 24 * time.Hour, 720 * time.Hour, 365 * 24 * time.Hour})
+	equal(t, "limits", c.Limits, Limits{1 << 20, 8 << 20, 16 << 20, 4096, 256, 64, 256 << 20, 4 << 30, 24 * time.Hour, 720 * time.Hour, 365 * 24 * time.Hour})
 	equal(t, "approver", c.Approver, Approver{Expiry: 30 * time.Minute, Console: Console{Session: 12 * time.Hour}})
 	equal(t, "agent", *c.Agent("main"), Agent{
 		Workspace: filepath.Join(home, "workspace"), SandboxMode: SandboxOff,
@@ -49,6 +49,7 @@ func TestDefaults(t *testing.T) {
 			Host: HostAuto, Yield: 10 * time.Second, Timeout: 1800 * time.Second, Cleanup: 30 * time.Minute,
 			NotifyOnExit: true, Security: SecurityFull, Ask: AskOff, Policy: c.Agent("main").Exec.Policy,
 		},
+		Limits:     AgentLimits{Running: 1024, RunningKey: "limits.runningPerAgent"},
 		ApplyPatch: ApplyPatch{true, true}, deniedBy: map[string]string{},
 	})
 }

@@ -52,12 +52,12 @@ type skillsLoad struct {
 }
 
 type limitsSection struct {
+	agentLimitsSection
 	PendingPerAgent        *int64 `json:"pendingPerAgent"`
 	ShellNesting           *int64 `json:"shellNesting"`
 	CommandBytes           *int64 `json:"commandBytes"`
 	InputBytes             *int64 `json:"inputBytes"`
 	RequestBytes           *int64 `json:"requestBytes"`
-	RunningPerAgent        *int64 `json:"runningPerAgent"`
 	RunningPerHost         *int64 `json:"runningPerHost"`
 	RunOutputBytes         *int64 `json:"runOutputBytes"`
 	HostOutputBytes        *int64 `json:"hostOutputBytes"`
@@ -84,8 +84,9 @@ type agentDefaults struct{ placement }
 
 type agentEntry struct {
 	placement
-	ID    string       `json:"id"`
-	Tools toolsSection `json:"tools"`
+	ID     string             `json:"id"`
+	Tools  toolsSection       `json:"tools"`
+	Limits agentLimitsSection `json:"limits"`
 }
 
 type sandboxSection struct {

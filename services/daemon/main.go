@@ -15,8 +15,6 @@ import (
 	"github.com/reins/reins/services/version"
 )
 
-var logLevel = cmp.Or(os.Getenv("REINS_LOG_LEVEL"), "info")
-
 // MoveFlag makes a service move its database in place of serving.
 const MoveFlag = "move-database"
 
@@ -37,6 +35,8 @@ func (s Service) Main(summary string, serve, move func(context.Context, *Instanc
 func (s Service) Program(usage string, run func(context.Context, home.Dir) error) {
 	showVersion := flag.Bool("version", false, "print the version")
 	flag.StringVar(&logLevel, "log-level", logLevel, "debug, info, warn or error")
+	flag.StringVar(&logFormat, "log-format", logFormat, "text or json")
+	flag.StringVar(&metricsListen, metricsFlag, "", "serve Prometheus metrics at this host:port (default $"+s.metricsVariable()+")")
 	flag.Usage = func() {
 		fmt.Fprintf(os.Stderr, "%s %s\nIts state is in $%s (default ~/.reins).\n\n", s, usage, home.Variable)
 		flag.PrintDefaults()
@@ -47,13 +47,13 @@ func (s Service) Program(usage string, run func(context.Context, home.Dir) error
 		return
 	}
 	dir, err := home.Find()
-	if err == nil {
+	if err = cmp.Or(s.captureLogs(), err); err == nil {
 		ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 		err = run(ctx, dir)
 		stop()
 	}
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "%s: %v\n", s, err)
+		s.Say(hclog.Error, err.Error())
 		os.Exit(1)
 	}
 }
@@ -64,7 +64,7 @@ func (s Service) Run(ctx context.Context, dir home.Dir, serve func(context.Conte
 	if level == hclog.NoLevel {
 		return fmt.Errorf("unknown log level %q: use debug, info, warn or error", logLevel)
 	}
-	instance, err := s.Claim(ctx, dir, hclog.New(&hclog.LoggerOptions{Name: string(s), Level: level}))
+	instance, err := s.Claim(ctx, dir, s.logger(level))
 	if err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/gofrs/flock"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/reins/reins/services/environ"
 	"github.com/reins/reins/services/home"
 	"github.com/reins/reins/services/sandbox"
 )
@@ -186,7 +187,10 @@ func (s Service) spawn(dir home.Dir, env []string) (*child, error) {
 	cmd := exec.Command(program)
 	if s == Host {
 		cmd.Args = append(cmd.Args, "--local")
-		env = slices.DeleteFunc(slices.Clone(env), func(pair string) bool { return strings.HasPrefix(pair, home.DatabaseVariable+"=") })
+		env = slices.DeleteFunc(slices.Clone(env), func(pair string) bool {
+			name, _, _ := strings.Cut(pair, "=")
+			return name == home.DatabaseVariable || environ.IsExporterHeaders(name)
+		})
 	}
 	cmd.Dir, cmd.Stdout, cmd.Stderr = string(dir), log, log
 	cmd.Env = append(slices.Clip(env), home.Variable+"="+string(dir))

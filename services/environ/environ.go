@@ -92,6 +92,11 @@ func InTerminal(pairs []string, term string) []string {
 	return append(without(pairs, "TERM", "COLUMNS", "LINES", "TERM_PROGRAM", "TERM_PROGRAM_VERSION"), "TERM="+term)
 }
 
+// InTrace replaces the trace that the variables were inherited in.
+func InTrace(pairs []string, traceparent string) []string {
+	return append(without(pairs, "TRACEPARENT", "TRACESTATE"), "TRACEPARENT="+traceparent)
+}
+
 func without(pairs []string, names ...string) []string {
 	return slices.DeleteFunc(slices.Clone(pairs), func(pair string) bool {
 		name, _, _ := strings.Cut(pair, "=")

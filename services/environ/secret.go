@@ -27,7 +27,12 @@ func secretName(name string) bool {
 			}
 		}
 	}
-	return name == "REINS_DATABASE_URL" || name == "BW_SESSION" || strings.HasPrefix(name, "OP_SESSION_")
+	return name == "REINS_DATABASE_URL" || IsExporterHeaders(name) || name == "BW_SESSION" || strings.HasPrefix(name, "OP_SESSION_")
+}
+
+// IsExporterHeaders reports whether a variable has the headers, and so the credentials, for an OpenTelemetry collector.
+func IsExporterHeaders(name string) bool {
+	return strings.HasPrefix(name, "OTEL_EXPORTER_") && strings.HasSuffix(name, "_HEADERS")
 }
 
 // harmless values are switches, whatever they are called.

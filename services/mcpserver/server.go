@@ -18,6 +18,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/traceparent"
 	"github.com/reins/reins/services/version"
 )
 
@@ -127,7 +128,8 @@ func (d *door) call(wanted context.Context, request *mcp.CallToolRequest) *mcp.C
 	c := d.connect(caller, request.Session, envelope.SessionKey)
 	envelope = proto.CloneOf(envelope)
 	envelope.SessionKey = cmp.Or(envelope.SessionKey, c.sessionKey)
-	ctx, cancel := context.WithCancel(caller)
+	parent, _ := request.Params.Meta[traceparent.Key].(string)
+	ctx, cancel := context.WithCancel(traceparent.Parse(parent).Into(caller))
 	defer cancel()
 	defer context.AfterFunc(wanted, cancel)()
 	if request.Params.GetProgressToken() != nil {

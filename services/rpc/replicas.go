@@ -38,8 +38,8 @@ func OnBehalf(ctx context.Context) context.Context {
 
 // NewReplicaServer is NewServer for the other replicas of a gateway. It admits only
 // those, and takes their word for a caller, whom they have checked against the role table.
-func NewReplicaServer(config *tls.Config, log hclog.Logger) *grpc.Server {
-	return newServer(config, authorizeReplica, log, nil, nil)
+func NewReplicaServer(config *tls.Config, log hclog.Logger, inner ...grpc.ServerOption) *grpc.Server {
+	return newServer(config, authorizeReplica, log, nil, inner)
 }
 
 // NewForwardingServer is NewServer with interceptors that come after the role table, and so know the caller.

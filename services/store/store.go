@@ -10,6 +10,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"sync/atomic"
+	"time"
 
 	"github.com/pressly/goose/v3"
 	"google.golang.org/protobuf/proto"
@@ -22,6 +24,7 @@ type DB struct {
 	topics topics
 	// replica is nil for SQLite, which one process has to itself.
 	replica *Replica
+	observe atomic.Pointer[func(time.Duration, error)]
 }
 
 func migrate(ctx context.Context, dialect goose.Dialect, pool *sql.DB, migrations fs.FS) error {
@@ -73,7 +76,7 @@ func (db *DB) Write(statements ...Statement) (int64, error) { return db.write(fa
 // WriteSynced is like Write, but the change also survives a loss of power.
 func (db *DB) WriteSynced(statements ...Statement) (int64, error) { return db.write(true, statements) }
 
-func (db *DB) write(synced bool, statements []Statement) (int64, error) {
+func (db *DB) apply(synced bool, statements []Statement) (int64, error) {
 	if db.replica != nil && db.replica.engine.deaf.Load() {
 		return 0, errNoConnection
 	}

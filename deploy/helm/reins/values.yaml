@@ -12,6 +12,25 @@ image:
 
 clusterDomain: cluster.local
 logLevel: info
+logFormat: json
+
+# docs/monitoring.md explains these two.
+metrics:
+  enabled: false
+  # NetworkPolicy peers that may scrape. Empty is anyone.
+  from: []
+  # These two need the Prometheus Operator. The labels are those that your Prometheus selects by.
+  podMonitor: {enabled: false, labels: {}}
+  alerts: {enabled: false, labels: {}}
+  # A ConfigMap for Grafana's sidecar.
+  dashboard: {enabled: false, labels: {grafana_dashboard: "1"}}
+tracing:
+  # An OTLP collector's gRPC port, such as http://collector.monitoring:4317.
+  endpoint: ""
+  # A Secret whose key `headers` has NAME=VALUE,NAME=VALUE.
+  headersSecret: ""
+  # Of the traces that begin in Reins. A caller's trace keeps its own choice.
+  sampleRatio: 1
 
 # reins.json, for gateway and approver. It is checked before each install and upgrade.
 config: {}

@@ -874,7 +874,9 @@ type Start struct {
 	// Set, with no command, to copy a file.
 	Transfer *Transfer `protobuf:"bytes,28,opt,name=transfer,proto3" json:"transfer,omitempty"`
 	// For a sandbox, the exec-approvals.json of the gateway's host.
-	Approvals     []byte `protobuf:"bytes,29,opt,name=approvals,proto3" json:"approvals,omitempty"`
+	Approvals []byte `protobuf:"bytes,29,opt,name=approvals,proto3" json:"approvals,omitempty"`
+	// For a traced run, the W3C context of its command's span.
+	Traceparent   string `protobuf:"bytes,40,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1110,6 +1112,13 @@ func (x *Start) GetApprovals() []byte {
 		return x.Approvals
 	}
 	return nil
+}
+
+func (x *Start) GetTraceparent() string {
+	if x != nil {
+		return x.Traceparent
+	}
+	return ""
 }
 
 // How to apply a patch.
@@ -2442,7 +2451,7 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\x05Lease\x122\n" +
 	"\asent_at\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x06sentAt\x12/\n" +
 	"\x05grace\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05grace\x12D\n" +
-	"\x10output_retention\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x0foutputRetention\"\xfd\a\n" +
+	"\x10output_retention\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x0foutputRetention\"\x9f\b\n" +
 	"\x05Start\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\tR\vincarnation\x12\x14\n" +
@@ -2476,7 +2485,8 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\x05patch\x18\x1a \x01(\v2\x16.reins.v1.PatchOptionsR\x05patch\x12\x12\n" +
 	"\x04host\x18\x1b \x01(\tR\x04host\x12.\n" +
 	"\btransfer\x18\x1c \x01(\v2\x12.reins.v1.TransferR\btransfer\x12\x1c\n" +
-	"\tapprovals\x18\x1d \x01(\fR\tapprovals\x1a6\n" +
+	"\tapprovals\x18\x1d \x01(\fR\tapprovals\x12 \n" +
+	"\vtraceparent\x18( \x01(\tR\vtraceparent\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"^\n" +

@@ -85,7 +85,10 @@ type RunRecord struct {
 	EnvNames []string `protobuf:"bytes,41,rep,name=env_names,json=envNames,proto3" json:"env_names,omitempty"`
 	Ruling   *Ruling  `protobuf:"bytes,42,opt,name=ruling,proto3" json:"ruling,omitempty"`
 	// The audit log has an entry of its start.
-	StartAudited  bool `protobuf:"varint,43,opt,name=start_audited,json=startAudited,proto3" json:"start_audited,omitempty"`
+	StartAudited bool `protobuf:"varint,43,opt,name=start_audited,json=startAudited,proto3" json:"start_audited,omitempty"`
+	// For a traced run: the W3C context of the call that started it, and when its host's first word on it came.
+	Traceparent   string                 `protobuf:"bytes,50,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	JudgedAt      *timestamppb.Timestamp `protobuf:"bytes,51,opt,name=judged_at,json=judgedAt,proto3" json:"judged_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -407,6 +410,20 @@ func (x *RunRecord) GetStartAudited() bool {
 	return false
 }
 
+func (x *RunRecord) GetTraceparent() string {
+	if x != nil {
+		return x.Traceparent
+	}
+	return ""
+}
+
+func (x *RunRecord) GetJudgedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.JudgedAt
+	}
+	return nil
+}
+
 // A run's request for approval.
 type SavedApproval struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -663,7 +680,7 @@ var File_reins_v1_record_proto protoreflect.FileDescriptor
 
 const file_reins_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x15reins/v1/record.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17reins/v1/approval.proto\x1a\x14reins/v1/audit.proto\x1a\x13reins/v1/link.proto\x1a\x15reins/v1/ruling.proto\"\xf2\v\n" +
+	"\x15reins/v1/record.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17reins/v1/approval.proto\x1a\x14reins/v1/audit.proto\x1a\x13reins/v1/link.proto\x1a\x15reins/v1/ruling.proto\"\xcd\f\n" +
 	"\tRunRecord\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x19\n" +
 	"\bagent_id\x18\x02 \x01(\tR\aagentId\x12\x1f\n" +
@@ -714,7 +731,9 @@ const file_reins_v1_record_proto_rawDesc = "" +
 	"\x05actor\x18( \x01(\v2\x0f.reins.v1.ActorR\x05actor\x12\x1b\n" +
 	"\tenv_names\x18) \x03(\tR\benvNames\x12(\n" +
 	"\x06ruling\x18* \x01(\v2\x10.reins.v1.RulingR\x06ruling\x12#\n" +
-	"\rstart_audited\x18+ \x01(\bR\fstartAudited\x1aB\n" +
+	"\rstart_audited\x18+ \x01(\bR\fstartAudited\x12 \n" +
+	"\vtraceparent\x182 \x01(\tR\vtraceparent\x127\n" +
+	"\tjudged_at\x183 \x01(\v2\x1a.google.protobuf.TimestampR\bjudgedAt\x1aB\n" +
 	"\tElevation\x12\x18\n" +
 	"\achannel\x18\x01 \x01(\tR\achannel\x12\x1b\n" +
 	"\tsender_id\x18\x02 \x01(\tR\bsenderId\"\xa8\x01\n" +
@@ -787,15 +806,16 @@ var file_reins_v1_record_proto_depIdxs = []int32{
 	3,  // 10: reins.v1.RunRecord.elevation:type_name -> reins.v1.RunRecord.Elevation
 	10, // 11: reins.v1.RunRecord.actor:type_name -> reins.v1.Actor
 	11, // 12: reins.v1.RunRecord.ruling:type_name -> reins.v1.Ruling
-	5,  // 13: reins.v1.SavedApproval.expires_at:type_name -> google.protobuf.Timestamp
-	12, // 14: reins.v1.SavedApproval.resolution:type_name -> reins.v1.Resolution
-	4,  // 15: reins.v1.Conversation.pins:type_name -> reins.v1.Conversation.PinsEntry
-	5,  // 16: reins.v1.Conversation.pins_used_at:type_name -> google.protobuf.Timestamp
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	5,  // 13: reins.v1.RunRecord.judged_at:type_name -> google.protobuf.Timestamp
+	5,  // 14: reins.v1.SavedApproval.expires_at:type_name -> google.protobuf.Timestamp
+	12, // 15: reins.v1.SavedApproval.resolution:type_name -> reins.v1.Resolution
+	4,  // 16: reins.v1.Conversation.pins:type_name -> reins.v1.Conversation.PinsEntry
+	5,  // 17: reins.v1.Conversation.pins_used_at:type_name -> google.protobuf.Timestamp
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_record_proto_init() }

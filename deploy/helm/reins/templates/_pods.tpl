@@ -52,4 +52,5 @@ securityContext:
 - {name: REINS_CONFIG_DIR, value: /etc/reins/config}
 - {name: REINS_IDENTITY_DIR, value: /etc/reins/identity}
 - {name: REINS_LOG_LEVEL, value: {{ .Values.logLevel }}}
+{{ include "reins.monitoringEnv" . }}
 {{- end }}

@@ -114,6 +114,7 @@ lifecycle:
 {{- end }}
 env:
   {{- include "reins.env" $root | nindent 2 }}
+  {{- include "reins.tracingEnv" $root | nindent 2 }}
   {{- include "reins.databaseEnv" . | nindent 2 }}
   {{- with $own.extraEnv }}
   {{- toYaml . | nindent 2 }}

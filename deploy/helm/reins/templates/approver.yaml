@@ -7,6 +7,7 @@
           ports:
             - {name: grpc, containerPort: 7422}
             - {name: console, containerPort: 7423}
+            {{- include "reins.metricsPort" . | nindent 12 }}
           # A standby listens too, and holds a connection until some replica is active.
           {{- include "reins.probes" (dict "tcpSocket" (dict "port" "grpc")) | nindent 10 }}
           volumeMounts:

@@ -12,6 +12,7 @@
           ports:
             - {name: grpc, containerPort: 7420}
             - {name: http, containerPort: 7421}
+            {{- include "reins.metricsPort" . | nindent 12 }}
           {{- include "reins.probes" (dict "httpGet" (dict "path" "/healthz" "port" "http" "scheme" (ternary "HTTP" "HTTPS" $own.http.behindTlsProxy))) | nindent 10 }}
           volumeMounts:
             {{- include "reins.mounts" $this | nindent 12 }}
@@ -31,6 +32,7 @@
             {{- with $own.host.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
+          {{- include "reins.hostPorts" . | nindent 10 }}
           {{- include "reins.hostProbes" . | nindent 10 }}
           volumeMounts:
             - {name: host-files, mountPath: /var/lib/reins, subPath: state}
