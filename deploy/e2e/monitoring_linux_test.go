@@ -156,12 +156,17 @@ func TestMonitoringFollowsACommand(t *testing.T) {
 	spans.await(w, parentOf(1), "gateway:invoke gateway:run node:judge")
 	id := spans.await(w, parentOf(1), "gateway:invoke gateway:run node:execute")
 	plain.Exited(0, parentOf(1)[:36]+id+"-01\n")
-	if output := w.CLI("exec", "env"); strings.Contains(output, "hunter2") || !strings.Contains(output, "TRACEPARENT=00-") {
+	cli := w.Command("exec", "env")
+	cli.Env = append(slices.Clip(cli.Env), "TRACEPARENT="+parentOf(7))
+	env, err := cli.Output()
+	w.Must(err)
+	id = spans.await(w, parentOf(7), "gateway:ExecStream gateway:run node:execute")
+	if output := string(env); strings.Contains(output, "hunter2") || !strings.Contains(output, "TRACEPARENT="+parentOf(7)[:36]+id) {
 		t.Errorf("the CLI's command got %s", output)
 	}
 	w.Send(token, args{"tool": "exec", "args": args{"command": "false", "yieldMs": mcpNoYield}}, "traceparent", "00-nonsense").Exited(1, "")
 
-	_, err := w.GRPC().Stream(metadata.AppendToOutgoingContext(t.Context(), "traceparent", parentOf(2)), &pb.ExecRequest{Command: "true"}, client.Stdio{Stdout: io.Discard})
+	_, err = w.GRPC().Stream(metadata.AppendToOutgoingContext(t.Context(), "traceparent", parentOf(2)), &pb.ExecRequest{Command: "true"}, client.Stdio{Stdout: io.Discard})
 	w.Must(err)
 	spans.await(w, parentOf(2), "gateway:ExecStream gateway:run node:execute")
 	for i, door := range []mcpDoor{mcpHTTP, mcpStdio} {

@@ -21,6 +21,7 @@ import (
 	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/runview"
+	"github.com/reins/reins/services/traceparent"
 	"github.com/reins/reins/services/version"
 )
 
@@ -49,7 +50,7 @@ func Main(args []string) int {
 		tokenCommand(), certCommand(), directiveCommand(), approvalsCommand(), approveCommand(), companionCommand(), policyCommand(), importCommand(),
 		pairCommand(), nodesCommand(), loginCommand(), consoleCommand(), peopleCommand(), contextCommand(), auditCommand(), sandboxCommand())
 	root.SetArgs(args)
-	ran, err := root.ExecuteC()
+	ran, err := root.ExecuteContextC(traceparent.Parse(os.Getenv("TRACEPARENT")).Into(context.Background()))
 	if code, silent := errors.AsType[exitCode](err); silent || err == nil {
 		return int(code)
 	}
