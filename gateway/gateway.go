@@ -121,7 +121,10 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	approverKey := func() (ed25519.PublicKey, error) { return ticket.PublicKey(dir.Approver()) }
 	jails := &sandboxes.Manager{Home: dir, Authority: authority, ApproverKey: approverKey, Hosts: links, Settings: settings}
 	jails.Adopt()
-	links.SandboxAlive = jails.Alive
+	if err := jails.OpenPods(log); err != nil {
+		return err
+	}
+	links.SandboxAlive, links.SandboxOutOfMemory = jails.Alive, jails.OutOfMemory
 	rules := config.OpenApprovalsText(string(dir))
 	defer rules.Follow()()
 	core := &commands.Service{Settings: file, Hosts: links, Sandboxes: jails, Approvals: rules, Conversations: placed, Audit: trail, HashKey: hashKey, Replicas: router}
@@ -163,10 +166,13 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	pb.RegisterPairingServiceServer(server, provision.Certifying(joined, authority))
 	pb.RegisterLinkServiceServer(server, links)
 	// Any command in a sandbox can reach this one, so it serves nothing else.
-	doors.inward, doors.listenInward = rpc.NewServer(credentials, joined.Admit, log), jails.Listen
+	doors.inward, doors.listenInward = rpc.NewForwardingServer(credentials, joined.Admit, log, nil, router.Forwarding()), jails.Listen
 	pb.RegisterLinkServiceServer(doors.inward, links)
 	network := &egress.Service{Sandboxes: jails, Log: log}
 	pb.RegisterSandboxLinkServiceServer(doors.inward, network)
+	if siblings != nil {
+		pb.RegisterSandboxLinkServiceServer(siblings.typed, network)
+	}
 	pb.RegisterSandboxServiceServer(server, &sandboxadmin.Service{Commands: core, Network: network})
 	doors.web = (&httpdoor.Door{Tools: toolbox, Commands: core, Tokens: bearers, Settings: settings, Replicas: router, Log: log}).NewServer()
 
@@ -176,6 +182,10 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	chores.Go(func() { policies.Run(ctx) })
 	chores.Go(func() { broker.Tidy(ctx, runs) })
 	chores.Go(func() { maintain(ctx, runs, placed, jails, authority, settings, log) })
+	if jails.Pods != nil {
+		pb.RegisterPodServiceServer(doors.inward, jails.Pods)
+		chores.Go(func() { jails.Pods.Run(ctx) })
+	}
 	if siblings != nil {
 		siblings.serveWeb(credentials, doors.web)
 		chores.Go(func() { router.Run(ctx) })

@@ -24,12 +24,19 @@ func settleInContainer(expected *sandbox.Expectation) (func(context.Context) (ne
 			return nil, fmt.Errorf("what the engine mounted at %s is not what the gateway had checked: try again", target)
 		}
 	}
-	if err := syscalls.Load(); err != nil {
-		return nil, fmt.Errorf("loading the system call filter: %w", err)
+	if err := filterCalls(); err != nil {
+		return nil, err
 	}
 	dial, err := awaitRelays()
 	if err == nil {
 		_, err = os.Stdout.WriteString(sandbox.Listening)
 	}
 	return dial, err
+}
+
+func filterCalls() error {
+	if err := syscalls.Load(); err != nil {
+		return fmt.Errorf("loading the system call filter: %w", err)
+	}
+	return nil
 }

@@ -40,8 +40,8 @@ var errNotJoined = errors.New("this machine has not joined a gateway: run `reins
 
 // Main is the reins-node program.
 func Main() {
-	if len(os.Args) == 2 && os.Args[1] == sandbox.RelayFlag {
-		if err := relay(); err != nil {
+	if helpers := map[string]func() error{sandbox.RelayFlag: relay, sandbox.SeedFlag: seedPod}; len(os.Args) == 2 && helpers[os.Args[1]] != nil {
+		if err := helpers[os.Args[1]](); err != nil {
 			fmt.Fprintln(os.Stderr, "reins-node:", err)
 			os.Exit(1)
 		}

@@ -21,10 +21,17 @@ import (
 	"github.com/reins/reins/services/sandbox"
 )
 
-// ServeSandboxed runs the host inside a sandbox. Its credential comes on stdin and stays in memory.
-func ServeSandboxed(ctx context.Context, instance *daemon.Instance) error {
+// ServeSandboxed runs the host inside a sandbox. Its credential comes on stdin, but for a pod's, and stays in memory.
+func ServeSandboxed(ctx context.Context, instance *daemon.Instance) (err error) {
 	var credential sandbox.Credential
-	if err := json.NewDecoder(os.Stdin).Decode(&credential); err != nil {
+	dial := func(ctx context.Context) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", path.Join(sandbox.LinkDir, sandbox.Socket))
+	}
+	if os.Getenv(sandbox.PodVariable) != "" {
+		if dial, err = settleInPod(ctx, &credential); err != nil {
+			return err
+		}
+	} else if err := json.NewDecoder(os.Stdin).Decode(&credential); err != nil {
 		return fmt.Errorf("reading the credential: %w", err)
 	}
 	secured, err := identity.HeldTLS(credential.Roots, credential.Certificate, credential.Key)
@@ -39,9 +46,6 @@ func ServeSandboxed(ctx context.Context, instance *daemon.Instance) error {
 		if err := os.Setenv(name, value); err != nil {
 			return err
 		}
-	}
-	dial := func(ctx context.Context) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "unix", path.Join(sandbox.LinkDir, sandbox.Socket))
 	}
 	if credential.Container != nil {
 		if dial, err = settleInContainer(credential.Container); err != nil {

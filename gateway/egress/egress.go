@@ -35,6 +35,8 @@ const (
 type Sandboxes interface {
 	Alive(id string) bool
 	AllowHosts(id string) []string
+	// Here fails if another replica has the link, and so the forwards.
+	Here(id string) error
 }
 
 // Service implements SandboxLinkService.

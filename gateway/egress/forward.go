@@ -51,11 +51,15 @@ func (s *Service) Forward(ctx context.Context, stream tunnel.Stream, sandboxID s
 
 // Accept hands a sandbox's stream to the forward that asked for it, and keeps it open for that.
 func (s *Service) Accept(stream pb.SandboxLinkService_AcceptServer) error {
+	id := identity.CallerFrom(stream.Context()).ID.Name
+	if err := s.Sandboxes.Here(id); err != nil {
+		return err
+	}
 	open, err := tunnel.Opening(stream)
 	if err != nil {
 		return err
 	}
-	found, awaited := s.awaited.LoadAndDelete(forwardKey{identity.CallerFrom(stream.Context()).ID.Name, open.Id})
+	found, awaited := s.awaited.LoadAndDelete(forwardKey{id, open.Id})
 	if !awaited {
 		return rpc.Invalid("nobody waits for this connection")
 	}

@@ -26,6 +26,8 @@ type Server struct {
 	Log      hclog.Logger
 	// SandboxAlive reports whether a sandbox runs.
 	SandboxAlive func(id string) bool
+	// SandboxOutOfMemory reports whether one has died for lack of memory.
+	SandboxOutOfMemory func(id string) bool
 	// Replica is nil unless there may be others.
 	Replica *store.Replica
 
@@ -88,8 +90,21 @@ func (s *Server) Node(id string) *Host {
 func (s *Server) Sandbox(id string) *Host {
 	return s.other(identity.ID{Role: identity.Sandbox, Name: id}, func(host *Host) {
 		host.Name, host.Remedy = "the sandbox", "the next command starts it again, or use `reins sandbox recreate`"
-		host.Alive = func() bool { return s.SandboxAlive(id) }
+		host.Alive = func() bool { return !host.dropped.Load() && s.SandboxAlive(id) }
+		host.OutOfMemory = func() bool { return s.SandboxOutOfMemory(id) }
 	})
+}
+
+// DropSandboxes forgets the hosts of sandboxes that are gone, but for those that kept picks. One that starts again gets a new Host.
+func (s *Server) DropSandboxes(kept func(id string) bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for id, host := range s.others {
+		if link, gone, _ := host.state(); id.Role == identity.Sandbox && link == nil && gone && host.Running.Load() == 0 && (s.Replica == nil || !host.Held()) && !kept(id.Name) {
+			host.dropped.Store(true)
+			delete(s.others, id)
+		}
+	}
 }
 
 func (s *Server) other(id identity.ID, describe func(*Host)) *Host {

@@ -45,6 +45,8 @@ type Host struct {
 	Name string
 	// Alive, when set, tells without a link whether the host's process exists.
 	Alive func() bool
+	// OutOfMemory, when set, tells whether a host that is gone was killed for lack of memory.
+	OutOfMemory func() bool
 	// Remedy says how to bring the host back.
 	Remedy string
 	// Barred, when set, is why this host never has a link.
@@ -54,6 +56,9 @@ type Host struct {
 	Running atomic.Int32
 	// RunningElsewhere is another replica's count, a moment ago.
 	RunningElsewhere atomic.Int32
+
+	// dropped says that the server has forgotten it.
+	dropped atomic.Bool
 
 	// turn keeps the observer from hearing Gone after a later Connected.
 	turn sync.Mutex

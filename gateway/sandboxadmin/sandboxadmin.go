@@ -28,10 +28,11 @@ func (s *Service) ListSandboxes(context.Context, *pb.ListSandboxesRequest) (*pb.
 	records, response := s.Commands.Sandboxes.List(), &pb.ListSandboxesResponse{}
 	slices.SortStableFunc(records, func(a, b sandbox.Record) int { return a.StartedAt.Compare(b.StartedAt) })
 	for _, record := range records {
+		host := s.Commands.Hosts.Sandbox(record.ID)
 		response.Sandboxes = append(response.Sandboxes, &pb.Sandbox{
 			Id: record.ID, Owner: rpc.Text(record.Owner), Backend: record.Backend, WorkspaceAccess: record.WorkspaceAccess, Workspace: rpc.Text(record.Workspace),
 			Pid: int32(record.Pid), StartedAt: timestamppb.New(record.StartedAt),
-			Running: s.Commands.Hosts.Sandbox(record.ID).Running.Load(), AllowHosts: s.Commands.Sandboxes.AllowHosts(record.ID),
+			Running: host.Running.Load() + host.RunningElsewhere.Load(), AllowHosts: s.Commands.Sandboxes.AllowHosts(record.ID),
 		})
 	}
 	return response, nil

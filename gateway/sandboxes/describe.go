@@ -34,9 +34,16 @@ func (m *Manager) Describe(request Request) Description {
 		ID: s.id(), Owner: s.owner, Backend: string(s.backend), Image: s.container.Image, WorkspaceAccess: s.access, Mounts: s.mounts,
 		Limits: settings.Limits, Env: s.environment(), AllowHosts: settings.AllowHosts,
 	}
+	if s.backend == config.BackendKubernetes {
+		if d.Refusal = m.unsupported(request); m.Pods != nil {
+			d.ID, d.Image = m.Pods.nameOf(d.ID), cmp.Or(s.pod.Image, m.Pods.cluster.Image)
+			d.Running = d.ID != ""
+		}
+		return d
+	}
 	d.Running = m.Alive(d.ID)
 	program, err := hostProgram()
-	if d.Refusal = cmp.Or(unsupported(request), err); d.Refusal == nil {
+	if d.Refusal = cmp.Or(m.unsupported(request), err); d.Refusal == nil {
 		_, d.Refusal = m.resolve(s, program)
 	}
 	return d
@@ -55,7 +62,7 @@ func (m *Manager) AllowHosts(id string) (entries []string) {
 	return entries
 }
 
-// List returns the running sandboxes, by id.
+// List returns the running sandboxes, without warm pods.
 func (m *Manager) List() []sandbox.Record {
 	m.mu.Lock()
 	ids := slices.SortedFunc(maps.Keys(m.boxes), strings.Compare)
@@ -66,18 +73,32 @@ func (m *Manager) List() []sandbox.Record {
 			records = append(records, m.record(id))
 		}
 	}
+	if m.Pods != nil {
+		for _, k := range m.Pods.views() {
+			if k.scope() != "" && k.usable() {
+				records = append(records, k.record())
+			}
+		}
+	}
 	return records
 }
 
 // Stop ends a sandbox and its commands. The next command starts it afresh, with the same files.
 func (m *Manager) Stop(ctx context.Context, id string) error {
+	if m.isPod(id) {
+		return m.Pods.stop(ctx, id)
+	}
 	m.mu.Lock()
 	b := m.boxes[id]
 	m.mu.Unlock()
 	if b == nil {
-		return rpc.Invalid("there is no sandbox %.60q: see `reins sandbox list`", id)
+		return errNoSuchSandbox(id)
 	}
 	b.turn.Lock()
 	defer b.turn.Unlock()
 	return b.stop(ctx)
+}
+
+func errNoSuchSandbox(id string) error {
+	return rpc.Invalid("there is no sandbox %.60q: see `reins sandbox list`", id)
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/ed25519"
 	"errors"
+	"fmt"
 	"maps"
 	"net"
 	"os"
@@ -45,6 +46,8 @@ type Manager struct {
 	ApproverKey func() (ed25519.PublicKey, error)
 	Hosts       *hosts.Server
 	Settings    func() *config.Config
+	// Pods is nil outside Kubernetes.
+	Pods *Pods
 
 	// These are set by Adopt. The folders are resolved.
 	state, userHome string
@@ -100,6 +103,11 @@ func (m *Manager) Listen() (net.Listener, error) {
 	if socket != nil {
 		m.door.admitFrom(socket)
 	}
+	if err == nil && m.Pods != nil {
+		if socket, err = net.Listen("tcp", m.Pods.cluster.Listen); err == nil {
+			m.door.admitFrom(socket)
+		}
+	}
 	return m.door, err
 }
 
@@ -113,32 +121,78 @@ func (m *Manager) current(id string) (sandbox.Record, instance) {
 }
 
 func (m *Manager) record(id string) sandbox.Record {
+	if m.isPod(id) {
+		if k, found := m.Pods.view(id); found {
+			return k.record()
+		}
+	}
 	record, _ := m.current(id)
 	return record
 }
 
 // Alive reports whether a sandbox runs, or is being started.
 func (m *Manager) Alive(id string) bool {
+	if m.isPod(id) {
+		return m.Pods.alive(id)
+	}
 	_, instance := m.current(id)
 	return instance != nil && instance.alive()
 }
 
+// OutOfMemory reports whether Kubernetes says that a sandbox died for lack of memory.
+func (m *Manager) OutOfMemory(id string) bool {
+	if !m.isPod(id) {
+		return false
+	}
+	k, found := m.Pods.view(id)
+	if !found {
+		return false
+	}
+	_, host := k.states()
+	return host.Terminated != nil && host.Terminated.Reason == "OOMKilled"
+}
+
+// Here returns hosts.Elsewhere if another replica has a sandbox's link.
+func (m *Manager) Here(id string) error { return m.Hosts.Sandbox(id).Here() }
+
 // Environment is what the commands of a request's sandbox inherit.
 func (m *Manager) Environment(request Request) []string { return m.specOf(request).environment() }
 
-func unsupported(request Request) error {
-	if why := request.Agent.Sandbox.Unsupported; why != "" {
-		return rpc.Unavailable("nothing was run, because %s", why)
+func (m *Manager) unsupported(request Request) error {
+	box := request.Agent.Sandbox
+	why := box.Unsupported
+	switch pods := box.Backend == config.BackendKubernetes; {
+	case why != "":
+	case !pods && m.Hosts.Replica != nil:
+		why = fmt.Sprintf(`the sandbox backend is %s, whose sandboxes only one of the gateway's replicas could reach: set sandbox.backend to "kubernetes", or use a node`, box.Backend)
+	case pods && m.Pods == nil:
+		why = `sandbox.backend is "kubernetes", which needs a gateway that the Helm chart has installed with sandboxes.enabled`
+	case pods && request.LaunchDir != "":
+		why = "--sandbox mounts a folder of this machine, which a pod can't have: leave it out"
+	default:
+		return nil
 	}
-	return nil
+	return rpc.Unavailable("nothing was run, because %s", why)
+}
+
+// worded makes a backend's error one for the caller.
+func worded(err error) error {
+	if _, is := status.FromError(err); is {
+		return err
+	}
+	return rpc.Unavailable("the sandbox could not start, and nothing was run: %v", err)
 }
 
 // Link returns the link of a request's sandbox, which it starts if need be.
 func (m *Manager) Link(ctx context.Context, request Request) (*hosts.Link, error) {
-	if err := unsupported(request); err != nil {
+	if err := m.unsupported(request); err != nil {
 		return nil, err
 	}
 	s := m.specOf(request)
+	if s.backend == config.BackendKubernetes {
+		link, err := m.Pods.link(ctx, s)
+		return link, worded(err)
+	}
 	id := s.id()
 	b := m.enter(id)
 	if b == nil {
@@ -156,13 +210,11 @@ func (m *Manager) Link(ctx context.Context, request Request) (*hosts.Link, error
 	b.turn.Lock()
 	defer b.turn.Unlock()
 	link, err := m.link(ctx, b, s, m.Hosts.Sandbox(id))
-	if _, worded := status.FromError(err); !worded {
-		err = rpc.Unavailable("the sandbox could not start, and nothing was run: %v", err)
-	} else if err == nil && b.fresh {
+	if err == nil && b.fresh {
 		b.fresh = false
 		b.instance.linked()
 	}
-	return link, err
+	return link, worded(err)
 }
 
 // enter counts a caller in, or returns nil if there is no room for another sandbox.
@@ -283,19 +335,26 @@ func hostProgram() (string, error) {
 	return filepath.Join(filepath.Dir(self), name), err
 }
 
-func (m *Manager) credential(id identity.ID, s spec) (sandbox.Credential, error) {
-	credential := sandbox.Credential{
-		ID: id.String(), Roots: m.Authority.Roots(), HasAllowHosts: s.network != "",
+// publicCredential is the part that is the same for all sandboxes with the same settings.
+func (m *Manager) publicCredential(s spec) (sandbox.Credential, error) {
+	approverKey, err := m.ApproverKey()
+	return sandbox.Credential{
+		Roots: m.Authority.Roots(), ApproverKey: approverKey, HasAllowHosts: s.network != "",
 		Env: s.environment(), Setup: s.setup, OutputBytes: s.outputBytes(), ProcessLimit: s.limits.Processes > 0,
+	}, err
+}
+
+func (m *Manager) credential(id identity.ID, s spec) (sandbox.Credential, error) {
+	credential, err := m.publicCredential(s)
+	if err != nil {
+		return credential, err
 	}
 	signer, key, err := identity.NewKey()
 	if err != nil {
 		return credential, err
-	} else if credential.Certificate, err = m.Authority.Issue(id, signer.Public(), certificateLifetime); err != nil {
-		return credential, err
 	}
-	credential.Key = key
-	credential.ApproverKey, err = m.ApproverKey()
+	credential.ID, credential.Key = id.String(), key
+	credential.Certificate, err = m.Authority.Issue(id, signer.Public(), certificateLifetime)
 	return credential, err
 }
 
@@ -335,5 +394,8 @@ func (m *Manager) Prune(ctx context.Context, now time.Time) (err error) {
 		}
 		b.turn.Unlock()
 	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.Hosts.DropSandboxes(func(id string) bool { return m.boxes[id] != nil || m.isPod(id) && m.Pods.alive(id) })
 	return err
 }

@@ -2,6 +2,7 @@ package sandboxes
 
 import (
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -45,13 +46,24 @@ type spec struct {
 	env       []string
 	setup     string
 	container config.Container
+	pod       config.Pod
 }
 
 func digest(text string) string { return fmt.Sprintf("%.8x", sha256.Sum256([]byte(text))) }
 
 // id also changes when a mount's source is replaced, as by a fresh clone.
 func (s spec) id() string {
+	if s.backend == config.BackendKubernetes {
+		return digest(s.owner + "\n" + s.settings())
+	}
 	return digest(fmt.Sprintf("%q %q %#v %q %v %q %v %q %q %#v", s.owner, s.network, s.mounts, s.mountIDs, s.edits, s.backend, s.limits, s.env, s.setup, s.container))
+}
+
+// settings is what sets a pod apart, but for its owner. Reins's own image is no part of it, so pods outlast an upgrade.
+func (s spec) settings() string {
+	s.pod.WarmPods = nil
+	pod, _ := json.Marshal(s.pod)
+	return digest(fmt.Sprintf("%q %q %v %q %q %s", s.network, s.access, s.limits, s.env, s.setup, pod))
 }
 
 // specOf makes the folders that are the sandbox's own.
@@ -79,6 +91,12 @@ func (m *Manager) specOf(request Request) spec {
 		if s.access != config.AccessNone {
 			key += workspace
 		}
+	}
+	if s.backend == config.BackendKubernetes {
+		if s.pod, s.mounts = box.Pod, podMounts(box); s.pod.WorkspaceClaim != "" && s.access == config.AccessNone {
+			s.access = config.AccessReadWrite
+		}
+		return s
 	}
 	s.private = filepath.Join(string(m.Home), "sandboxes", digest(key))
 	if s.access == config.AccessReadWrite {

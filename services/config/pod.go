@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -106,4 +107,11 @@ func podClash(box *Sandbox) string {
 		return "Kubernetes limits a pod's processes only by the kubelet's podPidsLimit: remove sandbox.limits.processes"
 	}
 	return ""
+}
+
+// Agents returns the settings of each listed agent by its id, and under "" those of all others.
+func (c *Config) Agents() map[string]*Agent {
+	all := map[string]*Agent{"": c.unlisted}
+	maps.Copy(all, c.agents)
+	return all
 }

@@ -134,14 +134,21 @@ func (f Files) verifyServer(chain []*x509.Certificate, want Role) error {
 // HeldTLS is ClientTLS towards a gateway, for a credential that is kept in no file.
 func HeldTLS(rootsPEM, certPEM, keyPEM []byte) (*tls.Config, error) {
 	cert, err := tls.X509KeyPair(certPEM, keyPEM)
+	config := AnonymousTLS(rootsPEM)
+	config.Certificates = []tls.Certificate{cert}
+	return config, err
+}
+
+// AnonymousTLS is HeldTLS for a client that has no certificate yet.
+func AnonymousTLS(rootsPEM []byte) *tls.Config {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(rootsPEM)
 	return &tls.Config{
-		MinVersion: tls.VersionTLS13, DynamicRecordSizingDisabled: true, Certificates: []tls.Certificate{cert}, InsecureSkipVerify: true,
+		MinVersion: tls.VersionTLS13, DynamicRecordSizingDisabled: true, InsecureSkipVerify: true,
 		VerifyConnection: func(state tls.ConnectionState) error {
 			return cmp.Or(verifyAgainst(state.PeerCertificates, roots, x509.ExtKeyUsageServerAuth), checkRole(state.PeerCertificates[0], Gateway))
 		},
-	}, err
+	}
 }
 
 // PinnedTLS is for joining: it has no certificate, and trusts a server whose root has the given SHA-256.

@@ -111,6 +111,8 @@ var permitted = map[string][]identity.Role{
 	pb.PairingService_Join_FullMethodName:  {anonymous},
 	pb.PairingService_Renew_FullMethodName: {anonymous},
 
+	pb.PodService_Enroll_FullMethodName: {anonymous},
+
 	pb.LinkService_Link_FullMethodName: hosts,
 	pb.LinkService_Lane_FullMethodName: hosts,
 
