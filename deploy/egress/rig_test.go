@@ -91,7 +91,9 @@ func (r *rig) allow(entries ...string) {
 	r.entries = entries
 }
 
-func (r *rig) Alive(string) bool          { return true }
+func (r *rig) Alive(string) bool { return true }
+func (*rig) Here(string) error   { return nil }
+
 func (r *rig) AllowHosts(string) []string { return strings.Fields(r.noted(&r.entries)) }
 
 // dialNames answers one query, as over TCP.

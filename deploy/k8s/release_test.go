@@ -45,6 +45,7 @@ func newRelease(t *testing.T) *release {
 	r.image, err = reinsImage()
 	r.must(err)
 	r.newNamespace(r.namespace, "restricted")
+	r.deleteAtEnd("namespace", r.sandboxNamespace())
 	t.Cleanup(func() {
 		if t.Failed() {
 			for _, args := range [][]string{{"get", "pods", "-o", "wide"}, {"get", "events"}, {"logs", "-l", "app.kubernetes.io/name", "--all-containers", "--prefix", "--tail=60", "--ignore-errors"}} {

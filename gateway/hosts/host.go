@@ -57,7 +57,6 @@ type Host struct {
 	// RunningElsewhere is another replica's count, a moment ago.
 	RunningElsewhere atomic.Int32
 
-	// dropped says that the server has forgotten it.
 	dropped atomic.Bool
 
 	// turn keeps the observer from hearing Gone after a later Connected.
@@ -100,6 +99,9 @@ func (h *Host) update(change func()) {
 		h.changed = nil
 	}
 }
+
+// Dropped reports whether the server has forgotten the host, which will then never have a link.
+func (h *Host) Dropped() bool { return h.dropped.Load() }
 
 // Away is the error for a host that can't be reached.
 func (h *Host) Away() error { return rpc.Unavailable("%s is not connected: %s", h.Name, h.Remedy) }

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/reins/reins/gateway/hosts"
@@ -32,6 +33,7 @@ func (g *Registry) discard(host *hosts.Host, ids ...string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.discards[host] = append(g.discards[host], ids...)
+	maps.DeleteFunc(g.discards, func(host *hosts.Host, _ []string) bool { return host.Dropped() })
 	if link := host.Link(); link != nil {
 		for _, id := range g.discards[host] {
 			g.commit(link, id)

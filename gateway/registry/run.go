@@ -14,6 +14,7 @@ import (
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/redact"
 	"github.com/reins/reins/services/rpc"
+	"github.com/reins/reins/services/signals"
 	"github.com/reins/reins/services/store"
 )
 
@@ -236,7 +237,11 @@ func (r *Run) lose(why string) {
 
 func (r *Run) lostOutcome(why string) *pb.Outcome {
 	age := time.Since(r.record.CreatedAt.AsTime())
-	return &pb.Outcome{Reason: pb.ExitReason_EXIT_REASON_LOST, Duration: durationpb.New(age), Warnings: []string{why}}
+	outcome := &pb.Outcome{Reason: pb.ExitReason_EXIT_REASON_LOST, Duration: durationpb.New(age), Warnings: []string{why}}
+	if killed := r.Host.OutOfMemory; killed != nil && killed() {
+		outcome.Reason, outcome.Signal = pb.ExitReason_EXIT_REASON_OOM, signals.Kill
+	}
+	return outcome
 }
 
 // finish chooses the run's result. The caller holds the lock.

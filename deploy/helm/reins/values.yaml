@@ -120,6 +120,13 @@ approver:
   affinity: {}
   priorityClassName: ""
 
+# Agents' commands run in pods. Their settings are under sandbox in config: see docs/sandbox-pods.md.
+sandboxes:
+  enabled: true
+  # One that exists. The default is made for the release, and enforces the restricted profile.
+  namespace: ""
+  maxPods: 256
+
 # Without a url, people reach the console by `kubectl port-forward`.
 console:
   url: ""

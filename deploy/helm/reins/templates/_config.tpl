@@ -34,6 +34,15 @@ approver:
 {{- define "reins.defaultConfig" -}}
 gateway:
   publicAddress: {{ include "reins.host" (list . "gateway") }}:7420
+{{- if .Values.sandboxes.enabled }}
+agents:
+  defaults:
+    sandbox:
+      mode: {{ ternary "off" "all" .Values.gateway.host.enabled | quote }}
+      backend: kubernetes
+      limits: {memory: 2g, cpus: 2}
+      kubernetes: {warmPods: {{ ternary 0 1 .Values.gateway.host.enabled }}}
+{{- end }}
 {{- end }}
 
 {{- define "reins.config" -}}

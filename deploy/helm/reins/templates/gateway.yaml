@@ -9,6 +9,7 @@
         - {{- include "reins.container" $this | nindent 10 }}
             - {name: REINS_APPROVER_ADDRESS, value: "{{ include "reins.host" (list . "approver") }}:7422"}
             - {name: REINS_DNS_NAMES, value: {{ concat $names $own.http.dnsNames | join "," | quote }}}
+            {{- include "reins.sandboxEnv" . | nindent 12 }}
           ports:
             - {name: grpc, containerPort: 7420}
             - {name: http, containerPort: 7421}
