@@ -22,10 +22,14 @@ func sandboxConfig(box, rest string) string {
 
 const writable = `workspaceAccess: "rw"`
 
-func jailWorld(t *testing.T) *harness.World {
+func needJails(t *testing.T) {
 	if said, err := exec.Command(harness.Need(t, "bwrap"), "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true").CombinedOutput(); err != nil {
 		t.Skipf("needs user namespaces: %s", said)
 	}
+}
+
+func jailWorld(t *testing.T) *harness.World {
+	needJails(t)
 	w := newWorld(t)
 	w.Config(sandboxConfig(writable, ""))
 	return w

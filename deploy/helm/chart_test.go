@@ -104,7 +104,7 @@ var setups = []struct {
 	has, lacks string
 	strategy   string
 }{
-	{"default", "", "PersistentVolumeClaim/reins-gateway NetworkPolicy/reins-approver Role/reins-prepare", "PodDisruptionBudget/reins-gateway", "Recreate"},
+	{"default", "", "PersistentVolumeClaim/reins-gateway NetworkPolicy/reins-approver Role/reins-prepare Namespace/default-reins-sandboxes NetworkPolicy/reins-sandboxes", "PodDisruptionBudget/reins-gateway", "Recreate"},
 	{"replicas", replicated, "PodDisruptionBudget/reins-gateway PodDisruptionBudget/reins-approver", "PersistentVolumeClaim/reins-gateway", "RollingUpdate"},
 	{"host", "{postgresql: {existingSecret: db}, gateway: {host: {enabled: true}}}", "", "", "Recreate"},
 	{"move", "postgresql: {existingSecret: db, moveFromVolumes: true}", "PersistentVolumeClaim/reins-approver", "", "Recreate"},
@@ -203,6 +203,7 @@ func TestSettingsPassThroughWithoutARestart(t *testing.T) {
 
 func TestWrongValuesAreRefusedWithTheirKey(t *testing.T) {
 	for values, key := range map[string]string{
+		"sandboxes: {namespace: default}":               "sandboxes.namespace",
 		"gatway: {}":                                    "gatway",
 		"gateway: {replica: 2}":                         "replica",
 		"gateway: {replicas: two}":                      "replicas",

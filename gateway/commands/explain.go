@@ -90,7 +90,9 @@ func (c call) sandboxSettings(box sandboxes.Description, launched bool) (setting
 		settings = append(settings, &pb.ExplainResponse_Setting{Name: name, Value: rpc.Text(cmp.Or(value, "none")), Key: c.keyOf(spellings...)})
 	}
 	add("mode", string(c.agent.SandboxMode), "sandbox.mode")
-	if add("backend", box.Backend, "sandbox.backend"); box.Image != "" {
+	if add("backend", box.Backend, "sandbox.backend"); c.agent.Sandbox.Backend == config.BackendKubernetes {
+		add("image", box.Image, "sandbox.kubernetes.image")
+	} else if box.Image != "" {
 		add("image", box.Image, "sandbox.docker.image")
 	}
 	add("shared by", box.Owner, "sandbox.scope")
@@ -101,7 +103,7 @@ func (c call) sandboxSettings(box sandboxes.Description, launched bool) (setting
 	for _, entry := range box.AllowHosts {
 		add("network", entry, "sandbox.allowHosts")
 	}
-	if network := c.agent.Sandbox.Container.Network; box.Image != "" && network != config.NoNetwork {
+	if network := c.agent.Sandbox.Container.Network; network != "" && network != config.NoNetwork {
 		add("network", "all that the engine's network "+network+" reaches", "sandbox.docker.network")
 	} else if len(box.AllowHosts) == 0 {
 		add("network", "", "sandbox.allowHosts")

@@ -63,7 +63,7 @@ func describe(record *pb.RunRecord) *pb.Run {
 		run.Warnings = append(run.Warnings, "the person who approved it said: "+resolution.Reason)
 	}
 	if record.Host == string(config.HostSandbox) && outcome.ExitCode == 127 {
-		run.Warnings = append(run.Warnings, "a sandbox sees only the system's programs: the operator can add a toolchain's folder to sandbox.binds")
+		run.Warnings = append(run.Warnings, "a sandbox sees only the system's programs: the operator can add a toolchain's folder to sandbox.binds, or choose another image")
 	}
 	exited := outcome.Reason == pb.ExitReason_EXIT_REASON_EXIT
 	if exited {

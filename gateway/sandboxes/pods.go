@@ -224,6 +224,8 @@ func (p *Pods) provide(ctx context.Context, s spec, scope string) (*knownPod, er
 func (p *Pods) assign(ctx context.Context, s spec, scope string) (string, error) {
 	if replica := p.manager.Hosts.Replica; replica != nil {
 		turn := "scope/" + scope
+		// A claim that fails may have been made.
+		defer p.release(turn)
 		for {
 			if ours, err := replica.Claim(turn); err != nil || ctx.Err() != nil {
 				return "", cmp.Or(err, ctx.Err())
@@ -232,7 +234,6 @@ func (p *Pods) assign(ctx context.Context, s spec, scope string) (string, error)
 			}
 			time.Sleep(20 * time.Millisecond)
 		}
-		defer p.release(turn)
 	}
 	// Unlike this replica's view, a list is never behind.
 	existing, err := p.api.List(ctx, p.selector(scope))
