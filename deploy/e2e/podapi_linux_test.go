@@ -85,7 +85,7 @@ func (a *podAPI) serveTo(worlds ...*harness.World) {
 	server, _ := url.Parse(a.url)
 	network := fmt.Sprintf("127.%d.%d.", 200+rand.N(50), rand.N(256))
 	for i, w := range worlds {
-		cluster := args{"namespace": "boxes", "owner": "owner", "listen": fmt.Sprint(network, i+1, ":7425"), "service": network + "1:7425", "image": "reins", "maxPods": 8}
+		cluster := args{"namespace": "boxes", "owner": "owner", "listen": fmt.Sprint(network, i+1, ":7426"), "service": network + "1:7426", "image": "reins", "maxPods": 8}
 		w.Env = append(w.Env, "REINS_PODS="+string(cluster.JSON()), "REINS_KUBE_ACCOUNT_DIR="+a.dir, "KUBERNETES_SERVICE_HOST="+server.Hostname(), "KUBERNETES_SERVICE_PORT="+server.Port())
 	}
 }

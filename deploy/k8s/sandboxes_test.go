@@ -73,7 +73,7 @@ func (r *release) uninstallWithSandboxes() {
 }
 
 const sandboxAgents = `config: {agents: {entries: {
-  keyed: {sandbox: {kubernetes: {warmPods: 0, secrets: [{name: api}, {name: api, mountPath: /etc/api}]}}},
+  keyed: {sandbox: {allowHosts: [%q], kubernetes: {warmPods: 0, secrets: [{name: api}, {name: api, mountPath: /etc/api}]}}},
   unpulled: {sandbox: {kubernetes: {warmPods: 0, image: localhost/no-such-image, imagePullPolicy: Never}}},
   unplaced: {sandbox: {kubernetes: {warmPods: 0, nodeSelector: {no: such}}}},
   unmounted: {sandbox: {kubernetes: {warmPods: 0, secrets: [{name: absent, mountPath: /etc/absent}]}}},
@@ -86,7 +86,9 @@ func TestSandboxPods(t *testing.T) {
 	whole := newRelease(t)
 	noShell, err := toolsImage("true")
 	whole.must(err)
-	whole.install(whole.postgres(), "gateway: {replicas: 2}", fmt.Sprintf(sandboxAgents, noShell))
+	whole.startPod("web", whole.image, 65532, "cd /tmp; echo hello > index.html; exec httpd -f -p 8000", "readinessProbe: {tcpSocket: {port: 8000}, periodSeconds: 1}")
+	web := whole.kubectl("get", "pod", "web", "-o", "jsonpath={.status.podIP}")
+	whole.install(whole.postgres(), "gateway: {replicas: 2}", fmt.Sprintf(sandboxAgents, web+":8000", noShell))
 	door := whole.gateway()
 	step := func(name string, body func(*release, *harness.World)) {
 		t.Run(name, func(t *testing.T) { body(whole.in(t), door.For(t)) })
@@ -107,9 +109,11 @@ func TestSandboxPods(t *testing.T) {
 		r.approves(w)
 	})
 
-	step("a pod has its Secrets", func(r *release, _ *harness.World) {
+	step("a pod has its Secrets and its allowHosts", func(r *release, _ *harness.World) {
 		r.sandboxes().kubectl("create", "secret", "generic", "api", "--from-literal=API_TOKEN=made-up")
 		r.wantIn(r.inSandbox("keyed", "echo $API_TOKEN $(cat /etc/api/API_TOKEN)"), "made-up made-up")
+		r.wantIn(r.inSandbox("keyed", "wget -qO- http://"+web+":8000"), "hello")
+		r.wantIn(r.inSandbox("keyed", "wget -qO- http://"+web+":8001"), "sandbox.allowHosts")
 	})
 
 	step("a pod that can't start gives the reason", func(r *release, _ *harness.World) {

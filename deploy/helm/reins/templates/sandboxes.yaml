@@ -10,7 +10,7 @@
 - name: REINS_PODS
   value: {{ dict
     "namespace" (include "reins.sandboxNamespace" .) "owner" (include "reins.name" (list . "sandboxes")) "maxPods" .Values.sandboxes.maxPods
-    "listen" ":7425" "service" (printf "%s:7425" (include "reins.host" (list . "sandboxes")))
+    "listen" ":7426" "service" (printf "%s:7426" (include "reins.host" (list . "sandboxes")))
     "image" (include "reins.image" .) "pullPolicy" .Values.image.pullPolicy "pullSecrets" .Values.image.pullSecrets
     "securityContext" .Values.podSecurityContext | toJson | quote }}
 {{- end }}
@@ -65,7 +65,7 @@ metadata:
   {{- include "reins.metadata" $this | nindent 2 }}
 spec:
   selector: {{ toJson $gateways }}
-  ports: [{name: grpc, port: 7425, appProtocol: tls}]
+  ports: [{name: grpc, port: 7426, appProtocol: tls}]
 ---
 # It is kept, since commands would otherwise have the network while an uninstall ends them.
 apiVersion: networking.k8s.io/v1
@@ -75,7 +75,7 @@ spec:
   podSelector: {matchLabels: {{ toJson $pods }}}
   policyTypes: [Ingress, Egress]
   egress:
-    - ports: [{port: 7425}]
+    - ports: [{port: 7426}]
       to:
         - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: {{ quote .Release.Namespace }}}}
           podSelector: {matchLabels: {{ toJson $gateways }}}
@@ -89,7 +89,7 @@ spec:
   podSelector: {matchLabels: {{ toJson $gateways }}}
   policyTypes: [Ingress]
   ingress:
-    - ports: [{port: 7425}]
+    - ports: [{port: 7426}]
       from:
         - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: {{ quote $namespace }}}}
           podSelector: {matchLabels: {{ toJson $pods }}}
