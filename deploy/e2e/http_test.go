@@ -108,6 +108,7 @@ func TestTokens(t *testing.T) {
 
 func TestNoSecretIsStored(t *testing.T) {
 	w := newWorld(t)
+	w.UseSQLite()
 	w.Exec("true", args{"env": args{"A": "env-value-1234"}, "input": "input-value-1234", "idempotencyKey": "k", "title": "stored-title"}).Exited(0, "")
 	var stored []byte
 	w.Must(filepath.WalkDir(w.Home, func(path string, _ fs.DirEntry, err error) error {

@@ -307,8 +307,8 @@ func TestAnMCPSessionWorksThroughAnyReplica(t *testing.T) {
 func TestStateMovesToPostgreSQL(t *testing.T) {
 	w := newWorld(t)
 	_, url := testdb.Start(t)
+	w.UseSQLite()
 	withURL := append(slices.Clone(w.Env), home.DatabaseVariable+"="+url)
-	w.Env = slices.DeleteFunc(w.Env, func(pair string) bool { return strings.HasPrefix(pair, home.DatabaseVariable) })
 	withoutURL := w.Env
 	call := args{"tool": "exec", "args": args{"command": "echo x >>starts; echo kept"}, "idempotencyKey": "once"}
 	first := w.Send(w.Token("main"), call).Exited(0, "kept\n")

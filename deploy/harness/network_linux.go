@@ -33,6 +33,7 @@ type Network struct {
 
 // Isolate moves a world that has not started into a new Network. It skips the test where it can't.
 func (w *World) Isolate() *Network {
+	w.UseSQLite()
 	w.T.Helper()
 	for _, program := range []string{"ip", "tc", "nsenter"} {
 		Need(w.T, program)

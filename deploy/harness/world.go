@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -74,6 +75,11 @@ func New(t *testing.T) *World {
 		}
 	})
 	return &World{Stack: s, T: t, HTTP: http.DefaultClient, door: &door{tokens: map[string]string{}}}
+}
+
+// UseSQLite keeps the state of a stack that has not started in its home, whichever database the tests have chosen.
+func (w *World) UseSQLite() {
+	w.Env = slices.DeleteFunc(w.Env, func(pair string) bool { return strings.HasPrefix(pair, home.DatabaseVariable+"=") })
 }
 
 // Database opens the tables of "gateway" or "approver", for a test that must go behind the service's back.

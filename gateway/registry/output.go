@@ -3,6 +3,7 @@ package registry
 import (
 	"context"
 	"errors"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -14,6 +15,9 @@ import (
 
 // maxOnControl is the largest read that shares the control stream.
 const maxOnControl = 256 << 10
+
+// storePatience is less than a reader waits for a host.
+const storePatience = 2 * time.Second
 
 func (r *Run) hasWholeCapture() bool { return output.Whole(r.capture) }
 
@@ -59,6 +63,15 @@ func (r *Run) Read(ctx context.Context, query *pb.OutputQuery, lane *hosts.Lane)
 		return excerpt, record, nil
 	}
 	// The host has finished with the run or is gone, so its end is stored in a moment.
+	if excerpt != nil && !query.Lossless {
+		select {
+		case <-r.done:
+		case <-ctx.Done():
+		case <-time.After(storePatience):
+			// The database is down, which need not hide the output.
+			return excerpt, record, nil
+		}
+	}
 	if err := r.AwaitEnd(ctx); err != nil {
 		return nil, nil, err
 	}
