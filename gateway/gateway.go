@@ -173,7 +173,7 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	if siblings != nil {
 		pb.RegisterSandboxLinkServiceServer(siblings.typed, network)
 	}
-	pb.RegisterSandboxServiceServer(server, &sandboxadmin.Service{Commands: core, Network: network})
+	pb.RegisterSandboxServiceServer(server, &sandboxadmin.Service{Commands: core, Network: network, Audit: trail})
 	doors.web = (&httpdoor.Door{Tools: toolbox, Commands: core, Tokens: bearers, Settings: settings, Replicas: router, Log: log}).NewServer()
 
 	var chores sync.WaitGroup

@@ -188,6 +188,11 @@ func TestLaterCommandsNeedNoEngine(t *testing.T) {
 	w.Exec("true").Exited(0, "")
 	w.Must(os.Remove(link))
 	w.Exec("echo still").Exited(0, "still\n")
+
+	// The services stop all the same, and the container is not forgotten.
+	if exit := w.Try(nil, "down"); exit.Code != 0 || !strings.Contains(exit.Stderr, "left for a later") || len(w.records()) != 1 {
+		t.Errorf("got %+v and %d records", exit, len(w.records()))
+	}
 	w.Must(os.Symlink(socket, link))
 }
 

@@ -160,6 +160,10 @@ func forwards(t *testing.T, w *harness.World) {
 	if w.CLI("sandbox", "recreate", id); len(sandboxes(w)) != 0 {
 		t.Error("it still runs")
 	}
+	if log := w.CLI("audit", "--kind", "sandbox", "--json"); strings.Count(log, "sandbox.forwarded") != 1 || strings.Count(log, "sandbox.recreated") != 1 ||
+		strings.Count(log, id) != 2 || !strings.Contains(log, "port 8000") {
+		t.Errorf("the audit log has %s", log)
+	}
 }
 
 func TestExplainAgreesWithExec(t *testing.T) {

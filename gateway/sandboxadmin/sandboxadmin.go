@@ -4,11 +4,13 @@ package sandboxadmin
 import (
 	"context"
 	"math"
+	"path/filepath"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/reins/reins/gateway/audit"
 	"github.com/reins/reins/gateway/commands"
 	"github.com/reins/reins/gateway/egress"
 	pb "github.com/reins/reins/proto/reins/v1"
@@ -21,6 +23,9 @@ import (
 type Service struct {
 	Commands *commands.Service
 	Network  *egress.Service
+	Audit    *audit.Log
+
+	forwards forwardLog
 }
 
 // ListSandboxes lists those that run.
@@ -43,13 +48,32 @@ func (s *Service) Recreate(ctx context.Context, request *pb.RecreateRequest) (*p
 	if request.All == (request.Id != "") {
 		return nil, rpc.Invalid("give either --all or an id from `reins sandbox list`")
 	} else if !request.All {
-		return &pb.RecreateResponse{}, s.Commands.Sandboxes.Stop(ctx, request.Id)
+		return &pb.RecreateResponse{}, s.recreate(ctx, request.Id)
 	}
 	var stopping errgroup.Group
 	for _, record := range s.Commands.Sandboxes.List() {
-		stopping.Go(func() error { return s.Commands.Sandboxes.Stop(ctx, record.ID) })
+		stopping.Go(func() error { return s.recreate(ctx, record.ID) })
 	}
 	return &pb.RecreateResponse{}, stopping.Wait()
+}
+
+func (s *Service) recreate(ctx context.Context, id string) error {
+	err := s.Commands.Sandboxes.Stop(ctx, id)
+	if err == nil {
+		s.Audit.Note(&pb.AuditEntry{Kind: pb.AuditKind_AUDIT_KIND_SANDBOX_RECREATED, Actor: audit.By(ctx), Target: id})
+	}
+	return err
+}
+
+// Trust lets the host's policy rely on a folder again.
+func (s *Service) Trust(ctx context.Context, request *pb.TrustRequest) (*pb.TrustResponse, error) {
+	folder := string(request.Folder)
+	if !filepath.IsAbs(folder) {
+		return nil, rpc.Invalid("give the folder's absolute path, not %.200q", folder)
+	}
+	return &pb.TrustResponse{}, s.Commands.Sandboxes.Trust(ctx, folder, func() error {
+		return s.Audit.Write(&pb.AuditEntry{Kind: pb.AuditKind_AUDIT_KIND_SANDBOX_TRUSTED, Actor: audit.By(ctx), Target: rpc.Text(folder)})
+	})
 }
 
 // Explain says where a conversation's commands run, and why.
@@ -72,6 +96,9 @@ func (s *Service) Forward(stream pb.SandboxService_ForwardServer) error {
 	defer cancel()
 	link, err := s.Commands.Hosts.Sandbox(open.Id).AwaitLink(bounded)
 	if err != nil {
+		return err
+	}
+	if err := s.forwards.note(s.Audit, audit.By(stream.Context()), open); err != nil {
 		return err
 	}
 	return s.Network.Forward(stream.Context(), stream, open.Id, open.Port, link.Send)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/environ"
 	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/sandbox"
 )
@@ -93,7 +94,7 @@ func (m *Manager) resolve(s spec, program string) ([]config.Bind, error) {
 	skills := filepath.Join(state, "skills")
 	// These hold no keys. The second is the default one of all agents.
 	open := []string{s.private, filepath.Join(state, "workspace"), skills}
-	trusted := slices.Concat(s.trusted, sandbox.SystemDirs(), []string{program, skills, filepath.Join(userHome, ".config", "containers"), filepath.Join(state, config.FileName), filepath.Join(state, config.ApprovalsFileName)})
+	trusted := slices.Concat(s.trusted, sandbox.SystemDirs(), environ.StartupPaths(userHome), []string{program, skills, filepath.Join(userHome, ".config", "containers"), filepath.Join(state, config.FileName), filepath.Join(state, config.ApprovalsFileName)})
 	for i, mount := range mounts {
 		source, err := follow(mount.Source, m.closed)
 		refuse := func(why string) error { return rpc.Denied("a sandbox can't be given %s, which %s", mount.Source, why) }

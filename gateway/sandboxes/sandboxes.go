@@ -54,6 +54,9 @@ type Manager struct {
 	door            *door
 	backends        map[config.SandboxBackend]backend
 
+	// writing is held to change the list of written folders.
+	writing sync.Mutex
+
 	mu    sync.Mutex
 	boxes map[string]*box
 }
@@ -308,7 +311,10 @@ func (m *Manager) start(ctx context.Context, b *box, s spec, id identity.ID) (er
 	}
 	record := sandbox.Record{
 		Version: 1, ID: id.Name, Owner: s.owner, Agents: []string{s.agentID}, Backend: string(s.backend),
-		WorkspaceAccess: string(s.access), Workspace: j.mounts[0].Source, StartedAt: time.Now().UTC(),
+		WorkspaceAccess: string(s.access), Workspace: j.mounts[0].Source, StartedAt: time.Now().UTC(), Writable: writableFolders(j.mounts, s.private),
+	}
+	if err := m.noteWritten(record.Writable); err != nil {
+		return err
 	}
 	// A caller that gives up must not leave an engine halfway.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), enginePatience)

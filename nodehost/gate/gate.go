@@ -3,13 +3,16 @@
 package gate
 
 import (
+	"sync"
 	"time"
 
 	"github.com/reins/reins/nodehost/plan"
 	"github.com/reins/reins/nodehost/shell"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/home"
 	"github.com/reins/reins/services/policy"
+	"github.com/reins/reins/services/sandbox"
 )
 
 // Request is a command with everything that decides its verdict.
@@ -130,7 +133,18 @@ func (r Request) site() plan.Site {
 }
 
 func (r Request) host() *host {
-	return &host{Machine: plan.NewMachine(r.site()), skillDirs: r.Policy.GetSkillDirs()}
+	return &host{Machine: plan.NewMachine(r.site()), skillDirs: r.Policy.GetSkillDirs(), written: sync.OnceValue(r.written)}
+}
+
+func (r Request) written() []string {
+	if r.StateDir == "" {
+		return nil
+	}
+	folders, err := sandbox.Written(home.Dir(r.StateDir))
+	if err != nil {
+		return []string{"/"} // It could name any.
+	}
+	return folders
 }
 
 func (r Request) result(d *policy.Decision, files []plan.File) *Result {

@@ -12,13 +12,6 @@ import (
 	"github.com/reins/reins/services/policy"
 )
 
-// startupFiles are read by shells, or by programs that rules commonly admit, and can run code.
-// They count in any folder. One that ends in a slash stands for everything under it.
-const startupFiles = `.profile .bashrc .bash_profile .bash_login .bash_logout .bash_aliases .bashrc.d/
-	.zshenv .zprofile .zshrc .zlogin .zlogout .kshrc .mkshrc .cshrc .tcshrc .envrc .pam_environment .config/fish/
-	etc/profile etc/profile.d/ etc/bashrc etc/bash.bashrc etc/zsh/ etc/zshenv etc/zshrc etc/zprofile etc/environment etc/ld.so.preload
-	.git .git/ .gitconfig .config/git/ etc/gitconfig .hg/hgrc .hgrc .jq .ssh/`
-
 // CheckPatch judges a patch that would write or remove these absolute paths. Where anything
 // restricts commands, a file through which it could get around that is a miss.
 func CheckPatch(r Request, paths []string) *Result {
@@ -54,10 +47,8 @@ func (g *patchGuard) findLinked() {
 	g.linked = map[string]string{}
 	env := g.request.Env
 	for _, dir := range slices.Compact([]string{g.Home(), environ.Lookup(env, "HOME"), environ.Lookup(env, "ZDOTDIR"), g.request.Workspace}) {
-		for name := range strings.FieldsSeq(startupFiles + " .git/hooks .git/config") {
-			if name[0] == '.' {
-				g.linked[g.Real("", filepath.Join(dir, name))] = isStartup
-			}
+		for _, path := range environ.StartupPaths(dir) {
+			g.linked[g.Real("", path)] = isStartup
 		}
 	}
 	for _, name := range []string{"BASH_ENV", "ENV", "GIT_CONFIG_GLOBAL", "RIPGREP_CONFIG_PATH"} {
@@ -109,7 +100,7 @@ func (g *patchGuard) isSkill(path string) bool {
 
 func (g *patchGuard) runsUnasked(path string) bool {
 	folded := strings.ToLower(filepath.ToSlash(path))
-	for name := range strings.FieldsSeq(startupFiles) {
+	for name := range strings.FieldsSeq(environ.StartupFiles) {
 		if strings.HasSuffix(folded, "/"+name) || strings.HasSuffix(name, "/") && strings.Contains(folded, "/"+name) {
 			return true
 		}

@@ -20,7 +20,11 @@ type host struct {
 	*plan.Machine
 	skillDirs []string
 	skills    map[string]string // by program; nil until asked
+	written   func() []string
 }
+
+// Written returns the folders that a sandbox could write.
+func (h *host) Written() []string { return h.written() }
 
 // Skill returns the name of a skill that declares the program, or "".
 func (h *host) Skill(program string) string {
@@ -40,7 +44,8 @@ func (h *host) Skill(program string) string {
 func (h *host) addSkill(dir string) {
 	for _, name := range []string{"SKILL.md", "skill.md"} {
 		path := h.Real("", filepath.Join(dir, name))
-		if h.InWorkspace(path) || h.InWorkspace(h.Real("", dir)) || h.InWorkspace(h.Real("", filepath.Dir(dir))) {
+		if h.InWorkspace(path) || h.InWorkspace(h.Real("", dir)) || h.InWorkspace(h.Real("", filepath.Dir(dir))) ||
+			slices.ContainsFunc(h.Written(), func(folder string) bool { return plan.Within(folder, path) || plan.Within(folder, dir) }) {
 			return
 		}
 		for _, program := range declared(path) {

@@ -3,12 +3,14 @@
 package shell
 
 import (
+	"cmp"
 	"errors"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
 
+	"github.com/reins/reins/services/sandbox"
 	"github.com/reins/reins/services/shellquote"
 )
 
@@ -22,7 +24,8 @@ type Shell struct {
 // Choose returns the user's shell, given $SHELL. Agents write POSIX syntax, so
 // bash or else sh stands in for a shell that reads something else or nothing.
 func Choose(preferred string) (Shell, error) {
-	candidates := []string{"bash", "sh", "/bin/sh"}
+	// The rest of PATH may lie in a sandbox's workspace.
+	candidates := []string{cmp.Or(sandbox.SystemProgram("bash"), "bash"), "sh", "/bin/sh"}
 	switch name(preferred) {
 	case "", "fish", "csh", "tcsh", "nu", "elvish", "xonsh", "false", "nologin":
 	default:

@@ -87,7 +87,7 @@ func auditCommand() *cobra.Command {
 	flags.StringVar(&q.filter.RunId, "run", "", "only this run's")
 	flags.StringVar(&q.filter.ApprovalId, "approval", "", "only this request's, and its run's")
 	flags.StringVar(&q.filter.Host, "host", "", "only on gateway, sandbox, node, or the node of this name")
-	flags.StringSliceVar(&q.kinds, "kind", nil, "only these kinds, such as run.refused, or families: run, approval, policy, token, certificate, pairing, access, log")
+	flags.StringSliceVar(&q.kinds, "kind", nil, "only these kinds, such as run.refused, or families: run, approval, policy, token, certificate, pairing, sandbox, access, log")
 	flags.Var(moment{&q.filter.Since}, "since", "only from this time on, or this long ago")
 	flags.Var(moment{&q.filter.Until}, "until", "only up to this time")
 	flags.IntVarP(&q.last, "limit", "n", defaultAuditRows, "only the latest so many; 0 is all, as is the default with --json")

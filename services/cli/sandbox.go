@@ -60,7 +60,7 @@ func realWorkdir() string {
 }
 
 func sandboxCommand() *cobra.Command {
-	return group("sandbox", "See, reach and restart sandboxes", listSandboxes(), explainSandbox(), forwardCommand(), recreateSandboxes())
+	return group("sandbox", "See, reach and restart sandboxes", listSandboxes(), explainSandbox(), forwardCommand(), recreateSandboxes(), trustFolder())
 }
 
 // jsonOf has every field, under the API's names.
@@ -104,6 +104,27 @@ func recreateSandboxes() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&request.All, "all", false, "every sandbox")
 	return cmd
+}
+
+func trustFolder() *cobra.Command {
+	return &cobra.Command{
+		Use: "trust FOLDER", Short: "Let rules and presets on the host rely again on a folder that a sandbox could write", Args: cobra.ExactArgs(1),
+		Long: "Check the folder first, .git and nested repositories too. This ends the sandboxes that can write there, and lasts until another starts.",
+		RunE: new(caller).connected(func(ctx context.Context, gateway *client.Client, args []string) error {
+			folder, err := filepath.Abs(args[0])
+			if err != nil {
+				return err
+			}
+			// An absolute path may be one of another machine, or of a deleted folder.
+			if target, err := filepath.EvalSymlinks(folder); err == nil {
+				folder = target
+			} else if !filepath.IsAbs(args[0]) {
+				return err
+			}
+			_, err = gateway.Sandboxes.Trust(ctx, &pb.TrustRequest{Folder: []byte(folder)})
+			return err
+		}),
+	}
 }
 
 func explainSandbox() *cobra.Command {

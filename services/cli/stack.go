@@ -19,6 +19,7 @@ import (
 	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/runview"
+	"github.com/reins/reins/services/sandbox"
 )
 
 const (
@@ -91,7 +92,19 @@ func upCommand() *cobra.Command {
 }
 
 func downCommand() *cobra.Command {
-	return &cobra.Command{Use: "down", Short: "Stop the services and their commands", Args: cobra.NoArgs, RunE: inHome(daemon.Down)}
+	return &cobra.Command{Use: "down", Short: "Stop the services and their commands", Args: cobra.NoArgs, RunE: inHome(down)}
+}
+
+func down(ctx context.Context, dir home.Dir) error {
+	if err := daemon.Down(ctx, dir); err != nil {
+		return err
+	}
+	for _, left := range sandbox.List(dir) {
+		if left.Container != nil {
+			notify(fmt.Sprintf("%s does not answer, so the container %s is left for a later `reins down` to remove", left.Container.Engine.Name(), left.Container.Name))
+		}
+	}
+	return nil
 }
 
 func statusCommand() *cobra.Command {

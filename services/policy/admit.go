@@ -20,9 +20,20 @@ type admission struct {
 	grantable   bool   // a new allow rule would admit it
 	used        []*rule
 	byTarget    bool
+	byPreset    bool
+	planted     bool // it could run what a sandbox has left
 }
 
 func (m *matcher) admit(s *Segment) admission {
+	a := m.byLists(s)
+	if why := m.planted(s, a.byPreset); why != "" {
+		// A rule can take the place of a preset.
+		return admission{why: why, planted: true, grantable: a.byPreset && m.planted(s, false) == ""}
+	}
+	return a
+}
+
+func (m *matcher) byLists(s *Segment) admission {
 	switch {
 	case m.policy.GetStrictInlineEval() && evaluatesInline(s):
 		return admission{why: "it runs inline code, and strictInlineEval is on in " + configLayer}
@@ -124,7 +135,7 @@ func (m *matcher) preset(s *Segment) (a admission) {
 			case p.InWorkspace && preset != codingPreset:
 				a.why = fmt.Sprintf("the %s preset in %s does not admit %s, which is in the workspace", preset, fileLayer, p.Path)
 			default:
-				return admission{ok: true, rule: fmt.Sprintf("agents.%s.presets: %s", agent.key, preset), layer: fileLayer}
+				return admission{ok: true, byPreset: true, rule: fmt.Sprintf("agents.%s.presets: %s", agent.key, preset), layer: fileLayer}
 			}
 		}
 	}

@@ -71,6 +71,8 @@ func Judge(plan []*Segment, l *Layers, host Host) *Decision {
 		d.ReadsProgram = d.ReadsProgram || s.Traits.ReadsStdin
 		if guard.verdict == ask && forPerson == "" {
 			forPerson = quote(s.Text) + " falls under " + guard.rule
+		} else if admitted.planted && forPerson == "" {
+			forPerson = quote(s.Text) + " could run what a sandbox has left"
 		}
 		f := l.byMode(admitted)
 		if guard.verdict > f.verdict || guard.verdict == f.verdict && (s.Blind == Visible || s.Blind == TooDeep || admitted.ok) {

@@ -16,6 +16,9 @@ func (emptyHost) Home() string               { return "/home/user" }
 func (emptyHost) Find(string) string         { return "" }
 func (emptyHost) Exists(string) bool         { return false }
 func (emptyHost) Same(a, b string) bool      { return a == b }
+func (emptyHost) Written() []string          { return nil }
+func (emptyHost) Folders() []string          { return nil }
+func (emptyHost) Real(_, path string) string { return path }
 func (emptyHost) Aliases(p Program) []string { return []string{p.Path} }
 func (emptyHost) Skill(string) string        { return "" }
 

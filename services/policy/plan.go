@@ -120,4 +120,10 @@ type Host interface {
 	Aliases(Program) []string
 	// Skill returns the name of an operator's skill that declares the program, or "".
 	Skill(program string) string
+	// Written returns the real folders that a sandbox could write, and that no operator has trusted since.
+	Written() []string
+	// Folders returns the absolute folders of PATH.
+	Folders() []string
+	// Real resolves path from the real directory dir, or returns "" if it can't tell.
+	Real(dir, path string) string
 }

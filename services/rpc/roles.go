@@ -121,6 +121,7 @@ var permitted = map[string][]identity.Role{
 
 	pb.SandboxService_ListSandboxes_FullMethodName: viewers,
 	pb.SandboxService_Recreate_FullMethodName:      admins,
+	pb.SandboxService_Trust_FullMethodName:         operators,
 	pb.SandboxService_Explain_FullMethodName:       viewers,
 	pb.SandboxService_Forward_FullMethodName:       operators,
 

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -14,6 +15,9 @@ import (
 
 // enginePatience bounds a call to an engine that should answer at once.
 const enginePatience = 30 * time.Second
+
+// errEngineDown is for an engine that refuses or has been removed. One that hangs likely still runs its containers.
+var errEngineDown = errors.New("its container can't be removed now")
 
 // Engine is docker or podman, driven through its program.
 type Engine struct {
@@ -96,7 +100,10 @@ func (c Container) remove(ctx context.Context) error {
 	// These fail for one that has ended, and that the engine removes by itself.
 	_, _ = c.Engine.Ask(ctx, "stop", "-t", fmt.Sprint(stopPatience.Seconds()), c.Name)
 	for {
-		if exists, err := c.listed(ctx, "-aq"); err != nil || !exists {
+		exists, err := c.listed(ctx, "-aq")
+		if exit, ran := errors.AsType[*exec.ExitError](err); ran && exit.Exited() || errors.Is(err, os.ErrNotExist) {
+			return fmt.Errorf("%w: %w", errEngineDown, err)
+		} else if err != nil || !exists {
 			return err
 		} else if _, err := c.Engine.Ask(ctx, "rm", "--force", "--volumes", c.Name); err != nil {
 			time.Sleep(50 * time.Millisecond)

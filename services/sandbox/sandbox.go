@@ -95,6 +95,8 @@ type Record struct {
 	// Workspace is the folder that it sees as its own.
 	Workspace string    `json:"workspace"`
 	StartedAt time.Time `json:"startedAt"`
+	// Writable has the folders of the user's that it can change.
+	Writable []string `json:"writable,omitempty"`
 	// Container is set for one. The rest is bubblewrap's.
 	Container *Container `json:"container,omitempty"`
 	Cgroups   []string   `json:"cgroups,omitempty"`
@@ -189,7 +191,7 @@ func (r Record) kill(ctx context.Context) error {
 	return nil
 }
 
-// StopAll stops sandboxes side by side.
+// StopAll stops sandboxes side by side. One whose engine is down is no error, and keeps its record.
 func StopAll(ctx context.Context, dir home.Dir, records []Record) (err error) {
 	// An engine's program is large.
 	results, turns := make(chan error), make(chan struct{}, 32)
@@ -197,7 +199,9 @@ func StopAll(ctx context.Context, dir home.Dir, records []Record) (err error) {
 		go func() {
 			turns <- struct{}{}
 			err := record.Stop(ctx, dir)
-			<-turns
+			if <-turns; errors.Is(err, errEngineDown) {
+				err = nil
+			}
 			results <- err
 		}()
 	}

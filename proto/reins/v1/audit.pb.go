@@ -58,7 +58,12 @@ const (
 	// Retention removed old entries.
 	AuditKind_AUDIT_KIND_LOG_PRUNED AuditKind = 21
 	// The gateway found that the log had been tampered with, and went on.
-	AuditKind_AUDIT_KIND_LOG_DAMAGED AuditKind = 22
+	AuditKind_AUDIT_KIND_LOG_DAMAGED       AuditKind = 22
+	AuditKind_AUDIT_KIND_SANDBOX_RECREATED AuditKind = 23
+	// An operator connected to a port inside.
+	AuditKind_AUDIT_KIND_SANDBOX_FORWARDED AuditKind = 24
+	// An operator vouched for what sandboxes left in a folder.
+	AuditKind_AUDIT_KIND_SANDBOX_TRUSTED AuditKind = 25
 )
 
 // Enum value maps for AuditKind.
@@ -87,6 +92,9 @@ var (
 		20: "AUDIT_KIND_ACCESS_GRANTED",
 		21: "AUDIT_KIND_LOG_PRUNED",
 		22: "AUDIT_KIND_LOG_DAMAGED",
+		23: "AUDIT_KIND_SANDBOX_RECREATED",
+		24: "AUDIT_KIND_SANDBOX_FORWARDED",
+		25: "AUDIT_KIND_SANDBOX_TRUSTED",
 	}
 	AuditKind_value = map[string]int32{
 		"AUDIT_KIND_UNSPECIFIED":        0,
@@ -112,6 +120,9 @@ var (
 		"AUDIT_KIND_ACCESS_GRANTED":     20,
 		"AUDIT_KIND_LOG_PRUNED":         21,
 		"AUDIT_KIND_LOG_DAMAGED":        22,
+		"AUDIT_KIND_SANDBOX_RECREATED":  23,
+		"AUDIT_KIND_SANDBOX_FORWARDED":  24,
+		"AUDIT_KIND_SANDBOX_TRUSTED":    25,
 	}
 )
 
@@ -1193,7 +1204,7 @@ const file_reins_v1_audit_proto_rawDesc = "" +
 	"\x05entry\x18\x02 \x01(\v2\x14.reins.v1.AuditEntryR\x05entry\"\x18\n" +
 	"\x16DeliverEntriesResponse\"\x13\n" +
 	"\x11FlushTrailRequest\"\x14\n" +
-	"\x12FlushTrailResponse*\xcb\x05\n" +
+	"\x12FlushTrailResponse*\xaf\x06\n" +
 	"\tAuditKind\x12\x1a\n" +
 	"\x16AUDIT_KIND_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16AUDIT_KIND_RUN_STARTED\x10\x01\x12\x18\n" +
@@ -1218,7 +1229,10 @@ const file_reins_v1_audit_proto_rawDesc = "" +
 	"\x19AUDIT_KIND_ACCESS_REFUSED\x10\x13\x12\x1d\n" +
 	"\x19AUDIT_KIND_ACCESS_GRANTED\x10\x14\x12\x19\n" +
 	"\x15AUDIT_KIND_LOG_PRUNED\x10\x15\x12\x1a\n" +
-	"\x16AUDIT_KIND_LOG_DAMAGED\x10\x162\xf5\x01\n" +
+	"\x16AUDIT_KIND_LOG_DAMAGED\x10\x16\x12 \n" +
+	"\x1cAUDIT_KIND_SANDBOX_RECREATED\x10\x17\x12 \n" +
+	"\x1cAUDIT_KIND_SANDBOX_FORWARDED\x10\x18\x12\x1e\n" +
+	"\x1aAUDIT_KIND_SANDBOX_TRUSTED\x10\x192\xf5\x01\n" +
 	"\fAuditService\x12J\n" +
 	"\vListEntries\x12\x1c.reins.v1.ListEntriesRequest\x1a\x1d.reins.v1.ListEntriesResponse\x12D\n" +
 	"\tVerifyLog\x12\x1a.reins.v1.VerifyLogRequest\x1a\x1b.reins.v1.VerifyLogResponse\x12S\n" +

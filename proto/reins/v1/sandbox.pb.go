@@ -307,6 +307,88 @@ func (*RecreateResponse) Descriptor() ([]byte, []int) {
 	return file_reins_v1_sandbox_proto_rawDescGZIP(), []int{4}
 }
 
+// Names the folder by its real path.
+type TrustRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Folder        []byte                 `protobuf:"bytes,1,opt,name=folder,proto3" json:"folder,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TrustRequest) Reset() {
+	*x = TrustRequest{}
+	mi := &file_reins_v1_sandbox_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TrustRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TrustRequest) ProtoMessage() {}
+
+func (x *TrustRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_sandbox_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TrustRequest.ProtoReflect.Descriptor instead.
+func (*TrustRequest) Descriptor() ([]byte, []int) {
+	return file_reins_v1_sandbox_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *TrustRequest) GetFolder() []byte {
+	if x != nil {
+		return x.Folder
+	}
+	return nil
+}
+
+// Policy relies on it again.
+type TrustResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TrustResponse) Reset() {
+	*x = TrustResponse{}
+	mi := &file_reins_v1_sandbox_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TrustResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TrustResponse) ProtoMessage() {}
+
+func (x *TrustResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_sandbox_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TrustResponse.ProtoReflect.Descriptor instead.
+func (*TrustResponse) Descriptor() ([]byte, []int) {
+	return file_reins_v1_sandbox_proto_rawDescGZIP(), []int{6}
+}
+
 // Describes a call of the agent named in the metadata.
 type ExplainRequest struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -324,7 +406,7 @@ type ExplainRequest struct {
 
 func (x *ExplainRequest) Reset() {
 	*x = ExplainRequest{}
-	mi := &file_reins_v1_sandbox_proto_msgTypes[5]
+	mi := &file_reins_v1_sandbox_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -336,7 +418,7 @@ func (x *ExplainRequest) String() string {
 func (*ExplainRequest) ProtoMessage() {}
 
 func (x *ExplainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_sandbox_proto_msgTypes[5]
+	mi := &file_reins_v1_sandbox_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -349,7 +431,7 @@ func (x *ExplainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainRequest.ProtoReflect.Descriptor instead.
 func (*ExplainRequest) Descriptor() ([]byte, []int) {
-	return file_reins_v1_sandbox_proto_rawDescGZIP(), []int{5}
+	return file_reins_v1_sandbox_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ExplainRequest) GetSessionKey() string {
@@ -412,7 +494,7 @@ type ExplainResponse struct {
 
 func (x *ExplainResponse) Reset() {
 	*x = ExplainResponse{}
-	mi := &file_reins_v1_sandbox_proto_msgTypes[6]
+	mi := &file_reins_v1_sandbox_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -424,7 +506,7 @@ func (x *ExplainResponse) String() string {
 func (*ExplainResponse) ProtoMessage() {}
 
 func (x *ExplainResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_sandbox_proto_msgTypes[6]
+	mi := &file_reins_v1_sandbox_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -437,7 +519,7 @@ func (x *ExplainResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainResponse.ProtoReflect.Descriptor instead.
 func (*ExplainResponse) Descriptor() ([]byte, []int) {
-	return file_reins_v1_sandbox_proto_rawDescGZIP(), []int{6}
+	return file_reins_v1_sandbox_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ExplainResponse) GetAgentId() string {
@@ -529,7 +611,7 @@ type ExplainResponse_Setting struct {
 
 func (x *ExplainResponse_Setting) Reset() {
 	*x = ExplainResponse_Setting{}
-	mi := &file_reins_v1_sandbox_proto_msgTypes[7]
+	mi := &file_reins_v1_sandbox_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -541,7 +623,7 @@ func (x *ExplainResponse_Setting) String() string {
 func (*ExplainResponse_Setting) ProtoMessage() {}
 
 func (x *ExplainResponse_Setting) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_sandbox_proto_msgTypes[7]
+	mi := &file_reins_v1_sandbox_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -554,7 +636,7 @@ func (x *ExplainResponse_Setting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainResponse_Setting.ProtoReflect.Descriptor instead.
 func (*ExplainResponse_Setting) Descriptor() ([]byte, []int) {
-	return file_reins_v1_sandbox_proto_rawDescGZIP(), []int{6, 0}
+	return file_reins_v1_sandbox_proto_rawDescGZIP(), []int{8, 0}
 }
 
 func (x *ExplainResponse_Setting) GetName() string {
@@ -591,7 +673,7 @@ type ExplainResponse_Mount struct {
 
 func (x *ExplainResponse_Mount) Reset() {
 	*x = ExplainResponse_Mount{}
-	mi := &file_reins_v1_sandbox_proto_msgTypes[8]
+	mi := &file_reins_v1_sandbox_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -603,7 +685,7 @@ func (x *ExplainResponse_Mount) String() string {
 func (*ExplainResponse_Mount) ProtoMessage() {}
 
 func (x *ExplainResponse_Mount) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_sandbox_proto_msgTypes[8]
+	mi := &file_reins_v1_sandbox_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -616,7 +698,7 @@ func (x *ExplainResponse_Mount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainResponse_Mount.ProtoReflect.Descriptor instead.
 func (*ExplainResponse_Mount) Descriptor() ([]byte, []int) {
-	return file_reins_v1_sandbox_proto_rawDescGZIP(), []int{6, 1}
+	return file_reins_v1_sandbox_proto_rawDescGZIP(), []int{8, 1}
 }
 
 func (x *ExplainResponse_Mount) GetSource() string {
@@ -659,7 +741,7 @@ type ExplainResponse_Gate struct {
 
 func (x *ExplainResponse_Gate) Reset() {
 	*x = ExplainResponse_Gate{}
-	mi := &file_reins_v1_sandbox_proto_msgTypes[9]
+	mi := &file_reins_v1_sandbox_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -671,7 +753,7 @@ func (x *ExplainResponse_Gate) String() string {
 func (*ExplainResponse_Gate) ProtoMessage() {}
 
 func (x *ExplainResponse_Gate) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_sandbox_proto_msgTypes[9]
+	mi := &file_reins_v1_sandbox_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -684,7 +766,7 @@ func (x *ExplainResponse_Gate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainResponse_Gate.ProtoReflect.Descriptor instead.
 func (*ExplainResponse_Gate) Descriptor() ([]byte, []int) {
-	return file_reins_v1_sandbox_proto_rawDescGZIP(), []int{6, 2}
+	return file_reins_v1_sandbox_proto_rawDescGZIP(), []int{8, 2}
 }
 
 func (x *ExplainResponse_Gate) GetName() string {
@@ -731,7 +813,10 @@ const file_reins_v1_sandbox_proto_rawDesc = "" +
 	"\x0fRecreateRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03all\x18\x02 \x01(\bR\x03all\"\x12\n" +
-	"\x10RecreateResponse\"\xb0\x01\n" +
+	"\x10RecreateResponse\"&\n" +
+	"\fTrustRequest\x12\x16\n" +
+	"\x06folder\x18\x01 \x01(\fR\x06folder\"\x0f\n" +
+	"\rTrustResponse\"\xb0\x01\n" +
 	"\x0eExplainRequest\x12\x1f\n" +
 	"\vsession_key\x18\x01 \x01(\tR\n" +
 	"sessionKey\x12\x18\n" +
@@ -768,10 +853,11 @@ const file_reins_v1_sandbox_proto_rawDesc = "" +
 	"\x04Gate\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04open\x18\x02 \x01(\bR\x04open\x12\x10\n" +
-	"\x03key\x18\x03 \x01(\tR\x03key2\xa2\x02\n" +
+	"\x03key\x18\x03 \x01(\tR\x03key2\xdc\x02\n" +
 	"\x0eSandboxService\x12P\n" +
 	"\rListSandboxes\x12\x1e.reins.v1.ListSandboxesRequest\x1a\x1f.reins.v1.ListSandboxesResponse\x12A\n" +
-	"\bRecreate\x12\x19.reins.v1.RecreateRequest\x1a\x1a.reins.v1.RecreateResponse\x12>\n" +
+	"\bRecreate\x12\x19.reins.v1.RecreateRequest\x1a\x1a.reins.v1.RecreateResponse\x128\n" +
+	"\x05Trust\x12\x16.reins.v1.TrustRequest\x1a\x17.reins.v1.TrustResponse\x12>\n" +
 	"\aExplain\x12\x18.reins.v1.ExplainRequest\x1a\x19.reins.v1.ExplainResponse\x12;\n" +
 	"\aForward\x12\x15.reins.v1.TunnelFrame\x1a\x15.reins.v1.TunnelFrame(\x010\x01B7Z5github.com/reins/reins/proto/reins/v1;reinsv1b\x06proto3"
 
@@ -787,37 +873,41 @@ func file_reins_v1_sandbox_proto_rawDescGZIP() []byte {
 	return file_reins_v1_sandbox_proto_rawDescData
 }
 
-var file_reins_v1_sandbox_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_reins_v1_sandbox_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_reins_v1_sandbox_proto_goTypes = []any{
 	(*Sandbox)(nil),                 // 0: reins.v1.Sandbox
 	(*ListSandboxesRequest)(nil),    // 1: reins.v1.ListSandboxesRequest
 	(*ListSandboxesResponse)(nil),   // 2: reins.v1.ListSandboxesResponse
 	(*RecreateRequest)(nil),         // 3: reins.v1.RecreateRequest
 	(*RecreateResponse)(nil),        // 4: reins.v1.RecreateResponse
-	(*ExplainRequest)(nil),          // 5: reins.v1.ExplainRequest
-	(*ExplainResponse)(nil),         // 6: reins.v1.ExplainResponse
-	(*ExplainResponse_Setting)(nil), // 7: reins.v1.ExplainResponse.Setting
-	(*ExplainResponse_Mount)(nil),   // 8: reins.v1.ExplainResponse.Mount
-	(*ExplainResponse_Gate)(nil),    // 9: reins.v1.ExplainResponse.Gate
-	(*timestamppb.Timestamp)(nil),   // 10: google.protobuf.Timestamp
-	(*TunnelFrame)(nil),             // 11: reins.v1.TunnelFrame
+	(*TrustRequest)(nil),            // 5: reins.v1.TrustRequest
+	(*TrustResponse)(nil),           // 6: reins.v1.TrustResponse
+	(*ExplainRequest)(nil),          // 7: reins.v1.ExplainRequest
+	(*ExplainResponse)(nil),         // 8: reins.v1.ExplainResponse
+	(*ExplainResponse_Setting)(nil), // 9: reins.v1.ExplainResponse.Setting
+	(*ExplainResponse_Mount)(nil),   // 10: reins.v1.ExplainResponse.Mount
+	(*ExplainResponse_Gate)(nil),    // 11: reins.v1.ExplainResponse.Gate
+	(*timestamppb.Timestamp)(nil),   // 12: google.protobuf.Timestamp
+	(*TunnelFrame)(nil),             // 13: reins.v1.TunnelFrame
 }
 var file_reins_v1_sandbox_proto_depIdxs = []int32{
-	10, // 0: reins.v1.Sandbox.started_at:type_name -> google.protobuf.Timestamp
+	12, // 0: reins.v1.Sandbox.started_at:type_name -> google.protobuf.Timestamp
 	0,  // 1: reins.v1.ListSandboxesResponse.sandboxes:type_name -> reins.v1.Sandbox
-	7,  // 2: reins.v1.ExplainResponse.settings:type_name -> reins.v1.ExplainResponse.Setting
-	8,  // 3: reins.v1.ExplainResponse.mounts:type_name -> reins.v1.ExplainResponse.Mount
-	9,  // 4: reins.v1.ExplainResponse.gates:type_name -> reins.v1.ExplainResponse.Gate
+	9,  // 2: reins.v1.ExplainResponse.settings:type_name -> reins.v1.ExplainResponse.Setting
+	10, // 3: reins.v1.ExplainResponse.mounts:type_name -> reins.v1.ExplainResponse.Mount
+	11, // 4: reins.v1.ExplainResponse.gates:type_name -> reins.v1.ExplainResponse.Gate
 	1,  // 5: reins.v1.SandboxService.ListSandboxes:input_type -> reins.v1.ListSandboxesRequest
 	3,  // 6: reins.v1.SandboxService.Recreate:input_type -> reins.v1.RecreateRequest
-	5,  // 7: reins.v1.SandboxService.Explain:input_type -> reins.v1.ExplainRequest
-	11, // 8: reins.v1.SandboxService.Forward:input_type -> reins.v1.TunnelFrame
-	2,  // 9: reins.v1.SandboxService.ListSandboxes:output_type -> reins.v1.ListSandboxesResponse
-	4,  // 10: reins.v1.SandboxService.Recreate:output_type -> reins.v1.RecreateResponse
-	6,  // 11: reins.v1.SandboxService.Explain:output_type -> reins.v1.ExplainResponse
-	11, // 12: reins.v1.SandboxService.Forward:output_type -> reins.v1.TunnelFrame
-	9,  // [9:13] is the sub-list for method output_type
-	5,  // [5:9] is the sub-list for method input_type
+	5,  // 7: reins.v1.SandboxService.Trust:input_type -> reins.v1.TrustRequest
+	7,  // 8: reins.v1.SandboxService.Explain:input_type -> reins.v1.ExplainRequest
+	13, // 9: reins.v1.SandboxService.Forward:input_type -> reins.v1.TunnelFrame
+	2,  // 10: reins.v1.SandboxService.ListSandboxes:output_type -> reins.v1.ListSandboxesResponse
+	4,  // 11: reins.v1.SandboxService.Recreate:output_type -> reins.v1.RecreateResponse
+	6,  // 12: reins.v1.SandboxService.Trust:output_type -> reins.v1.TrustResponse
+	8,  // 13: reins.v1.SandboxService.Explain:output_type -> reins.v1.ExplainResponse
+	13, // 14: reins.v1.SandboxService.Forward:output_type -> reins.v1.TunnelFrame
+	10, // [10:15] is the sub-list for method output_type
+	5,  // [5:10] is the sub-list for method input_type
 	5,  // [5:5] is the sub-list for extension type_name
 	5,  // [5:5] is the sub-list for extension extendee
 	0,  // [0:5] is the sub-list for field type_name
@@ -835,7 +925,7 @@ func file_reins_v1_sandbox_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_reins_v1_sandbox_proto_rawDesc), len(file_reins_v1_sandbox_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -21,6 +21,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	SandboxService_ListSandboxes_FullMethodName = "/reins.v1.SandboxService/ListSandboxes"
 	SandboxService_Recreate_FullMethodName      = "/reins.v1.SandboxService/Recreate"
+	SandboxService_Trust_FullMethodName         = "/reins.v1.SandboxService/Trust"
 	SandboxService_Explain_FullMethodName       = "/reins.v1.SandboxService/Explain"
 	SandboxService_Forward_FullMethodName       = "/reins.v1.SandboxService/Forward"
 )
@@ -35,6 +36,8 @@ type SandboxServiceClient interface {
 	ListSandboxes(ctx context.Context, in *ListSandboxesRequest, opts ...grpc.CallOption) (*ListSandboxesResponse, error)
 	// Ends sandboxes and their commands. The next command starts each afresh, with the same files.
 	Recreate(ctx context.Context, in *RecreateRequest, opts ...grpc.CallOption) (*RecreateResponse, error)
+	// Lets policy on the gateway's host rely again on a folder that sandboxes could write, and ends those that still can.
+	Trust(ctx context.Context, in *TrustRequest, opts ...grpc.CallOption) (*TrustResponse, error)
 	// Says where a conversation's commands run, and why. It starts nothing.
 	Explain(ctx context.Context, in *ExplainRequest, opts ...grpc.CallOption) (*ExplainResponse, error)
 	// Connects to a port on a sandbox's own loopback.
@@ -66,6 +69,16 @@ func (c *sandboxServiceClient) Recreate(ctx context.Context, in *RecreateRequest
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(RecreateResponse)
 	err := c.cc.Invoke(ctx, SandboxService_Recreate_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sandboxServiceClient) Trust(ctx context.Context, in *TrustRequest, opts ...grpc.CallOption) (*TrustResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(TrustResponse)
+	err := c.cc.Invoke(ctx, SandboxService_Trust_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -105,6 +118,8 @@ type SandboxServiceServer interface {
 	ListSandboxes(context.Context, *ListSandboxesRequest) (*ListSandboxesResponse, error)
 	// Ends sandboxes and their commands. The next command starts each afresh, with the same files.
 	Recreate(context.Context, *RecreateRequest) (*RecreateResponse, error)
+	// Lets policy on the gateway's host rely again on a folder that sandboxes could write, and ends those that still can.
+	Trust(context.Context, *TrustRequest) (*TrustResponse, error)
 	// Says where a conversation's commands run, and why. It starts nothing.
 	Explain(context.Context, *ExplainRequest) (*ExplainResponse, error)
 	// Connects to a port on a sandbox's own loopback.
@@ -126,6 +141,9 @@ func (UnimplementedSandboxServiceServer) ListSandboxes(context.Context, *ListSan
 }
 func (UnimplementedSandboxServiceServer) Recreate(context.Context, *RecreateRequest) (*RecreateResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Recreate not implemented")
+}
+func (UnimplementedSandboxServiceServer) Trust(context.Context, *TrustRequest) (*TrustResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Trust not implemented")
 }
 func (UnimplementedSandboxServiceServer) Explain(context.Context, *ExplainRequest) (*ExplainResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Explain not implemented")
@@ -189,6 +207,24 @@ func _SandboxService_Recreate_Handler(srv interface{}, ctx context.Context, dec 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _SandboxService_Trust_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(TrustRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SandboxServiceServer).Trust(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SandboxService_Trust_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SandboxServiceServer).Trust(ctx, req.(*TrustRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _SandboxService_Explain_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ExplainRequest)
 	if err := dec(in); err != nil {
@@ -228,6 +264,10 @@ var SandboxService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Recreate",
 			Handler:    _SandboxService_Recreate_Handler,
+		},
+		{
+			MethodName: "Trust",
+			Handler:    _SandboxService_Trust_Handler,
 		},
 		{
 			MethodName: "Explain",

@@ -234,3 +234,25 @@ func checkUnstages(l line) error {
 	}
 	return nil
 }
+
+// GitPlaces returns the folders that git's options before the subcommand send it to, in order.
+// A word that is not known could be any.
+func GitPlaces(args []Arg) (places []Arg) {
+	for ; len(args) > 0; args = args[1:] {
+		option, value, joined := strings.Cut(args[0].Text, "=")
+		switch {
+		case !args[0].Known:
+			return append(places, args[0])
+		case !strings.HasPrefix(option, "-"):
+			return places
+		case among(option, "--git-dir --work-tree") && joined:
+			places = append(places, args[0].part(value))
+		case among(option, "-C --git-dir --work-tree") && len(args) > 1:
+			args = args[1:]
+			places = append(places, args[0])
+		case among(option, "-c --namespace --config-env") && !joined && len(args) > 1:
+			args = args[1:]
+		}
+	}
+	return places
+}

@@ -61,10 +61,17 @@ func (p noClimbing) Holds(path string) bool {
 	return path != ".." && !strings.HasPrefix(path, "../") && p.Project.Holds(path)
 }
 
+// directoryBlind programs, as presets admit them, affect only their operands or only read.
+const directoryBlind = "mkdir touch xargs find bash sh dash"
+
+// RunsNothingElse reports whether no file in its directory can make a program, as presets admit it, run code.
+func RunsNothingElse(program string) bool {
+	return among(program, harmless) || among(program, directoryBlind) || program != "git" && reader(program) != nil
+}
+
 // CheckDirectory says why a command that a preset admits may not run where it would.
 func CheckDirectory(program string, args []Arg, project Project) error {
-	// The first two affect only their operands, and the rest only read.
-	if project == nil || among(program, "mkdir touch xargs find bash sh dash") || project.Holds(".") {
+	if project == nil || among(program, directoryBlind) || project.Holds(".") {
 		return nil
 	}
 	if reads := readOnly(program); reads != nil && reads(args) == nil {

@@ -5,7 +5,7 @@ import { pages } from '../lib/pages.js';
 import { button, code, empty, filters, heading, note, problem, select, textInput } from '../lib/parts.js';
 import { entryColumns } from './entries.js';
 
-const kinds = [['', 'All events'], ['run', 'Runs'], ['approval', 'Approvals'], ['policy', 'Policy'], ['token', 'Tokens'], ['certificate', 'Certificates'], ['pairing', 'Pairing'], ['access', 'Access'], ['log', 'The log itself']];
+const kinds = [['', 'All events'], ['run', 'Runs'], ['approval', 'Approvals'], ['policy', 'Policy'], ['token', 'Tokens'], ['certificate', 'Certificates'], ['pairing', 'Pairing'], ['sandbox', 'Sandboxes'], ['access', 'Access'], ['log', 'The log itself']];
 
 function verdict({ checked, headSeq, headHash, problems }) {
   if (problems.length > 0) return note('bad', h('strong', 'The chain is broken.'), h('ul', problems.map(({ seq, text }) => h('li', `Entry ${seq}: ${text}`))));
