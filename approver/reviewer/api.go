@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"strings"
 
 	"github.com/reins/reins/services/config"
@@ -42,9 +41,9 @@ type call struct {
 
 // complete returns a model's whole reply to a question. Its errors never hold the key.
 func complete(ctx context.Context, settings config.Reviewer, model, question string) (string, error) {
-	key, err := readKey(settings)
+	key, err := settings.Key.Read()
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("tools.exec.reviewer.apiKey: %w", err)
 	}
 	ask := askOpenAI
 	if settings.API == config.Anthropic {
@@ -57,22 +56,6 @@ func complete(ctx context.Context, settings config.Reviewer, model, question str
 		return "", errors.New(runview.OneLine(secrets.Mask(err.Error()), maxError))
 	}
 	return text, nil
-}
-
-// readKey reads it anew for each call, so that it can be rotated. A local server needs none.
-func readKey(settings config.Reviewer) (string, error) {
-	key, source := os.Getenv(settings.KeyEnv), settings.KeyEnv
-	if settings.KeyFile != "" {
-		data, err := config.ReadFile(settings.KeyFile)
-		if err != nil {
-			return "", fmt.Errorf("apiKeyFile: %w", err)
-		}
-		key, source = strings.TrimPrefix(string(data), "\ufeff"), settings.KeyFile
-	}
-	if key = strings.TrimSpace(key); source != "" && len(strings.Fields(key)) != 1 {
-		return "", fmt.Errorf("the approver needs the key, and nothing else, in %s", source)
-	}
-	return key, nil
 }
 
 // askOpenAI sends only what every compatible server takes: they differ on limits, temperature and formats.

@@ -30,7 +30,7 @@ func setReviewerKey(w *harness.World, key string) {
 }
 
 func configureReviewer(w *harness.World, model *harness.Model, api string, timeoutMs int) {
-	w.Config(fmt.Sprintf(`{tools: {exec: {mode: "auto", reviewer: {endpoint: "%s/v1/", api: %q, apiKeyFile: "reviewer.key", timeoutMs: %d,
+	w.Config(fmt.Sprintf(`{tools: {exec: {mode: "auto", reviewer: {endpoint: "%s/v1/", api: %q, apiKey: {file: "reviewer.key"}, timeoutMs: %d,
 		model: {primary: "retired", fallbacks: ["small"]}}}}}`, model.URL, api, timeoutMs))
 }
 

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/reins/reins/services/environ"
 	"github.com/reins/reins/services/strictjson"
 )
 
@@ -27,10 +26,10 @@ type Reviewer struct {
 	Endpoint string // a base URL, with no slash at its end
 	API      ReviewerAPI
 	// Model is asked first, and each of Fallbacks if the one before it fails.
-	Model           string
-	Fallbacks       []string
-	KeyFile, KeyEnv string
-	Timeout         time.Duration // for all of them together
+	Model     string
+	Fallbacks []string
+	Key       Secret        // zero for a server that needs none
+	Timeout   time.Duration // for all of them together
 }
 
 // ReviewerAPI is the protocol that a reviewer's endpoint speaks.
@@ -51,13 +50,12 @@ type reviewerSection struct {
 		Fallbacks []string `json:"fallbacks"`
 		TimeoutMs *int64   `json:"timeoutMs"`
 	} `json:"model"`
-	Thinking   string      `json:"thinking"`
-	FastMode   bool        `json:"fastMode"`
-	TimeoutMs  *int64      `json:"timeoutMs"`
-	Endpoint   *string     `json:"endpoint"`
-	API        ReviewerAPI `json:"api"`
-	APIKeyFile string      `json:"apiKeyFile"`
-	APIKeyEnv  string      `json:"apiKeyEnv"`
+	Thinking  string         `json:"thinking"`
+	FastMode  bool           `json:"fastMode"`
+	TimeoutMs *int64         `json:"timeoutMs"`
+	Endpoint  *string        `json:"endpoint"`
+	API       ReviewerAPI    `json:"api"`
+	APIKey    *secretSection `json:"apiKey"`
 }
 
 func (r *resolver) deciders(d *Deciders, prefix string, s *execSection) {
@@ -70,7 +68,7 @@ func (r *resolver) reviewer(v *Reviewer, prefix string, s *reviewerSection) {
 	if s.Endpoint != nil {
 		// One service's key must not go to another.
 		if endpoint := r.endpoint(prefix+"endpoint", *s.Endpoint); v.Endpoint != "" && endpoint != v.Endpoint {
-			v.Endpoint, v.API, v.KeyFile, v.KeyEnv = endpoint, "", "", ""
+			v.Endpoint, v.API, v.Key = endpoint, "", Secret{}
 		} else {
 			v.Endpoint = endpoint
 		}
@@ -89,19 +87,11 @@ func (r *resolver) reviewer(v *Reviewer, prefix string, s *reviewerSection) {
 	if v.Endpoint != "" {
 		v.Timeout = cmp.Or(v.Timeout, 30*time.Second)
 	}
-	switch {
-	case v.Endpoint != "" && v.Model == "":
+	if v.Endpoint != "" && v.Model == "" {
 		r.fail(prefix+"model", "must name the model that the endpoint is to run")
-	case s.APIKeyFile != "" && s.APIKeyEnv != "":
-		r.fail(prefix+"apiKeyEnv", "does not go with apiKeyFile: remove one")
-	case s.APIKeyFile != "":
-		v.KeyFile, v.KeyEnv = r.path(prefix+"apiKeyFile", s.APIKeyFile), ""
-	case s.APIKeyEnv == "":
-	case strings.Trim(strings.ToUpper(s.APIKeyEnv), "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") != "" || !environ.IsSecret(s.APIKeyEnv, "key"):
-		// It is not quoted, since it may be the key itself.
-		r.fail(prefix+"apiKeyEnv", "must be the name of a variable that commands don't inherit, such as one that ends in _KEY or _TOKEN")
-	default:
-		v.KeyFile, v.KeyEnv = "", s.APIKeyEnv
+	}
+	if s.APIKey != nil {
+		v.Key = r.secret(prefix+"apiKey", s.APIKey)
 	}
 }
 
