@@ -28,7 +28,7 @@ import (
 const (
 	// Patience bounds one call to a service.
 	Patience = 20 * time.Second
-	// reloadEvery is how soon a change of the settings or of a token's file is taken up.
+	// reloadEvery is how soon a change of the settings or of a token's file is taken up, unless the hub is idle.
 	reloadEvery = 2 * time.Second
 	// maxListenPause keeps a bot that can't stay connected below Discord's 1,000 logins a day.
 	maxListenPause = 2 * time.Minute
@@ -57,6 +57,8 @@ type Hub struct {
 	workers  sync.WaitGroup
 	// loaded is closed once Run has read the settings.
 	loaded chan struct{}
+	// checks takes a channel, which Run closes once it has read them again.
+	checks chan chan struct{}
 
 	// mu guards what follows. It is never held across a call to a service.
 	mu   sync.Mutex
@@ -82,7 +84,10 @@ type target struct {
 
 // New returns a hub that does nothing until Run.
 func New(config Config) *Hub {
-	return &Hub{Config: config, table: table{config.DB}, loaded: make(chan struct{}), bots: map[login]*bot{}, couriers: map[string]*courier{}}
+	return &Hub{
+		Config: config, table: table{config.DB}, loaded: make(chan struct{}), checks: make(chan chan struct{}),
+		bots: map[login]*bot{}, couriers: map[string]*courier{},
+	}
 }
 
 // Run serves the targets until ctx ends.
@@ -98,14 +103,22 @@ func (h *Hub) Run(ctx context.Context) {
 	if err := h.table.prune(); err != nil {
 		h.Log.Error("could not prune chat messages", "error", err)
 	}
-	h.reload(ctx, false)
+	hasTargets := h.reload(ctx, false)
 	close(h.loaded)
 	for {
+		// With no target and no request, a new target can wait for the next request.
+		var due <-chan time.Time
+		if hasTargets || len(h.Queue.Pending()) > 0 {
+			due = time.After(reloadEvery)
+		}
 		select {
 		case <-changed:
-			h.reload(ctx, true)
-		case <-time.After(reloadEvery):
-			h.reload(ctx, false)
+			hasTargets = h.reload(ctx, true)
+		case <-due:
+			hasTargets = h.reload(ctx, false)
+		case checked := <-h.checks:
+			hasTargets = h.reload(ctx, false)
+			close(checked)
 		case <-ctx.Done():
 			return
 		}
@@ -122,8 +135,8 @@ func (s signal) raise() {
 	}
 }
 
-// reload starts and stops workers to match the settings.
-func (h *Hub) reload(ctx context.Context, wake bool) {
+// reload starts and stops workers to match the settings, and reports whether those have a target.
+func (h *Hub) reload(ctx context.Context, wake bool) bool {
 	settings := h.Settings()
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -161,6 +174,7 @@ func (h *Hub) reload(ctx context.Context, wake bool) {
 	for _, c := range unused {
 		c.stop()
 	}
+	return len(settings.Chat.Targets) > 0
 }
 
 func (t target) key() string { return fmt.Sprintf("%.16x", sha256.Sum256([]byte(t.Place()))) }
@@ -188,8 +202,14 @@ func (h *Hub) botFor(ctx context.Context, given config.ChatBot) (*bot, error) {
 }
 
 // ChatStatus implements ChatService.
-func (h *Hub) ChatStatus(context.Context, *pb.ChatStatusRequest) (*pb.ChatStatusResponse, error) {
-	<-h.loaded
+func (h *Hub) ChatStatus(ctx context.Context, _ *pb.ChatStatusRequest) (*pb.ChatStatusResponse, error) {
+	checked := make(chan struct{})
+	select {
+	case h.checks <- checked:
+		<-checked
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	problems := slices.Clone(h.faults)

@@ -54,8 +54,8 @@ type Callback struct {
 }
 
 var (
-	// ErrGone is Update's error for a message that someone deleted.
-	ErrGone = errors.New("the message was deleted")
+	// ErrGone is Update's error for a message that someone deleted, or that can no longer be edited.
+	ErrGone = errors.New("the message can no longer be edited")
 	// ErrUnsigned marks a callback that anyone could have sent.
 	ErrUnsigned = errors.New("the signature is not valid")
 )

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -44,6 +45,8 @@ type Faults struct {
 	Limit int
 	// LoseReply takes the next new message, but hangs up in place of an answer. It then sets Down.
 	LoseReply bool
+	// NoEdits refuses edits, as a Slack workspace's settings can.
+	NoEdits bool
 	// Refuse fails the calls whose text holds this.
 	Refuse string
 }
@@ -157,7 +160,9 @@ type outcome struct {
 	// id counts messages from 1. It is 0 unless the call worked.
 	id         int
 	down, gone bool
-	retryAfter int
+	// unchanged is an edit that left the message as it was, and closed one that Faults.NoEdits refused.
+	unchanged, closed bool
+	retryAfter        int
 }
 
 // write posts a message, or with an id replaces that one.
@@ -176,6 +181,8 @@ func (s *Server) write(r *http.Request, id int, message Message) outcome {
 		return outcome{down: true}
 	case faults.Down || faults.Refuse != "" && strings.Contains(message.Literal, faults.Refuse):
 		return outcome{down: true}
+	case id > 0 && faults.NoEdits:
+		return outcome{closed: true}
 	case faults.Limit > 0:
 		limited := outcome{retryAfter: faults.Limit}
 		s.quietUntil, faults.Limit = time.Now().Add(time.Duration(faults.Limit)*time.Second), 0
@@ -191,8 +198,9 @@ func (s *Server) write(r *http.Request, id int, message Message) outcome {
 	} else if id > len(s.messages) || s.messages[id-1].Deleted || s.messages[id-1].Place != message.Place {
 		return outcome{gone: true}
 	}
+	unchanged := reflect.DeepEqual(s.messages[id-1], message)
 	s.messages[id-1] = message
-	return outcome{id: id}
+	return outcome{id: id, unchanged: unchanged}
 }
 
 // require fails the test on a call that the service would refuse, or that would let users' text act.

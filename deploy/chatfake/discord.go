@@ -71,8 +71,9 @@ func Discord(t *testing.T) *Server {
 		case result.down:
 			badGateway(w)
 		case result.retryAfter > 0:
-			w.Header().Set("Retry-After", strconv.Itoa(result.retryAfter))
-			answer(w, http.StatusTooManyRequests, object{"message": "You are being rate limited.", "retry_after": result.retryAfter, "global": false})
+			w.Header().Set("Retry-After", strconv.Itoa(result.retryAfter+1))
+			// The header is in whole seconds, and the body exact.
+			answer(w, http.StatusTooManyRequests, object{"message": "You are being rate limited.", "retry_after": float64(result.retryAfter) + 0.25, "global": false})
 		case result.gone:
 			answer(w, http.StatusNotFound, object{"message": "Unknown Message", "code": 10008})
 		default:

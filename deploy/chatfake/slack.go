@@ -15,7 +15,7 @@ import (
 )
 
 type slackElement struct {
-	Type, Value string
+	Type, Value, URL string
 	// Text is a string or an object.
 	Text     json.RawMessage
 	Elements []slackElement
@@ -29,6 +29,9 @@ func (s *Server) readSlack(message *Message, elements []slackElement, literal bo
 			_ = json.Unmarshal(nested.Text, &text)
 		}
 		s.require(len(element.Text) == 0 || text != "" && len([]rune(text)) <= 3000, "a text has 1 to 3,000 characters")
+		s.require(element.Type != "button" || len([]rune(text)) <= 75 && len(element.Value) <= 2000 && len(element.URL) <= 3000,
+			"a button has at most 75 characters of text, 2,000 of value and 3,000 of URL")
+		s.require(element.Type != "actions" || len(element.Elements) <= 25, "a row has at most 25 buttons")
 		switch {
 		case element.Type == "button" && element.Value != "":
 			message.Buttons[text] = element.Value
@@ -74,6 +77,8 @@ func Slack(t *testing.T) *Server {
 		case result.retryAfter > 0:
 			w.Header().Set("Retry-After", strconv.Itoa(result.retryAfter))
 			answer(w, http.StatusTooManyRequests, object{"ok": false, "error": "ratelimited"})
+		case result.closed:
+			answer(w, http.StatusOK, object{"ok": false, "error": "edit_window_closed"})
 		case result.gone:
 			answer(w, http.StatusOK, object{"ok": false, "error": "message_not_found"})
 		default:

@@ -95,6 +95,8 @@ func Telegram(t *testing.T) *Server {
 				badGateway(w)
 			case result.retryAfter > 0:
 				fails(w, http.StatusTooManyRequests, fmt.Sprint("Too Many Requests: retry after ", result.retryAfter), object{"retry_after": result.retryAfter})
+			case result.unchanged:
+				fails(w, http.StatusBadRequest, "Bad Request: message is not modified: specified new message content and reply markup are exactly the same as a current content and reply markup of the message", nil)
 			case result.gone:
 				fails(w, http.StatusBadRequest, "Bad Request: message to edit not found", nil)
 			default:

@@ -384,3 +384,23 @@ func TestChatWaitsForTheReviewer(t *testing.T) {
 	giveUp()
 	r.shows(reviewed.ApprovalID, "reviewer")
 }
+
+func TestChatTakesUpAFirstTarget(t *testing.T) {
+	w := askingWorld(t)
+	room := newChatRoom(w, "webhook")
+	waiting := ask(w, "basename /a/b")
+	w.Config(`{approvals: {exec: {targets: [` + room.target(0) + `]}}}`)
+	room.shows(waiting.ApprovalID, "waits")
+}
+
+func TestChatGoesOnWhenSlackClosesAMessageToEdits(t *testing.T) {
+	room := newChatRoom(newWorld(t), "slack")
+	room.Rules(`{version: 1, agents: {main: {asklist: [{pattern: "basename", approvers: 2}]}}}`)
+	room.open("", room.target(0))
+	id := ask(room.World, "basename /a/b").ApprovalID
+	room.shows(id, "0 of 2")
+	room.Fail(chatfake.Faults{NoEdits: true})
+	room.CLI("approve", id, "allow-once")
+	room.Await("a new message", func() bool { return strings.Contains(fmt.Sprint(room.about(id)), "1 of 2") })
+	room.problem("")
+}

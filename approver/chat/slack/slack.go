@@ -28,6 +28,9 @@ const (
 	clockSkew = 5 * time.Minute
 )
 
+// uneditable are chat.update's errors for a message that no retry can change.
+var uneditable = []string{"message_not_found", "edit_window_closed", "cant_update_message"}
+
 type service struct{ api *slack.Client }
 
 // New returns a bot, without reaching Slack.
@@ -126,7 +129,7 @@ func (s service) since(ctx context.Context, place chat.Place, start time.Time) (
 func translate(err error) error {
 	if limited, ok := errors.AsType[*slack.RateLimitedError](err); ok {
 		return chat.RetryAfter(limited.RetryAfter)
-	} else if refused, ok := errors.AsType[slack.SlackErrorResponse](err); ok && refused.Err == "message_not_found" {
+	} else if refused, ok := errors.AsType[slack.SlackErrorResponse](err); ok && slices.Contains(uneditable, refused.Err) {
 		return chat.ErrGone
 	}
 	return err
