@@ -21,6 +21,7 @@ import (
 	"github.com/reins/reins/approver/queue"
 	"github.com/reins/reins/approver/signin"
 	"github.com/reins/reins/approver/trail"
+	"github.com/reins/reins/approver/webreply"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/identity"
@@ -100,15 +101,15 @@ func New(given Config) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/", http.FileServerFS(pages))
 	mux.HandleFunc("/api/", func(w http.ResponseWriter, r *http.Request) {
-		fail(w, status.Errorf(codes.NotFound, "the console has no route %.20s %.100q", r.Method, r.URL.Path))
+		webreply.Fail(w, status.Errorf(codes.NotFound, "the console has no route %.20s %.100q", r.Method, r.URL.Path))
 	})
 	for _, route := range routes {
 		mux.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) {
 			c := call{given, signin.From(r.Context()), w, r}
 			if c.Level < route.level {
-				fail(w, c.refused(rpc.Denied("this needs the level %s, and you are signed in as %s", route.level, c.Level)))
+				webreply.Fail(w, c.refused(rpc.Denied("this needs the level %s, and you are signed in as %s", route.level, c.Level)))
 			} else if err := route.handle(r.Context(), c); err != nil {
-				fail(w, err)
+				webreply.Fail(w, err)
 			}
 		})
 	}

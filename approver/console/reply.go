@@ -2,14 +2,13 @@ package console
 
 import (
 	"context"
-	"encoding/json"
 	"io"
 	"net/http"
 	"time"
 
-	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/reins/reins/approver/webreply"
 	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/strictjson"
 )
@@ -21,10 +20,10 @@ type done struct{}
 func answer[Out any](handle func(context.Context, call) (Out, error)) handler {
 	return func(ctx context.Context, c call) error {
 		out, err := handle(ctx, c)
-		if err == nil {
-			reply(c.w, http.StatusOK, out)
+		if err != nil {
+			return err
 		}
-		return err
+		return webreply.OK(c.w, out)
 	}
 }
 
@@ -41,32 +40,6 @@ func act[In, Out any](handle func(context.Context, call, In) (Out, error)) handl
 		}
 		return handle(ctx, c, in)
 	})
-}
-
-func reply[T any](w http.ResponseWriter, code int, value T) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(code)
-	_ = json.NewEncoder(w).Encode(value)
-}
-
-type failure struct {
-	Type    string `json:"type"`
-	Message string `json:"message"`
-}
-
-func failureOf(err error) (int, failure) {
-	code, kind := rpc.HTTPStatus(err)
-	if rpc.IsDisconnect(err) {
-		return code, failure{kind, "the gateway can't be reached: see `reins status`"}
-	}
-	return code, failure{kind, status.Convert(err).Message()}
-}
-
-func fail(w http.ResponseWriter, err error) {
-	code, why := failureOf(err)
-	reply(w, code, struct {
-		Error failure `json:"error"`
-	}{why})
 }
 
 // download sends what write writes as a file. An error after its start breaks the connection, so that a part can't pass for the whole.

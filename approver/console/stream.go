@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+
+	"github.com/reins/reins/approver/webreply"
 )
 
 // pingEvery keeps proxies from closing a quiet stream, and lets a page notice a dead one.
@@ -49,7 +51,7 @@ func stream(handle func(context.Context, call, *events) error) handler {
 		pinger.Go(func() { to.ping(ctx) })
 		if err := handle(ctx, c, to); err == nil {
 			_ = send(to, "end", done{})
-		} else if code, why := failureOf(err); code >= http.StatusInternalServerError || code == http.StatusUnauthorized {
+		} else if why := webreply.FailureOf(err); why.Code >= http.StatusInternalServerError || why.Code == http.StatusUnauthorized {
 			_ = send(to, "failed", why)
 		} else {
 			_ = send(to, "end", why)

@@ -3,7 +3,7 @@ package signin
 import (
 	"context"
 	"embed"
-	"encoding/json"
+	"errors"
 	"net"
 	"net/http"
 	"net/netip"
@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
-	"google.golang.org/grpc/status"
 
+	"github.com/reins/reins/approver/webreply"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/rpc"
 )
@@ -131,38 +131,20 @@ func (s *Service) route(handle func(http.ResponseWriter, *http.Request) error) h
 		if err == nil {
 			return
 		}
-		var answer struct {
-			Error struct {
-				Type    string `json:"type"`
-				Message string `json:"message"`
-			} `json:"error"`
-		}
-		code, kind := rpc.HTTPStatus(err)
-		answer.Error.Type, answer.Error.Message = kind, status.Convert(err).Message()
-		switch code {
+		switch failure := webreply.FailureOf(err); failure.Code {
 		case http.StatusForbidden:
-			s.config.Trail.Refused(actor(r, ""), r.URL.Path, answer.Error.Message)
+			s.config.Trail.Refused(actor(r, ""), r.URL.Path, failure.Message)
 		case http.StatusInternalServerError:
 			s.config.Log.Error("could not sign in", "error", err)
-			answer.Error.Message = "internal error: see the approver's log"
+			err = errors.New("internal error: see the approver's log")
 		}
-		_ = reply(w, code, answer)
+		webreply.Fail(w, err)
 	})
 }
 
 func actor(r *http.Request, name string) *pb.Actor {
 	address, _, _ := net.SplitHostPort(r.RemoteAddr)
 	return &pb.Actor{Id: name, Channel: "console", Address: address}
-}
-
-func reply[T any](w http.ResponseWriter, code int, value T) error {
-	body, err := json.Marshal(value)
-	if err == nil {
-		w.Header().Set("Content-Type", "application/json")
-		w.WriteHeader(code)
-		_, _ = w.Write(body)
-	}
-	return err
 }
 
 // impatientWriter drops a client that has stopped reading, and lets a stream be quiet for any time.

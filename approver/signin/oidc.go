@@ -12,6 +12,7 @@ import (
 	"github.com/coreos/go-oidc/v3/oidc"
 	"golang.org/x/oauth2"
 
+	"github.com/reins/reins/approver/webreply"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/idtoken"
@@ -37,7 +38,7 @@ func (s *Service) listWays(w http.ResponseWriter, _ *http.Request) error {
 		issuer, _ := url.Parse(settings.Issuer)
 		ways.Provider, ways.Page = issuer.Hostname(), s.URL()+"/signin"
 	}
-	return reply(w, http.StatusOK, ways)
+	return webreply.OK(w, ways)
 }
 
 func (s *Service) client(ctx context.Context, settings *config.OIDC) (*oauth2.Config, error) {
@@ -79,7 +80,7 @@ func (s *Service) startOIDC(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	flow := pending(rand.Text())
-	return reply(w, http.StatusOK, struct {
+	return webreply.OK(w, struct {
 		URL     string  `json:"url"`
 		Pending pending `json:"pending"`
 	}{client.AuthCodeURL(flow.state(), oauth2.S256ChallengeOption(flow.verifier()), oidc.Nonce(person.Nonce(publicKeyOf(flow.proof())))), flow})

@@ -22,6 +22,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/reins/reins/approver/webreply"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/idtoken"
@@ -80,7 +81,7 @@ func (s *Service) begin(w http.ResponseWriter, r *http.Request, proof string, wh
 		return err
 	}
 	s.setCookie(w, r, cookie, int(lifetime.Seconds()))
-	return reply(w, http.StatusOK, struct {
+	return webreply.OK(w, struct {
 		Proof string `json:"proof"`
 	}{proof})
 }
@@ -220,5 +221,5 @@ func (s *Service) signOut(w http.ResponseWriter, r *http.Request) error {
 		s.config.Log.Warn("could not tell the gateway of a sign-out", "error", err)
 	}
 	s.setCookie(w, r, "", -1)
-	return reply(w, http.StatusOK, struct{}{})
+	return webreply.OK(w, struct{}{})
 }
