@@ -4,6 +4,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
@@ -110,6 +111,10 @@ func By(ctx context.Context) *pb.Actor { return ActorOf(identity.CallerFrom(ctx)
 // ActorOf returns a caller as an actor.
 func ActorOf(caller identity.Caller) *pb.Actor {
 	const maxName = 512
+	if caller.ID.Role == identity.Operator {
+		// A login's certificate has only its id.
+		caller.ID.Name = cmp.Or(caller.MemberName, caller.ID.Name)
+	}
 	return &pb.Actor{
 		Id: caller.ID.String(), TokenId: caller.Token, LoginId: caller.Member,
 		Channel: auditentry.Clip(caller.Channel, maxName), SenderId: auditentry.Clip(caller.Sender, maxName),

@@ -39,7 +39,7 @@ func memberEntry(kind pb.AuditKind, by *pb.Actor, member *pb.Member, detail stri
 }
 
 func joinEntry(member *pb.Member, invitation *pb.Invitation, address string) *pb.AuditEntry {
-	joiner := &pb.Actor{Id: member.Role + "/" + cmp.Or(member.AgentId, member.Id), LoginId: member.Id, Address: address}
+	joiner := &pb.Actor{Id: member.Role + "/" + cmp.Or(member.AgentId, member.Name), LoginId: member.Id, Address: address}
 	return memberEntry(pb.AuditKind_AUDIT_KIND_PAIRING_JOINED, joiner, member, "with the code "+invitation.Id)
 }
 

@@ -16,6 +16,7 @@ import (
 
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/identity"
+	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/store"
 )
 
@@ -166,7 +167,7 @@ func (m *Members) Admit(ctx context.Context, id string) (context.Context, error)
 	if e == nil || e.valid.Err() != nil {
 		return nil, errRevoked
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
+	ctx, cancel := context.WithCancelCause(rpc.WithMemberName(ctx, m.Get(id).GetName()))
 	stop := context.AfterFunc(e.valid, func() { cancel(errRevoked) })
 	context.AfterFunc(ctx, func() { stop() })
 	return ctx, nil

@@ -82,6 +82,8 @@ type Caller struct {
 	AgentID string
 	// Member is the id of the login or node that the credential belongs to, if any.
 	Member string
+	// MemberName is what people call that member.
+	MemberName string
 	// Token is the id of its bearer token, if it has one.
 	Token string
 	// SessionKey, when set, is the only conversation that the credential may use.

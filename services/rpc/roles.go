@@ -153,6 +153,13 @@ func PeerAddress(ctx context.Context) string {
 	return host
 }
 
+type memberNameKey struct{}
+
+// WithMemberName is how an Admit tells what people call the member.
+func WithMemberName(ctx context.Context, name string) context.Context {
+	return context.WithValue(ctx, memberNameKey{}, name)
+}
+
 // authorize checks the peer's role against the table and records who it is.
 func (admit Admit) authorize(ctx context.Context) (context.Context, error) {
 	remote, _ := peer.FromContext(ctx)
@@ -181,6 +188,7 @@ func (admit Admit) authorize(ctx context.Context) (context.Context, error) {
 		return nil, status.Errorf(codes.Unauthenticated, "the certificate of %s has expired", id)
 	}
 	caller := identity.Caller{ID: id, Member: identity.MemberOf(cert), Confinement: identity.ConfinementOf(cert)}
+	caller.MemberName, _ = ctx.Value(memberNameKey{}).(string)
 	if slices.Contains(callers, id.Role) || id.Role.IsPerson() {
 		if caller.AgentID, err = agentOf(id, metadata.ValueFromIncomingContext(ctx, AgentHeader)); err != nil {
 			return nil, err
