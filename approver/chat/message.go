@@ -75,13 +75,13 @@ func excerpt(text string, chars int) string {
 	return string(line)
 }
 
-// summarize keeps what it takes to word a request's end. Its Env names the secret variables.
+// summarize keeps what it takes to word a request's end. Its Env names the variables that hold a secret.
 func summarize(approval *pb.Approval) *pb.Approval {
 	subject := approval.Subject
-	secrets := redact.Find(string(subject.Command), subject.Env)
+	secrets := redact.Of(subject)
 	names := map[string]string{}
 	for name, value := range subject.Env {
-		if environ.IsSecret(name, value) {
+		if secrets.Variable(name, value) != value {
 			names[name] = ""
 		}
 	}
@@ -180,7 +180,7 @@ func describe(approval *pb.Approval) (blocks []string, withheld string) {
 		}
 		texts = append(texts, file.Preview)
 	}
-	secrets, hidden := redact.Find(string(subject.Command), subject.Env), map[string]string{}
+	secrets, hidden := redact.Of(subject), map[string]string{}
 	uses := strings.ToUpper(strings.Join(slices.AppendSeq(slices.Clone(texts), maps.Values(subject.Env)), " "))
 	for name, value := range subject.Env {
 		if !environ.IsSecret(name, value) {
@@ -193,7 +193,7 @@ func describe(approval *pb.Approval) (blocks []string, withheld string) {
 	}
 	// Buttons store only the exact rule.
 	subject.Offers = slices.DeleteFunc(subject.Offers, func(offer *pb.Offer) bool { return offer.Scope != pb.Scope_SCOPE_EXACT })
-	if slices.ContainsFunc(append(texts, details(approval)), func(text string) bool { return secrets.Mask(text) != text }) {
+	if slices.ContainsFunc(append(slices.AppendSeq(texts, maps.Values(subject.Env)), details(approval)), func(text string) bool { return secrets.Mask(text) != text }) {
 		return nil, "it holds a secret"
 	}
 	maps.Copy(subject.Env, hidden)

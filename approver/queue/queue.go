@@ -8,6 +8,7 @@ import (
 	"context"
 	"crypto/ed25519"
 	"crypto/rand"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -197,6 +198,8 @@ func withoutData(approval *pb.Approval) *pb.Approval {
 	approval = proto.CloneOf(approval)
 	subject := approval.Subject
 	subject.Input = nil
+	// What the command repeats is still needed to mask it.
+	subject.Secrets = slices.DeleteFunc(subject.Secrets, func(value []byte) bool { return !bytes.Contains(subject.Command, value) })
 	for name := range subject.Env {
 		subject.Env[name] = ""
 	}

@@ -76,10 +76,11 @@ func questionOf(subject *pb.Subject) (string, error) {
 	if err := encoder.Encode(q); err != nil || encoded.Len() > maxQuestion {
 		return "", cmp.Or(err, fmt.Errorf("the request is longer than %d bytes", maxQuestion))
 	}
+	secrets := redact.Of(subject)
 	for _, text := range texts {
 		if spaced := strings.NewReplacer("\t", " ", "\r\n", "\n").Replace(text); approvalview.Visible(spaced) != spaced {
 			return "", errors.New("the request has invisible characters")
-		} else if redact.Text(text) != text || strings.Contains(text, "PRIVATE KEY-----") {
+		} else if secrets.Mask(text) != text || strings.Contains(text, "PRIVATE KEY-----") {
 			return "", errors.New("the request holds a secret")
 		}
 	}

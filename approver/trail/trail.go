@@ -64,7 +64,7 @@ func about(kind pb.AuditKind, asked *pb.Approval, resolution *pb.Resolution, by 
 	if by == nil && resolution.DecidedBy != "" {
 		by = &pb.Actor{Id: resolution.DecidedBy}
 	}
-	resolution.Reason = redact.Find(string(subject.Command), subject.Env).Mask(resolution.Reason)
+	resolution.Reason = redact.Of(subject).Mask(resolution.Reason)
 	// The gateway adds the command, since it knows more of its secrets.
 	return &pb.AuditEntry{
 		Kind: kind, Time: resolution.DecidedAt, Actor: by, AgentId: subject.AgentId, SessionKey: asked.SessionKey, RunId: subject.RunId,

@@ -120,6 +120,8 @@ func TestATerminalIsWatchedAndRecorded(t *testing.T) {
 	live := w.CLI("audit", "cast", session)
 	w.Process("submit", session).OK()
 	await(func(m *pb.WatchScreenResponse) bool { return m.Finished != nil })
+	// An agent can't remove the evidence.
+	w.Process("clear", session).OK()
 	w.CLI("down")
 
 	cast := w.CLI("audit", "cast", session)

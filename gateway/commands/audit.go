@@ -6,6 +6,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"google.golang.org/grpc/status"
 
@@ -29,15 +30,22 @@ const (
 	maxEnvNames       = 100
 )
 
-// secretsOf also finds the secrets of the caller's own environment that its shell has put into the command.
-func secretsOf(request *pb.ExecRequest, command []byte) redact.Secrets {
-	secrets := redact.Find(string(command), request.Env)
+// lentSecrets returns the secrets of the caller's own environment that its shell has put into the call.
+func lentSecrets(request *pb.ExecRequest, command []byte) (found [][]byte) {
 	for _, pair := range request.Envelope.GetLaunch().GetEnv() {
-		if name, value, _ := bytes.Cut(pair, []byte("=")); bytes.Contains(command, value) && environ.IsSecret(string(name), string(value)) {
-			secrets.Add(string(value))
+		name, value, _ := bytes.Cut(pair, []byte("="))
+		if !environ.IsSecret(string(name), string(value)) {
+			continue
+		}
+		repeated := bytes.Contains(command, value) || bytes.Contains(request.Input, value)
+		for _, given := range request.Env {
+			repeated = repeated || strings.Contains(given, string(value))
+		}
+		if repeated {
+			found = append(found, value)
 		}
 	}
-	return secrets
+	return found
 }
 
 func actorOf(caller identity.Caller, envelope *pb.Envelope) *pb.Actor {
@@ -58,7 +66,8 @@ func envNames(request *pb.ExecRequest) []string {
 func attribute(draft *registry.Draft, c call, request *pb.ExecRequest, command []byte) {
 	record := draft.Record
 	if draft.Start.Patch == nil {
-		draft.Secrets = secretsOf(request, command)
+		draft.Start.Secrets = lentSecrets(request, command)
+		draft.Secrets = redact.Find(string(command), request.Env, draft.Start.Secrets...)
 	}
 	record.Actor, record.EnvNames = actorOf(c.Caller, request.Envelope), envNames(request)
 	record.Command, record.Title = rpc.Text(draft.Secrets.Mask(record.Command)), rpc.Text(draft.Secrets.Mask(record.Title))
@@ -76,7 +85,7 @@ func (s *Service) refused(ctx context.Context, request *pb.ExecRequest, why erro
 	if request.Transfer != nil {
 		command = "copy " + string(request.Transfer.Path)
 	}
-	secrets := secretsOf(request, []byte(command))
+	secrets := redact.Find(command, request.Env, lentSecrets(request, []byte(command))...)
 	s.Audit.Note(&pb.AuditEntry{
 		Kind: pb.AuditKind_AUDIT_KIND_RUN_REFUSED, Actor: actorOf(caller, request.Envelope), AgentId: caller.AgentID,
 		SessionKey: auditentry.Clip(cmp.Or(request.Envelope.GetSessionKey(), caller.SessionKey, identity.DefaultName), maxName),

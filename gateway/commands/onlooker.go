@@ -132,7 +132,7 @@ func timelineOf(ctx context.Context, run *registry.Run) (*pb.Timeline, error) {
 	reply, err := steerOrAwaitEnd(ctx, run, &pb.Call{Operation: &pb.Call_Timeline{Timeline: true}})
 	timeline := cmp.Or(reply.GetTimeline(), run.Timeline())
 	if err == nil && len(timeline.GetMarks()) == 0 {
-		err = rpc.Conflict("the recording of run %s is gone: its host was lost, its agent cleared it, or it is older than limits.outputRetentionSeconds", run.ID)
+		err = rpc.Conflict("the recording of run %s is gone: its host was lost, or it is older than limits.outputRetentionSeconds", run.ID)
 	}
 	return timeline, err
 }

@@ -53,7 +53,7 @@ func (r *Run) learn(encoded []byte) {
 	if proto.Unmarshal(encoded, subject) != nil {
 		return // the broker refuses it
 	}
-	r.secrets = r.secrets.With(redact.Find(string(subject.Command), subject.Env))
+	r.secrets = r.secrets.With(redact.Of(subject))
 	r.amend(func(record *pb.RunRecord) {
 		record.Ruling, record.Cwd = auditentry.RulingOf(subject.Judgement, r.secrets), rpc.Text(subject.Cwd)
 	})
@@ -64,7 +64,7 @@ func (r *Run) judged(record *pb.RunRecord, ruling *pb.Ruling) {
 	if record.Ruling != nil || ruling == nil {
 		return
 	}
-	// The host can't know all secrets, since it is not sent all of a caller's environment.
+	// A host is not relied on to have masked them.
 	record.Ruling, ruling.Reason = ruling, r.secrets.Mask(ruling.Reason)
 	for _, ground := range ruling.Grounds {
 		ground.Rule = r.secrets.Mask(ground.Rule)

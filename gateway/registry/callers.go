@@ -164,8 +164,8 @@ func (r *Run) Forgotten() bool {
 	return r.forgotten
 }
 
-// Forget hides a finished run and deletes its output on the host. The record
-// stays, so that its key can't run the command again.
+// Forget hides a finished run from its agent. The record stays, so that its key can't run the
+// command again, and so does the output, so that no agent can remove what people may want to see.
 func (r *Run) Forget() error {
 	if err := r.registry.table.forget(r.ID); err != nil {
 		return err
@@ -173,6 +173,5 @@ func (r *Run) Forget() error {
 	r.mu.Lock()
 	r.forgotten = true
 	r.mu.Unlock()
-	r.registry.discard(r.Host, r.ID)
 	return nil
 }

@@ -1,7 +1,6 @@
 package registry
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/reins/reins/gateway/hosts"
@@ -24,22 +23,6 @@ func (g *Registry) Connected(link *hosts.Link, runIDs []string) {
 	}
 	for _, run := range g.liveOn(link.Host) {
 		run.reconcile(link, known[run.ID])
-	}
-	g.discard(link.Host)
-}
-
-// discard has a host delete these runs' output, now or when it next connects.
-func (g *Registry) discard(host *hosts.Host, ids ...string) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.discards[host] = append(g.discards[host], ids...)
-	maps.DeleteFunc(g.discards, func(host *hosts.Host, _ []string) bool { return host.Dropped() })
-	if link := host.Link(); link != nil {
-		for _, id := range g.discards[host] {
-			g.commit(link, id)
-			link.Send(&pb.LinkResponse{Message: &pb.LinkResponse_DiscardOutput{DiscardOutput: id}})
-		}
-		delete(g.discards, host)
 	}
 }
 

@@ -64,8 +64,6 @@ type Registry struct {
 	busyElsewhere     []*hosts.Host
 	newEvents         chan struct{}
 	noMoreWork        bool
-	// discards lists the cleared runs whose host has yet to hear of it.
-	discards map[*hosts.Host][]string
 }
 
 // Open takes up the runs that were unfinished when the last gateway stopped, unless it is one of several replicas.
@@ -74,7 +72,6 @@ func Open(ctx context.Context, db *store.DB, replica *store.Replica, findHost fu
 	g := &Registry{
 		ctx: ctx, table: table{db}, replica: replica, findHost: findHost, broker: broker, audit: audit, monitor: monitor, log: log, live: map[string]*Run{},
 		perAgent: map[string]int{}, allowances: map[string]*rate.Limiter{}, newEvents: make(chan struct{}),
-		discards: map[*hosts.Host][]string{},
 	}
 	g.captured.Store(math.MaxInt64 / 2)
 	if replica != nil {

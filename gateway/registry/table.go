@@ -147,8 +147,7 @@ func (t table) delivered(id string, last Delivery) error {
 }
 
 func (t table) forget(id string) error {
-	return t.write(store.SQL(`UPDATE runs SET forgotten = TRUE, listed_until = NULL,
-		capture = CASE WHEN retry_key IS NULL THEN NULL ELSE capture END WHERE id = $1`, id))
+	return t.write(store.SQL(`UPDATE runs SET forgotten = TRUE, listed_until = NULL WHERE id = $1`, id))
 }
 
 func (t table) freeKey(id string) error {

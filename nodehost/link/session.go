@@ -108,8 +108,6 @@ func (s *session) handle(ctx context.Context, message *pb.LinkResponse) {
 		}
 	case *pb.LinkResponse_Reader:
 		s.runner.Hold(m.Reader)
-	case *pb.LinkResponse_DiscardOutput:
-		s.runner.Discard(m.DiscardOutput)
 	case *pb.LinkResponse_Call:
 		s.answer(ctx, m.Call)
 	case *pb.LinkResponse_CancelCall:

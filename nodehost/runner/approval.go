@@ -164,7 +164,7 @@ func (r *Runner) subject(j *job) (subject *pb.Subject, offers []gate.Offer, err 
 		RunId: start.RunId, HostId: r.ID, Host: start.Host, Nonce: []byte(rand.Text()), AgentId: start.AgentId, Tool: "exec",
 		Command: []byte(j.request.Command), Cwd: []byte(j.request.Dir), Env: start.Env, Input: start.Input, OpenStdin: start.OpenStdin,
 		Pty: start.Terminal != nil, Background: start.AwaitTree, Timeout: start.Timeout, RunAs: start.RunAs, Judgement: j.result.Judgement,
-		Approvers: j.result.Judgement.Approvers, DeviceOnly: r.Owner.Required(),
+		Approvers: j.result.Judgement.Approvers, DeviceOnly: r.Owner.Required(), Secrets: start.Secrets,
 	}
 	if !subject.DeviceOnly {
 		subject.Reviewable, subject.WhyNotReviewable = j.reviewable()

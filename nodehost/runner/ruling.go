@@ -12,13 +12,13 @@ import (
 func (j *job) ruling() *pb.Ruling {
 	var secrets redact.Secrets
 	if judgement := j.result.Judgement; len(judgement.Segments) > 0 || judgement.Reason != "" {
-		secrets = redact.Find(j.request.Command, j.start.Env)
+		secrets = redact.Find(j.request.Command, j.start.Env, j.start.Secrets...)
 	}
 	return auditentry.RulingOf(j.result.Judgement, secrets)
 }
 
 func maskedRefusal(start *pb.Start, refusal error) *pb.Failure {
 	failure := rpc.ToFailure(refusal)
-	failure.Message = redact.Find(string(start.Command), start.Env).Mask(failure.Message)
+	failure.Message = redact.Find(string(start.Command), start.Env, start.Secrets...).Mask(failure.Message)
 	return failure
 }

@@ -230,13 +230,6 @@ func (r *Runner) Hold(reader *pb.Reader) {
 	}
 }
 
-// Discard deletes a committed run's output.
-func (r *Runner) Discard(id string) {
-	if file := r.spool.Find(id); file != nil && r.find(id) == nil {
-		r.spool.Remove(file)
-	}
-}
-
 // Expire deletes output that has been finished for longer than retention.
 func (r *Runner) Expire(retention time.Duration) { r.spool.Expire(time.Now().Add(-retention)) }
 

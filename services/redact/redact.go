@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/environ"
 )
 
@@ -25,9 +26,12 @@ const (
 // Secrets are those of one command. The zero value knows none, and masks only what any text gives away itself.
 type Secrets struct{ values map[string]bool }
 
-// Find collects the secrets of a command: the values of its secret variables, and those that it assigns itself.
-func Find(command string, env map[string]string) Secrets {
+// Find collects the secrets of a command: the values of its secret variables, those that it assigns itself, and any known otherwise.
+func Find(command string, env map[string]string, known ...[]byte) Secrets {
 	var s Secrets
+	for _, value := range known {
+		s.Add(string(value))
+	}
 	for name, value := range env {
 		if environ.IsSecret(name, value) {
 			s.Add(value)
@@ -37,6 +41,11 @@ func Find(command string, env map[string]string) Secrets {
 		s.Add(command[found.start:found.end])
 	}
 	return s
+}
+
+// Of collects the secrets of a request for approval.
+func Of(subject *pb.Subject) Secrets {
+	return Find(string(subject.Command), subject.Env, subject.Secrets...)
 }
 
 // Add makes a value a secret, also as shells and error messages quote it.

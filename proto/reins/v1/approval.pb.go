@@ -118,8 +118,10 @@ type Subject struct {
 	Reviewable bool `protobuf:"varint,22,opt,name=reviewable,proto3" json:"reviewable,omitempty"`
 	// In mode auto, why it is for a person all the same.
 	WhyNotReviewable string `protobuf:"bytes,23,opt,name=why_not_reviewable,json=whyNotReviewable,proto3" json:"why_not_reviewable,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// As in Start. Only those who may decide see these, and no chat or reviewer.
+	Secrets       [][]byte `protobuf:"bytes,24,rep,name=secrets,proto3" json:"secrets,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Subject) Reset() {
@@ -311,6 +313,13 @@ func (x *Subject) GetWhyNotReviewable() string {
 		return x.WhyNotReviewable
 	}
 	return ""
+}
+
+func (x *Subject) GetSecrets() [][]byte {
+	if x != nil {
+		return x.Secrets
+	}
+	return nil
 }
 
 // A decision with its particulars.
@@ -1509,7 +1518,7 @@ var File_reins_v1_approval_proto protoreflect.FileDescriptor
 
 const file_reins_v1_approval_proto_rawDesc = "" +
 	"\n" +
-	"\x17reins/v1/approval.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15reins/v1/policy.proto\"\x91\x06\n" +
+	"\x17reins/v1/approval.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15reins/v1/policy.proto\"\xab\x06\n" +
 	"\aSubject\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x17\n" +
 	"\ahost_id\x18\x02 \x01(\tR\x06hostId\x12\x12\n" +
@@ -1541,7 +1550,8 @@ const file_reins_v1_approval_proto_rawDesc = "" +
 	"\n" +
 	"reviewable\x18\x16 \x01(\bR\n" +
 	"reviewable\x12,\n" +
-	"\x12why_not_reviewable\x18\x17 \x01(\tR\x10whyNotReviewable\x1a6\n" +
+	"\x12why_not_reviewable\x18\x17 \x01(\tR\x10whyNotReviewable\x12\x18\n" +
+	"\asecrets\x18\x18 \x03(\fR\asecrets\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xcc\x02\n" +

@@ -183,7 +183,6 @@ type LinkResponse struct {
 	//	*LinkResponse_CancelCall
 	//	*LinkResponse_OpenLane
 	//	*LinkResponse_Reader
-	//	*LinkResponse_DiscardOutput
 	//	*LinkResponse_Answer
 	//	*LinkResponse_Drain
 	//	*LinkResponse_Forward
@@ -310,15 +309,6 @@ func (x *LinkResponse) GetReader() *Reader {
 	return nil
 }
 
-func (x *LinkResponse) GetDiscardOutput() string {
-	if x != nil {
-		if x, ok := x.Message.(*LinkResponse_DiscardOutput); ok {
-			return x.DiscardOutput
-		}
-	}
-	return ""
-}
-
 func (x *LinkResponse) GetAnswer() *Answer {
 	if x != nil {
 		if x, ok := x.Message.(*LinkResponse_Answer); ok {
@@ -388,11 +378,6 @@ type LinkResponse_Reader struct {
 	Reader *Reader `protobuf:"bytes,9,opt,name=reader,proto3,oneof"`
 }
 
-type LinkResponse_DiscardOutput struct {
-	// Deletes this finished run's output.
-	DiscardOutput string `protobuf:"bytes,10,opt,name=discard_output,json=discardOutput,proto3,oneof"`
-}
-
 type LinkResponse_Answer struct {
 	Answer *Answer `protobuf:"bytes,11,opt,name=answer,proto3,oneof"`
 }
@@ -424,8 +409,6 @@ func (*LinkResponse_CancelCall) isLinkResponse_Message() {}
 func (*LinkResponse_OpenLane) isLinkResponse_Message() {}
 
 func (*LinkResponse_Reader) isLinkResponse_Message() {}
-
-func (*LinkResponse_DiscardOutput) isLinkResponse_Message() {}
 
 func (*LinkResponse_Answer) isLinkResponse_Message() {}
 
@@ -876,7 +859,9 @@ type Start struct {
 	// For a sandbox, the exec-approvals.json of the gateway's host.
 	Approvals []byte `protobuf:"bytes,29,opt,name=approvals,proto3" json:"approvals,omitempty"`
 	// For a traced run, the W3C context of its command's span.
-	Traceparent   string `protobuf:"bytes,40,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	Traceparent string `protobuf:"bytes,40,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	// The values of the caller's own secret variables that the command, env or input repeats.
+	Secrets       [][]byte `protobuf:"bytes,30,rep,name=secrets,proto3" json:"secrets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1119,6 +1104,13 @@ func (x *Start) GetTraceparent() string {
 		return x.Traceparent
 	}
 	return ""
+}
+
+func (x *Start) GetSecrets() [][]byte {
+	if x != nil {
+		return x.Secrets
+	}
+	return nil
 }
 
 // How to apply a patch.
@@ -2410,7 +2402,7 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\bfinished\x18\x04 \x01(\v2\x12.reins.v1.FinishedH\x00R\bfinished\x12'\n" +
 	"\x05reply\x18\x05 \x01(\v2\x0f.reins.v1.ReplyH\x00R\x05reply\x12*\n" +
 	"\x06asking\x18\x06 \x01(\v2\x10.reins.v1.AskingH\x00R\x06askingB\t\n" +
-	"\amessage\"\xa8\x04\n" +
+	"\amessage\"\xff\x03\n" +
 	"\fLinkResponse\x12-\n" +
 	"\awelcome\x18\x01 \x01(\v2\x11.reins.v1.WelcomeH\x00R\awelcome\x12'\n" +
 	"\x05lease\x18\x02 \x01(\v2\x0f.reins.v1.LeaseH\x00R\x05lease\x12'\n" +
@@ -2421,9 +2413,7 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\vcancel_call\x18\a \x01(\x04H\x00R\n" +
 	"cancelCall\x12\x1d\n" +
 	"\topen_lane\x18\b \x01(\x04H\x00R\bopenLane\x12*\n" +
-	"\x06reader\x18\t \x01(\v2\x10.reins.v1.ReaderH\x00R\x06reader\x12'\n" +
-	"\x0ediscard_output\x18\n" +
-	" \x01(\tH\x00R\rdiscardOutput\x12*\n" +
+	"\x06reader\x18\t \x01(\v2\x10.reins.v1.ReaderH\x00R\x06reader\x12*\n" +
 	"\x06answer\x18\v \x01(\v2\x10.reins.v1.AnswerH\x00R\x06answer\x12\x16\n" +
 	"\x05drain\x18\f \x01(\bH\x00R\x05drain\x120\n" +
 	"\aforward\x18\r \x01(\v2\x14.reins.v1.TunnelOpenH\x00R\aforwardB\t\n" +
@@ -2451,7 +2441,7 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\x05Lease\x122\n" +
 	"\asent_at\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x06sentAt\x12/\n" +
 	"\x05grace\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05grace\x12D\n" +
-	"\x10output_retention\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x0foutputRetention\"\x9f\b\n" +
+	"\x10output_retention\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x0foutputRetention\"\xb9\b\n" +
 	"\x05Start\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\tR\vincarnation\x12\x14\n" +
@@ -2486,7 +2476,8 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\x04host\x18\x1b \x01(\tR\x04host\x12.\n" +
 	"\btransfer\x18\x1c \x01(\v2\x12.reins.v1.TransferR\btransfer\x12\x1c\n" +
 	"\tapprovals\x18\x1d \x01(\fR\tapprovals\x12 \n" +
-	"\vtraceparent\x18( \x01(\tR\vtraceparent\x1a6\n" +
+	"\vtraceparent\x18( \x01(\tR\vtraceparent\x12\x18\n" +
+	"\asecrets\x18\x1e \x03(\fR\asecrets\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"^\n" +
@@ -2741,7 +2732,6 @@ func file_reins_v1_link_proto_init() {
 		(*LinkResponse_CancelCall)(nil),
 		(*LinkResponse_OpenLane)(nil),
 		(*LinkResponse_Reader)(nil),
-		(*LinkResponse_DiscardOutput)(nil),
 		(*LinkResponse_Answer)(nil),
 		(*LinkResponse_Drain)(nil),
 		(*LinkResponse_Forward)(nil),
