@@ -75,24 +75,14 @@ func (b *bot) answer(ctx context.Context, from *pb.Actor, words string) (string,
 func (b *bot) person(settings config.Chat, sender string) (person queue.Person, listed bool) {
 	b.hub.mu.Lock()
 	defer b.hub.mu.Unlock()
-	account := b.channel + ":" + sender
-	person = queue.Person{Surface: b.channel}
+	person = queue.Person{Surface: b.channel, Account: sender}
 	for _, given := range settings.Targets {
 		i := slices.IndexFunc(given.Approvers, func(approver config.ChatApprover) bool { return approver.ID == sender })
 		if i >= 0 && slices.ContainsFunc(b.hub.targets, func(t target) bool { return t.bot == b && t.Bot == given.Bot }) {
 			listed, person.Name = true, cmp.Or(person.Name, given.Approvers[i].Name)
-			person.Groups, person.Aliases = append(person.Groups, given.Approvers[i].Groups...), append(person.Aliases, given.Approvers[i].Name)
+			person.Groups = append(person.Groups, given.Approvers[i].Groups...)
 		}
 	}
-	// Their accounts elsewhere count as theirs, so that they can't allow here what they asked for there.
-	for _, given := range settings.Targets {
-		for _, other := range given.Approvers {
-			if person.Name != "" && strings.EqualFold(other.Name, person.Name) {
-				person.Aliases = append(person.Aliases, given.Bot.Channel+":"+other.ID)
-			}
-		}
-	}
-	// The audit log takes the last for the account that answered.
-	person.Name, person.Aliases = cmp.Or(person.Name, account), append(person.Aliases, account)
+	person.Name = cmp.Or(person.Name, b.channel+":"+sender)
 	return person, listed
 }

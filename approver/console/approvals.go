@@ -37,7 +37,7 @@ type request struct {
 }
 
 func (c call) decider() queue.Person {
-	return queue.Person{Name: c.Name, Surface: queue.Console, Groups: c.Groups, Aliases: c.Settings().Chat.AccountsOf(c.Name), Local: c.Name == identity.Local}
+	return queue.Person{Name: c.Name, Surface: queue.Console, Groups: c.Groups, Local: c.Name == identity.Local}
 }
 
 func (c call) requestOf(approval *pb.Approval) request {
@@ -52,7 +52,7 @@ func (c call) requestOf(approval *pb.Approval) request {
 	// A tab is escaped too, but is nothing to warn of.
 	shown.Escaped = shown.Command != strings.ReplaceAll(command, "\t", `\t`)
 	shown.Input = approvalview.Visible(shown.Input)
-	if err := c.decider().MayAllow(approval); err != nil {
+	if err := c.decider().KnownTo(c.Settings()).MayAllow(approval); err != nil {
 		shown.CannotAllow = status.Convert(err).Message()
 	}
 	return shown
@@ -61,12 +61,19 @@ func (c call) requestOf(approval *pb.Approval) request {
 // withoutSecrets returns as much of a request as the history will show of its run.
 func withoutSecrets(approval *pb.Approval) *pb.Approval {
 	subject, brief := approval.Subject, queue.Brief(approval)
-	secrets := redact.Find(string(subject.Command), subject.Env)
+	secrets := redact.Of(subject)
 	brief.Subject.Command, brief.Subject.WhyNoOffer = []byte(secrets.Mask(string(subject.Command))), ""
 	brief.Subject.Judgement.Reason, brief.ReviewerNote = secrets.Mask(subject.Judgement.GetReason()), secrets.Mask(approval.ReviewerNote)
+	brief.Subject.Cwd = []byte(secrets.Mask(string(subject.Cwd)))
+	if brief.Resolution != nil {
+		brief.Resolution.Reason = secrets.Mask(brief.Resolution.Reason)
+	}
 	// The values to mask are gone once it is resolved, and a patch is input.
 	if approval.Resolution != nil && len(subject.Env) > 0 || subject.Tool != "exec" {
 		brief.Subject.Command, brief.Subject.Judgement.Reason = []byte("(shown only to approvers)"), ""
+		if brief.ReviewerNote = ""; brief.Resolution != nil {
+			brief.Resolution.Reason = ""
+		}
 	}
 	return brief
 }

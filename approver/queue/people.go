@@ -97,6 +97,7 @@ func (q *Queue) find(ctx context.Context, prefix string) (*request, error) {
 // DecideAs gives a person's answer to the pending request whose id starts with prefix, and returns the request
 // as it is then. That has no resolution while it needs another approver. Errors are gRPC statuses, worded for the person.
 func (q *Queue) DecideAs(ctx context.Context, person Person, prefix string, asked *pb.Resolution) (*pb.Approval, error) {
+	person = person.KnownTo(q.Settings())
 	resolution := &pb.Resolution{
 		Decision: asked.GetDecision(), Reason: rpc.Text(asked.GetReason()), Scope: asked.GetScope(), Duration: asked.GetDuration(),
 		DecidedBy: rpc.Text(person.Name), Surface: person.Surface,

@@ -6,6 +6,7 @@ import (
 
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/approvalview"
+	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/rpc"
 )
@@ -24,6 +25,8 @@ type Person struct {
 	Name string
 	// Surface is where they answered: CLI, Console, Reviewer, or a chat service such as "slack".
 	Surface string
+	// Account is the chat service's id for whoever answered there.
+	Account string
 	Groups  []string
 	// Aliases are all else that they are known by: an e-mail address, a login's name, a chat account as "slack:U123".
 	Aliases []string
@@ -31,18 +34,22 @@ type Person struct {
 	Local bool
 }
 
+// KnownTo returns the person with the other names and the groups that the settings give them.
+func (p Person) KnownTo(settings *config.Config) Person {
+	known := settings.PersonCalled(p.identities()...)
+	p.Aliases, p.Groups = known.Names, slices.Concat(p.Groups, known.Groups)
+	return p
+}
+
 func (p Person) actor() *pb.Actor {
-	actor := &pb.Actor{Id: rpc.Text(p.Name), Channel: p.Surface}
-	for _, alias := range p.Aliases {
-		if account, here := strings.CutPrefix(alias, p.Surface+":"); here {
-			actor.SenderId = rpc.Text(account)
-		}
-	}
-	return actor
+	return &pb.Actor{Id: rpc.Text(p.Name), Channel: p.Surface, SenderId: rpc.Text(p.Account)}
 }
 
 func (p Person) identities() []string {
 	names := append([]string{p.Name}, p.Aliases...)
+	if p.Account != "" {
+		names = append(names, p.Surface+":"+p.Account)
+	}
 	if p.Local {
 		names = append(names, identity.Local)
 	}
@@ -58,8 +65,13 @@ func normalized(names ...string) (all []string) {
 	return all
 }
 
+// isAmong errs towards yes: the login "ana" is taken for ana@example.com. So it must only ever refuse.
 func (p Person) isAmong(identities []string) bool {
-	return slices.ContainsFunc(p.identities(), func(name string) bool { return slices.Contains(identities, name) })
+	return slices.ContainsFunc(p.identities(), func(name string) bool {
+		return slices.ContainsFunc(identities, func(other string) bool {
+			return name == other || strings.HasPrefix(name, other+"@") || strings.HasPrefix(other, name+"@")
+		})
+	})
 }
 
 // requested errs towards yes: a sender counts with or without a channel, since a caller may leave that out.

@@ -9,7 +9,7 @@ import (
 )
 
 func TestWhoMayAllow(t *testing.T) {
-	ana := Person{Name: "Ana", Surface: "slack", Aliases: []string{"slack:U1"}, Groups: []string{"sre"}}
+	ana := Person{Name: "Ana", Surface: "slack", Account: "U1", Groups: []string{"sre"}}
 	local := Person{Name: "Me", Surface: Console, Local: true}
 	votedBy := func(p Person) []*pb.Vote { return []*pb.Vote{{Name: p.Name, Identities: p.identities()}} }
 	for i, row := range []struct {
@@ -28,6 +28,9 @@ func TestWhoMayAllow(t *testing.T) {
 		{local, &pb.Approval{ApproverGroup: "dba"}, ""},
 		{ana, &pb.Approval{Votes: votedBy(local)}, ""},
 		{ana, &pb.Approval{Votes: votedBy(Person{Name: "ANA", Surface: Console})}, "already"},
+		{ana, &pb.Approval{Votes: votedBy(Person{Name: "ana@example.com"})}, "already"},
+		{Person{Name: "ana@example.com"}, &pb.Approval{Requester: &pb.Requester{Login: "ana"}}, "your own"},
+		{Person{Name: "ana@example.com"}, &pb.Approval{Votes: votedBy(Person{Name: "ana@example.org"})}, ""},
 		{local, &pb.Approval{Votes: votedBy(Person{Name: "local", Surface: CLI, Local: true})}, "already"},
 		{local, &pb.Approval{Subject: &pb.Subject{DeviceOnly: true}}, "reins companion"},
 	} {

@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/reins/reins/deploy/chatfake"
 	"github.com/reins/reins/deploy/harness"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/approvalview"
@@ -126,6 +127,7 @@ func TestNobodyAllowsTheirOwnRequest(t *testing.T) {
 	w.CLI("approve", sent.ApprovalID, "allow-once")
 	w.Finish(sent.SessionID).Exited(0, "")
 	wantAnswers(w, request.ID, "bo via cli: allow-once")
+	onlyEntry(w, "--kind approval.requested --approval "+request.ID, `"id":"operator/ana"`)
 }
 
 func TestAnAgentsApproverGroup(t *testing.T) {
@@ -137,4 +139,25 @@ func TestAnAgentsApproverGroup(t *testing.T) {
 	w.CLI("approve", reply.ApprovalID, "allow-once")
 	w.Finish(reply.SessionID).Exited(0, "")
 	wantAnswers(w, reply.ApprovalID, "local via cli: allow-once")
+}
+
+func TestOnePersonUnderSeveralNames(t *testing.T) {
+	w := newWorld(t)
+	room, provider := newChatRoom(w, "webhook"), w.Provider()
+	w.Config(fmt.Sprintf(`{tools: {exec: {mode: "ask", approverGroup: "sre"}}, approvals: {exec: {targets: [%s]}},
+		approver: {oidc: %s, people: [{names: ["ann", "a.lind@example.com"], groups: ["sre"]}, {names: ["bo"], groups: ["sre"]}]}}`, room.target(0), provider.Settings("")))
+	w.Up()
+	w.CLI("policy", "ask", "touch", "--approvers", "2")
+	ann, bo := deskOf(w, "ann"), deskOf(w, "bo")
+	inConsole, _ := provider.SignIn(w.State().Approver.HTTP, harness.Member("a.lind@example.com", "approvers"))
+
+	asked := ask(w, "touch marker")
+	wantAll(t, ann.CLI("approve", asked.ApprovalID, "allow-once"), "1 of 2")
+	wantAll(t, inConsole.Send(inConsole.Request("POST", "/api/approvals/"+asked.ApprovalID, `{"decision": "allow-once"}`)).Body, "already allowed")
+	bo.CLI("approve", asked.ApprovalID, "allow-once")
+	w.Finish(asked.SessionID).Exited(0, "")
+
+	// What she asks for in a chat is her own at the command line too.
+	call := args{"tool": "exec", "senderId": room.Users[chatfake.Ann], "args": args{"command": "mkdir other", "yieldMs": 0}}
+	refusedCLI(ann, "your own", "approve", w.Send(w.Token("main"), call, "x-openclaw-message-channel", "webhook").Pending().ApprovalID, "allow-once")
 }

@@ -40,6 +40,7 @@ type Approver struct {
 	GRPCListen string        // host:port, or "" to choose
 	Expiry     time.Duration // how long a request waits for a person
 	Console    Console
+	People     []Person
 }
 
 // Limits bounds what agents can use up.
@@ -90,6 +91,7 @@ func (r *resolver) config(doc *document) *Config {
 		Gateway: r.gateway(&doc.Gateway),
 		Approver: Approver{
 			Console:    r.console(&doc.Approver.consoleSection),
+			People:     r.people(doc.Approver.People),
 			GRPCListen: r.address("approver.grpcListen", doc.Approver.GRPCListen),
 			Expiry:     r.duration("approver.expirySeconds", doc.Approver.ExpirySeconds, 30*time.Minute, 1, time.Second),
 		},

@@ -10,8 +10,9 @@ type document struct {
 	Gateway  gatewaySection `json:"gateway"`
 	Approver struct {
 		consoleSection
-		GRPCListen    string `json:"grpcListen"`
-		ExpirySeconds *int64 `json:"expirySeconds"`
+		GRPCListen    string   `json:"grpcListen"`
+		ExpirySeconds *int64   `json:"expirySeconds"`
+		People        []Person `json:"people"`
 	} `json:"approver"`
 	Approvals chatSection    `json:"approvals"`
 	Skills    skillsSection  `json:"skills"`
