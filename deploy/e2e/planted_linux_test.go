@@ -29,6 +29,7 @@ func TestTheHostDoesNotRunWhatASandboxLeft(t *testing.T) {
 	w.Absent("marker")
 
 	w.CLI("exec", "--sandbox", "--", "rm .git/commondir")
+	refusedCLI(w, "trusted already", "sandbox", "trust", "/no/such")
 	refusedCLI(w, "trust that folder", "sandbox", "trust", "other")
 	refusedCLI(logIn(w, "--agent", "main", "--name", "robot"), "may not call", "sandbox", "trust", project)
 	if w.CLI("sandbox", "trust", "."); len(sandboxes(w)) != 0 {

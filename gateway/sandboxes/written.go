@@ -74,7 +74,7 @@ func (m *Manager) unlist(folder string, record func() error) (taken []string, er
 		}
 	}
 	if len(taken) == 0 {
-		return nil, nil
+		return nil, rpc.Invalid("%.200q is trusted already: give the folder that the refusal names", folder)
 	} else if err := record(); err != nil {
 		return nil, err
 	}
@@ -82,11 +82,11 @@ func (m *Manager) unlist(folder string, record func() error) (taken []string, er
 }
 
 // Trust lets the host's policy rely on a real folder again, and ends the sandboxes that can write there.
-// If that changes anything, record is called first.
+// It calls record before it changes anything.
 func (m *Manager) Trust(ctx context.Context, folder string, record func() error) error {
 	// In this order, a sandbox that starts meanwhile is either ended or lists the folder again.
 	taken, err := m.unlist(folder, record)
-	if err != nil || len(taken) == 0 {
+	if err != nil {
 		return err
 	}
 	m.mu.Lock()
