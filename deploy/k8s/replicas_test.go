@@ -58,6 +58,7 @@ func (r *release) hold(w *harness.World, name string) (finish func()) {
 }
 
 func TestReplicas(t *testing.T) {
+	t.Parallel()
 	whole := newRelease(t)
 	values := []string{whole.postgres(), twoOfEach, onWorker}
 	whole.install(values...)
@@ -168,6 +169,7 @@ func (r *release) load(w *harness.World) (stop func() int64) {
 }
 
 func TestStateMovesFromVolumesToPostgreSQL(t *testing.T) {
+	t.Parallel()
 	r := newRelease(t)
 	r.volumes("reins-gateway", "reins-approver")
 	database := r.postgres()
