@@ -29,7 +29,8 @@ initdb --no-locale --no-sync -E UTF8
 echo 'host all all all scram-sha-256' >> $PGDATA/pg_hba.conf
 echo "CREATE USER gateway PASSWORD 'one'; CREATE USER approver PASSWORD 'two'; GRANT CREATE ON DATABASE postgres TO gateway, approver" | postgres --single postgres
 while :; do [ -e /tmp/stopped ] || postgres -h '*' -k /tmp -F || :; sleep 0.2; done`,
-		"readinessProbe: {tcpSocket: {port: 5432}, periodSeconds: 1}")
+		// Without a request, it would starve whenever the other pods are busy.
+		"resources: {requests: {cpu: 250m}}, readinessProbe: {tcpSocket: {port: 5432}, periodSeconds: 1}")
 	return "postgresql: {existingSecret: database}"
 }
 
