@@ -24,6 +24,7 @@ import (
 	"github.com/reins/reins/gateway/commands"
 	"github.com/reins/reins/gateway/conversations"
 	"github.com/reins/reins/gateway/egress"
+	"github.com/reins/reins/gateway/grants"
 	"github.com/reins/reins/gateway/hosts"
 	"github.com/reins/reins/gateway/httpdoor"
 	"github.com/reins/reins/gateway/members"
@@ -37,6 +38,7 @@ import (
 	"github.com/reins/reins/gateway/schema"
 	"github.com/reins/reins/gateway/tokens"
 	"github.com/reins/reins/gateway/tools"
+	"github.com/reins/reins/gateway/workloads"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/daemon"
@@ -99,6 +101,10 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	if err != nil {
 		return err
 	}
+	granted, err := grants.Open(ctx, db, trail)
+	if err != nil {
+		return err
+	}
 	placed, err := conversations.Open(ctx, db)
 	if err != nil {
 		return err
@@ -127,7 +133,7 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	links.SandboxAlive, links.SandboxOutOfMemory = jails.Alive, jails.OutOfMemory
 	rules := config.OpenApprovalsText(string(dir))
 	defer rules.Follow()()
-	core := &commands.Service{Settings: file, Hosts: links, Sandboxes: jails, Approvals: rules, Conversations: placed, Audit: trail, HashKey: hashKey, Replicas: router}
+	core := &commands.Service{Settings: file, Hosts: links, Sandboxes: jails, Approvals: rules, Conversations: placed, Grants: granted, Audit: trail, HashKey: hashKey, Replicas: router}
 	core.Monitor = monitor.New(set, tracer, log)
 	broker := approvals.New(approver, core.Permit, log)
 	runs, err := registry.Open(ctx, db, links.Replica, links.Find, broker, trail, core.Monitor, log)
@@ -145,14 +151,16 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	toolbox := &tools.Service{Commands: core, Settings: settings}
 
 	persons := &people.Service{DB: db, Authority: authority, Members: joined, Roster: pb.NewRosterServiceClient(approver), Settings: settings}
+	pods := workloads.New(workloads.Config{Authority: authority, Hosts: links, Settings: settings, Others: persons.Admit, Dismiss: core.Dismiss, Log: log})
 	outer, inner := slices.Concat(servermetrics.Interceptors(set), trail.Interceptors()), slices.Concat(tracer.Interceptors(), router.Forwarding())
-	doors := &doors{typed: rpc.NewForwardingServer(credentials, persons.Admit, log, outer, inner), siblings: siblings, quiesce: runs.Quiesce, drain: links.Drain}
+	doors := &doors{typed: rpc.NewForwardingServer(credentials, pods.Admit, log, outer, inner), siblings: siblings, quiesce: runs.Quiesce, drain: links.Drain}
 	server := registrars{doors.typed}
 	if siblings != nil {
 		siblings.typed = rpc.NewReplicaServer(credentials, log, tracer.Interceptors()...)
 		pb.RegisterReplicaServiceServer(siblings.typed, replicaService{router, core})
 		server = append(server, siblings.typed)
 	}
+	pb.RegisterWorkloadServiceServer(server, pods)
 	pb.RegisterPeopleServiceServer(server, persons)
 	pb.RegisterExecServiceServer(server, core)
 	pb.RegisterProcessServiceServer(server, core)
@@ -174,11 +182,12 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 		pb.RegisterSandboxLinkServiceServer(siblings.typed, network)
 	}
 	pb.RegisterSandboxServiceServer(server, &sandboxadmin.Service{Commands: core, Network: network, Audit: trail})
-	doors.web = (&httpdoor.Door{Tools: toolbox, Commands: core, Tokens: bearers, Settings: settings, Replicas: router, Log: log}).NewServer()
+	doors.web = (&httpdoor.Door{Tools: toolbox, Commands: core, Tokens: bearers, Workloads: pods, Settings: settings, Replicas: router, Log: log}).NewServer()
 
 	var chores sync.WaitGroup
 	defer chores.Wait()
 	chores.Go(func() { trail.Run(ctx, func() time.Duration { return settings().Limits.AuditRetention }) })
+	chores.Go(func() { pods.Run(ctx) })
 	chores.Go(func() { policies.Run(ctx) })
 	chores.Go(func() { broker.Tidy(ctx, runs) })
 	chores.Go(func() { maintain(ctx, runs, placed, jails, authority, settings, log) })

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -25,6 +26,7 @@ const usage = `runs commands for a Reins gateway.
 
   reins-node --join CODE    joins with a code from ` + "`reins pair`" + `, and keeps running
   reins-node                runs again; the other flags are remembered
+  reins-node --pool NAME    joins as a pod, with --gateway, --token-file and --trust
   reins-node install        runs as a service from now on; takes the same flags, and --print
   reins-node uninstall      stops the service and removes it
   reins-node ready          exits with 0 if this home's host has a link to its gateway
@@ -34,6 +36,7 @@ type flags struct {
 	join, name, gateway, mode string
 	remotePolicy, local       bool
 	print, managed, onDevice  bool
+	pool                      poolFlags
 }
 
 var errNotJoined = errors.New("this machine has not joined a gateway: run `reins pair` there, and then `reins-node --join CODE` or `reins-node install --join CODE` here")
@@ -64,6 +67,10 @@ func Main() {
 	flag.BoolVar(&f.local, "local", false, "be the host of the gateway in this home, as `reins up` starts it")
 	flag.BoolVar(&f.print, "print", false, "with install: show the service's definition, and neither join nor install")
 	flag.BoolVar(&f.managed, service.Flag, false, "run under the service manager, as install sets it up")
+	flag.StringVar(&f.pool.name, "pool", "", "join this pool with a Kubernetes service account token")
+	flag.StringVar(&f.pool.tokenFile, "token-file", "", "with --pool: the projected token")
+	flag.StringVar(&f.pool.trust, "trust", "", "with --pool: a folder with the gateway's ca.pem and the approver's ticket.pub")
+	flag.DurationVar(&f.pool.drain, "drain", 20*time.Second, "with --pool: how long running commands may go on after SIGTERM")
 	daemon.Host.Program(usage, func(ctx context.Context, dir home.Dir) error {
 		verb := flag.Arg(0)
 		if verb == "install" || verb == "uninstall" {
@@ -77,6 +84,10 @@ func Main() {
 			return fmt.Errorf("no host in %s has a link to its gateway", dir)
 		case flag.NArg() > 0:
 			return fmt.Errorf("unexpected argument %q: see --help", flag.Arg(0))
+		case verb == "" && f.pool.name != "":
+			return f.servePool(ctx, dir)
+		case f.pool.name+f.pool.tokenFile+f.pool.trust != "":
+			return errors.New("--token-file and --trust go with --pool, which can't be installed as a service")
 		case verb != "" && (f.local || f.managed):
 			return fmt.Errorf("%s takes neither --local nor --%s", verb, service.Flag)
 		case verb == "install":

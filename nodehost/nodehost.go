@@ -41,6 +41,9 @@ type kind struct {
 	ready func(*runner.Runner)
 	// setup is a sandbox's script, which runs after that.
 	setup string
+	// drain, when set, runs before a shutdown ends the commands, and left after their results are stored.
+	drain func(context.Context, *runner.Runner)
+	left  func()
 }
 
 // ServeLocal runs the gateway machine's host until ctx ends, and then ends its commands.
@@ -120,12 +123,17 @@ func serve(ctx context.Context, instance *daemon.Instance, kind kind) (err error
 		dismissal = link.New(kind.link, commands, instance.Log).Run(linkCtx)
 	})
 	<-ctx.Done()
+	if kind.drain != nil && linkCtx.Err() == nil {
+		kind.drain(linkCtx, commands)
+	}
 	commands.Close()
 	for limit := time.Now().Add(commitWait); len(commands.RunIDs()) > 0 && time.Now().Before(limit) && linkCtx.Err() == nil; {
 		time.Sleep(2 * time.Millisecond)
 	}
 	unlink()
-	linked.Wait()
+	if linked.Wait(); kind.left != nil && dismissal == nil {
+		kind.left()
+	}
 	return dismissal
 }
 

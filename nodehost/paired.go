@@ -3,6 +3,7 @@ package nodehost
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -30,6 +31,11 @@ import (
 
 // ServePaired runs a node until ctx ends or the gateway revokes it, and then ends its commands.
 func ServePaired(ctx context.Context, instance *daemon.Instance, membership *pairing.Membership) error {
+	return serveNode(ctx, instance, membership, membership.Files().ClientTLS(identity.Gateway), func(node *kind) { node.link.Renew = membership.Renew })
+}
+
+// serveNode leaves to complete what depends on how the node has joined.
+func serveNode(ctx context.Context, instance *daemon.Instance, membership *pairing.Membership, credential *tls.Config, complete func(*kind)) error {
 	file := config.Open(string(instance.Home))
 	settings, err := file.Current()
 	if err != nil {
@@ -40,7 +46,6 @@ func ServePaired(ctx context.Context, instance *daemon.Instance, membership *pai
 	if err != nil {
 		return err
 	}
-	credential := membership.Files().ClientTLS(identity.Gateway)
 	control, err := rpc.DialRemote(membership.Gateway, credential, rpc.WithPings())
 	if err != nil {
 		return err
@@ -64,7 +69,7 @@ func ServePaired(ctx context.Context, instance *daemon.Instance, membership *pai
 	if err := desk.Unavailable(); err != nil && desk.Required() {
 		return fmt.Errorf("requests are to be answered on this device, but no companion could connect: %w", err)
 	}
-	return serve(ctx, instance, kind{
+	node := kind{
 		runner: runner.Config{
 			Name: name, ID: identity.ID{Role: identity.Node, Name: membership.ID}.String(), Dir: filepath.Join(instance.Home.Data(), "node"),
 			RemotePolicy: membership.RemotePolicy, Settings: file, Owner: desk,
@@ -76,8 +81,10 @@ func ServePaired(ctx context.Context, instance *daemon.Instance, membership *pai
 				return localize(start, own, floor, name)
 			},
 		},
-		link: link.Config{Control: control, DialBulk: dialBulk, Remote: true, Facts: facts, Renew: membership.Renew}, approverDir: membership.Dir,
-	})
+		link: link.Config{Control: control, DialBulk: dialBulk, Remote: true, Facts: facts}, approverDir: membership.Dir,
+	}
+	complete(&node)
+	return serve(ctx, instance, node)
 }
 
 // Floor returns the layer that --mode adds, which is empty for no mode.

@@ -14,8 +14,10 @@ func Shield() {
 	if len(os.Args) != 2 || os.Args[1] != sandbox.Flag && os.Args[1] != sandbox.RelayFlag {
 		return
 	}
-	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+	if err := hideMemory(); err != nil {
 		fmt.Fprintln(os.Stderr, "reins-node: can't shield itself:", err)
 		os.Exit(1)
 	}
 }
+
+func hideMemory() error { return unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) }

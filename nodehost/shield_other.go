@@ -4,3 +4,5 @@ package nodehost
 
 // Shield does nothing, since only Linux has sandboxes.
 func Shield() {}
+
+func hideMemory() error { return nil }

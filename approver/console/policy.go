@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -12,6 +13,7 @@ import (
 	"github.com/reins/reins/services/approvalsfile"
 	"github.com/reins/reins/services/approvalview"
 	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/grant"
 	"github.com/reins/reins/services/policyview"
 	"github.com/reins/reins/services/redact"
 	"github.com/reins/reins/services/rpc"
@@ -52,9 +54,10 @@ func showPolicy(ctx context.Context, c call) (hostPolicy, error) {
 	}
 	members, err := c.admin().ListMembers(ctx, &pb.ListMembersRequest{})
 	optedIn := slices.ContainsFunc(members.GetNodes(), func(n *pb.Node) bool { return n.Member.Name == node && n.Member.Facts.GetRemotePolicy() })
+	pooled := slices.ContainsFunc(members.GetNodes(), func(n *pb.Node) bool { return n.Member.Name == node && n.Member.Pod != nil })
 	rules := each(policyview.RulesOf(file, slices.Sorted(maps.Keys(file.Agents))), func(r policyview.Rule) rule {
 		r.Rule = redact.Text(r.Rule)
-		return rule{r, optedIn || node == "" && lists[r.List] == approvalsfile.Allowlist}
+		return rule{r, optedIn || pooled && strings.HasPrefix(r.Reason, grant.ReasonPrefix) || node == "" && lists[r.List] == approvalsfile.Allowlist}
 	})
 	return hostPolicy{policyview.Of(agent, own.Policy.GetPolicy(), file), node, rules}, err
 }

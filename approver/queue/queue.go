@@ -23,6 +23,7 @@ import (
 	"github.com/reins/reins/approver/trail"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/grant"
 	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/store"
 	"github.com/reins/reins/services/ticket"
@@ -171,6 +172,9 @@ func (q *Queue) resolve(waiting *request, resolution *pb.Resolution, by *pb.Acto
 		Digest: asked.Digest, Resolution: resolution, ValidFor: durationpb.New(max(0, now.Sub(asked.CreatedAt.AsTime())) + ticketLifetime),
 	})
 	if err != nil {
+		return nil, err
+	}
+	if signed.Grant, err = grant.Sign(q.Key, asked, resolution); err != nil {
 		return nil, err
 	}
 	resolved := withoutData(asked)

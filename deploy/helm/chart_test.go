@@ -106,6 +106,8 @@ var setups = []struct {
 }{
 	{"default", "", "PersistentVolumeClaim/reins-gateway NetworkPolicy/reins-approver Role/reins-prepare Namespace/default-reins-sandboxes NetworkPolicy/reins-sandboxes", "PodDisruptionBudget/reins-gateway", "Recreate"},
 	{"replicas", replicated, "PodDisruptionBudget/reins-gateway PodDisruptionBudget/reins-approver", "PersistentVolumeClaim/reins-gateway", "RollingUpdate"},
+	{"pools", "{agents: {a: {serviceAccounts: [x, y/z], mode: ask, denylist: [rm], sandbox: {image: i}}}, pools: {b: {replicas: 2, labels: {k: v}}, e: {kind: DaemonSet}}}",
+		"Deployment/reins-pool-b PodDisruptionBudget/reins-pool-b DaemonSet/reins-pool-e NetworkPolicy/reins-pool-e ClusterRole/default:reins-token-review", "PodDisruptionBudget/reins-pool-e", "Recreate"},
 	{"host", "{postgresql: {existingSecret: db}, gateway: {host: {enabled: true}}}", "", "", "Recreate"},
 	{"move", "postgresql: {existingSecret: db, moveFromVolumes: true}", "PersistentVolumeClaim/reins-approver", "", "Recreate"},
 	{"ingress", "{console: {url: 'https://example.com/reins', ingress: {enabled: true}}, gateway: {http: {behindTlsProxy: true}}}", "Ingress/reins-console", "", "Recreate"},

@@ -90,6 +90,9 @@ func (s *Service) ListMembers(ctx context.Context, _ *pb.ListMembersRequest) (*p
 func (s *Service) ChangeMember(ctx context.Context, request *pb.ChangeMemberRequest) (*pb.ChangeMemberResponse, error) {
 	hosts := s.Commands.Hosts
 	member, err := hosts.Members.Change(audit.By(ctx), request.Name, func(member *pb.Member) error {
+		if member.Pod != nil && len(request.Labels) > 0 {
+			return rpc.Conflict("node %s has its labels from its pool: set workloads.serviceAccounts[%q].labels", member.Name, member.Pod.ServiceAccount)
+		}
 		labels := map[string]string{}
 		maps.Copy(labels, member.Labels)
 		maps.Copy(labels, request.Labels)
@@ -108,8 +111,8 @@ func (s *Service) ChangeMember(ctx context.Context, request *pb.ChangeMemberRequ
 	return &pb.ChangeMemberResponse{Member: member}, err
 }
 
-// HostPolicy reads a host's own policy, after changing it if a node lets operators do that.
-func (s *Service) HostPolicy(ctx context.Context, request *pb.HostPolicyRequest) (*pb.HostPolicyResponse, error) {
+// ownPolicy is HostPolicy for what the host itself has.
+func (s *Service) ownPolicy(ctx context.Context, request *pb.HostPolicyRequest) (*pb.HostPolicyResponse, error) {
 	hosts := s.Commands.Hosts
 	host := hosts.Local
 	if request.Node != "" {

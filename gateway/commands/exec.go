@@ -277,6 +277,7 @@ func (s *Service) draft(ctx context.Context, c call, request *pb.ExecRequest, co
 	if draft.Start.Host = registry.HostLabel(draft.Record); node != nil {
 		// A caller's surroundings mean nothing there, and are none of a node's business.
 		draft.Start.Launch, draft.Start.Workspace, draft.Start.PathPrepend = nil, "", nil
+		draft.Start.Grants = s.Grants.For(node.Pod.GetPool(), c.AgentID)
 	} else if route.Host == config.HostSandbox {
 		err = s.draftSandboxed(draft.Start, sandboxRequest(c, key, envelope.GetLaunch()))
 	}

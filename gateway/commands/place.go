@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -36,22 +37,38 @@ func (s *Service) place(ctx context.Context, c call, key conversations.Key, rout
 		link, err := s.Sandboxes.Link(ctx, sandboxRequest(c, key, launch))
 		return link, nil, err
 	case config.HostNode:
-		before := s.Conversations.Get(key).GetPins()[route.Node]
 		var err error
 		if member, err = s.selectNode(c, key, route.Node); err != nil {
 			return nil, nil, err
-		} else if before != "" && before != member.Id {
-			route.Warnings = append(route.Warnings, fmt.Sprintf("this conversation has moved from node %s to node %s, and its files have not", s.Hosts.Members.Get(before).GetName(), member.Name))
 		}
 		host = s.Hosts.Node(member.Id)
 	}
-	if link := host.Link(); link != nil {
-		return link, member, nil
+	link := host.Link()
+	if link == nil {
+		ctx, cancel := context.WithTimeout(ctx, hostPatience)
+		defer cancel()
+		var err error
+		if link, err = host.AwaitLink(ctx); err != nil {
+			return nil, nil, err
+		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, hostPatience)
-	defer cancel()
-	link, err := host.AwaitLink(ctx)
-	return link, member, err
+	if member == nil {
+		return link, nil, nil
+	}
+	return link, member, s.tellMove(key, route, member)
+}
+
+// tellMove warns, once, that a conversation is on another node than before.
+func (s *Service) tellMove(key conversations.Key, route *routing.Route, to *pb.Member) error {
+	from := s.Conversations.Get(key).GetMovedFrom()[route.Node]
+	if from == "" {
+		return nil
+	}
+	route.Warnings = append(route.Warnings, fmt.Sprintf("this conversation has moved from node %s to node %s, and its files have not", from, to.Name))
+	return s.Conversations.Change(key, func(set *pb.Conversation) error {
+		delete(set.MovedFrom, route.Node)
+		return nil
+	})
 }
 
 // selectNode keeps a selector's choice for the conversation, whose files are then on that node.
@@ -71,6 +88,12 @@ func (s *Service) selectNode(c call, key conversations.Key, query string) (*pb.M
 			return rpc.Invalid("this conversation has used %d selectors: name a node", maxPins)
 		} else if set.Pins == nil {
 			set.Pins = map[string]string{}
+		}
+		if left := set.Pins[query]; left != "" && left != node.Member.Id {
+			if set.MovedFrom == nil {
+				set.MovedFrom = map[string]string{}
+			}
+			set.MovedFrom[query] = cmp.Or(s.Hosts.Members.Get(left).GetName(), left)
 		}
 		set.Pins[query], set.PinsUsedAt = node.Member.Id, timestamppb.Now()
 		return nil

@@ -29,10 +29,19 @@ func (c call) mayRun(tool string) error {
 }
 
 // Permit says whether a run that has waited for approval may still start, and adds today's settings to its answer.
+// It keeps the answer's grant.
 func (s *Service) Permit(record *pb.RunRecord, answer *pb.Answer) error {
 	c, err := s.callOf(identity.Caller{AgentID: record.AgentId})
 	if err != nil {
 		return err
+	}
+	if pool := s.Hosts.Members.Get(record.NodeId).GetPod().GetPool(); pool != "" {
+		if signed := answer.GetTicket().GetGrant(); signed != nil {
+			if err := s.Grants.Keep(pool, signed); err != nil {
+				answer.WhyNotGranted = rpc.Text(status.Convert(err).Message())
+			}
+		}
+		answer.Grants = s.Grants.For(pool, record.AgentId)
 	}
 	set := s.Conversations.Get(conversations.Key{AgentID: record.AgentId, SessionKey: record.SessionKey})
 	host := config.Host(record.Host)
@@ -216,10 +225,10 @@ func applyWord(set *pb.Conversation, word, requestID string) error {
 		}
 		return err
 	case given && name == "node":
-		set.Node, set.Pins = value, nil
+		set.Node, set.Pins, set.MovedFrom = value, nil, nil
 		return checkName("node", value)
 	case given && name == "worker":
-		set.Worker, set.Pins = value, nil
+		set.Worker, set.Pins, set.MovedFrom = value, nil, nil
 		return checkName("worker", value)
 	case given && name == "security":
 		parsed, err := parseLevels(value, "")

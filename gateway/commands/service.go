@@ -9,6 +9,7 @@ import (
 
 	"github.com/reins/reins/gateway/audit"
 	"github.com/reins/reins/gateway/conversations"
+	"github.com/reins/reins/gateway/grants"
 	"github.com/reins/reins/gateway/hosts"
 	"github.com/reins/reins/gateway/monitor"
 	"github.com/reins/reins/gateway/registry"
@@ -36,6 +37,7 @@ type Service struct {
 	Registry  *registry.Registry
 	Hosts     *hosts.Server
 	Sandboxes *sandboxes.Manager
+	Grants    *grants.Grants
 	// Approvals is the text of the file of the gateway's host.
 	Approvals     *config.File[[]byte]
 	Conversations *conversations.Settings

@@ -104,7 +104,7 @@ func (s *Settings) ExpirePins(now time.Time) error {
 	for _, key := range keys {
 		err := s.Change(key, func(set *pb.Conversation) error {
 			if stale(set) {
-				set.Pins, set.PinsUsedAt = nil, nil
+				set.Pins, set.PinsUsedAt, set.MovedFrom = nil, nil, nil
 			}
 			return nil
 		})

@@ -83,7 +83,7 @@ func (s *Server) claimChanged(name string) {
 
 // expect counts a host's lease afresh, since another replica may just have renewed it.
 func (s *Server) expect(host *Host) {
-	host.update(func() { host.gone, host.leaseEnd = false, time.Now().Add(s.Settings().Gateway.HostGrace) })
+	host.update(func() { host.gone, host.leaseEnd = false, s.leaseFrom(time.Now(), host) })
 	host.watch(s.ctx, s.observer)
 }
 

@@ -58,7 +58,7 @@ func (s *Server) all() []*Host { return append(slices.Collect(maps.Values(s.othe
 func (s *Server) track(host *Host) {
 	host.update(func() {
 		host.held, host.elsewhere = s.Replica == nil, s.claimedElsewhere(host.ID)
-		host.leaseEnd = s.began.Add(s.Settings().Gateway.HostGrace)
+		host.leaseEnd = s.leaseFrom(s.began, host)
 	})
 	if s.Replica != nil {
 		s.expect(host)
@@ -83,6 +83,9 @@ func (s *Server) Find(id string) *Host {
 func (s *Server) Node(id string) *Host {
 	return s.other(identity.ID{Role: identity.Node, Name: id}, func(host *Host) {
 		host.Name, host.Remedy = "node "+cmp.Or(s.Members.Get(id).GetName(), id), "start reins-node there, or see its log"
+		if member := s.Members.Get(id); member == nil || member.Pod != nil {
+			host.Remedy = "its pod is restarting or gone"
+		}
 	})
 }
 
@@ -143,7 +146,11 @@ func (s *Server) Revoked(id string) {
 	host := s.Node(id)
 	host.turn.Lock()
 	defer host.turn.Unlock()
-	host.giveUp(s.observer, host.Name+" was revoked")
+	why := " was revoked"
+	if s.departed(host) {
+		why = " has left its pool"
+	}
+	host.giveUp(s.observer, host.Name+why)
 }
 
 // Drain asks every host to hang up and redial, since a long stream never hears that its server is going away.

@@ -22,6 +22,7 @@ import (
 	"github.com/reins/reins/gateway/replicas"
 	"github.com/reins/reins/gateway/tokens"
 	"github.com/reins/reins/gateway/tools"
+	"github.com/reins/reins/gateway/workloads"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/rpc"
@@ -38,11 +39,12 @@ const (
 
 // Door is what the routes depend on.
 type Door struct {
-	Tools    *tools.Service
-	Commands *commands.Service
-	Tokens   *tokens.Tokens
-	Settings func() *config.Config
-	Log      hclog.Logger
+	Tools     *tools.Service
+	Commands  *commands.Service
+	Tokens    *tokens.Tokens
+	Workloads *workloads.Service
+	Settings  func() *config.Config
+	Log       hclog.Logger
 	// Replicas is nil for a gateway that has none.
 	Replicas *replicas.Router
 }
@@ -90,13 +92,15 @@ func (d *Door) guard(handle func(http.ResponseWriter, *http.Request) error, meth
 			reply(w, http.StatusMethodNotAllowed, response{Error: &failure{"invalid_request", "this path takes " + allowed}})
 			return
 		}
-		secret := bearer(r)
-		if secret == "" {
+		if bearer(r) == "" {
 			fail(w, status.Error(codes.Unauthenticated, "send the header `Authorization: Bearer TOKEN`, with a token from `reins token create --agent ID`"))
 			return
 		}
-		ctx, release, err := d.Tokens.Authenticate(r.Context(), secret)
-		if err != nil {
+		ctx, release, err := d.authenticate(r)
+		if status.Code(err) == codes.Unavailable {
+			fail(w, err)
+			return
+		} else if err != nil {
 			d.refuse(w, r, err)
 			return
 		}
@@ -109,6 +113,23 @@ func (d *Door) guard(handle func(http.ResponseWriter, *http.Request) error, meth
 			fail(w, err)
 		}
 	}
+}
+
+func (d *Door) authenticate(r *http.Request) (context.Context, context.CancelFunc, error) {
+	if token := bearer(r); d.Workloads.Takes(token) {
+		address, _, _ := net.SplitHostPort(r.RemoteAddr)
+		return d.Workloads.Authenticate(r.Context(), token, address)
+	}
+	return d.Tokens.Authenticate(r.Context(), bearer(r))
+}
+
+// stillGood says whether the token of a request that has no end of its own would be taken again.
+func (d *Door) stillGood(r *http.Request) bool {
+	_, release, err := d.authenticate(r)
+	if err == nil {
+		release()
+	}
+	return err == nil
 }
 
 // refuse is fail for a foreign origin or a bad token, which the audit log is told of.

@@ -55,7 +55,7 @@ func (d *Door) events(w http.ResponseWriter, r *http.Request) error {
 			}
 		}
 		// Once the stream has begun, an error can only end it.
-		if begun && (ctx.Err() != nil || d.Tokens.Check(bearer(r)) != nil) {
+		if begun && (ctx.Err() != nil || !d.stillGood(r)) {
 			break
 		}
 		w.Header().Set("Content-Type", "text/event-stream")

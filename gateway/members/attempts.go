@@ -15,15 +15,15 @@ const (
 	maxAddresses = 10000
 )
 
-// attempts limits failed joins and renewals by address. Successes are free, since a fleet may share one.
-type attempts struct {
+// Attempts limits failed joins, renewals and sign-ins by address. Successes are free, since a fleet may share one.
+type Attempts struct {
 	mu       sync.Mutex
 	since    time.Time
 	failures map[string]int
 }
 
 // bucket returns the key under which an address counts. The caller holds the lock.
-func (a *attempts) bucket(address string) string {
+func (a *Attempts) bucket(address string) string {
 	if time.Since(a.since) > attemptWindow {
 		a.since, a.failures = time.Now(), map[string]int{}
 	}
@@ -33,7 +33,8 @@ func (a *attempts) bucket(address string) string {
 	return address
 }
 
-func (a *attempts) allow(address string) error {
+// Allow refuses an address that has failed too often.
+func (a *Attempts) Allow(address string) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if key := a.bucket(address); a.failures[key] >= maxFailures {
@@ -42,7 +43,8 @@ func (a *attempts) allow(address string) error {
 	return nil
 }
 
-func (a *attempts) failed(address string) {
+// Failed counts a failure.
+func (a *Attempts) Failed(address string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	key := a.bucket(address)

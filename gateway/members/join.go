@@ -120,7 +120,7 @@ func (m *Members) certify(ctx context.Context, proof []byte, find func(key []byt
 	sound := err == nil && request.CheckSignature() == nil
 	// Others at its address can't lock a member out.
 	if !sound || !m.holds(request.RawSubjectPublicKeyInfo) {
-		if err := m.attempts.allow(from); err != nil {
+		if err := m.attempts.Allow(from); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -128,9 +128,11 @@ func (m *Members) certify(ctx context.Context, proof []byte, find func(key []byt
 		err = rpc.Invalid("the certificate request is malformed")
 	} else if member, err = find(request.RawSubjectPublicKeyInfo); err == nil && (member == nil || member.RevokedAt != nil) {
 		err = errRevoked
+	} else if member.GetPod() != nil {
+		err = rpc.Denied("a node of a pool renews with its service account token")
 	}
 	if err != nil {
-		m.attempts.failed(from)
+		m.attempts.Failed(from)
 		return nil, nil, err
 	}
 	id := identity.ID{Role: identity.Role(member.Role), Name: cmp.Or(member.AgentId, member.Id)}

@@ -26,7 +26,7 @@ const topic = "members"
 type Members struct {
 	db        *store.DB
 	authority *identity.Authority
-	attempts  attempts
+	attempts  Attempts
 	record    Recorder
 
 	mu       sync.RWMutex
@@ -50,7 +50,7 @@ func Open(ctx context.Context, db *store.DB, authority *identity.Authority, reco
 	return m, db.Follow(ctx, topic, m.load)
 }
 
-// OnRevoke sets the function that hears of each revocation, by whichever replica, before that is acknowledged.
+// OnRevoke sets the function that hears of each revocation and removal, by whichever replica, before that is acknowledged.
 func (m *Members) OnRevoke(revoked func(*pb.Member)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -71,6 +71,9 @@ func (m *Members) load(ctx context.Context, id string) error {
 		// Encoded messages merge by being joined.
 		return member, proto.Unmarshal(append(encoded, seen...), member)
 	})
+	if err == nil {
+		m.dropAbsent(id, stored)
+	}
 	for _, member := range stored {
 		if revoked := m.put(member); revoked != nil {
 			revoked(member)
@@ -87,8 +90,11 @@ func (m *Members) put(member *pb.Member) (revoked func(*pb.Member)) {
 	if e == nil {
 		e = &entry{}
 		e.valid, e.revoke = context.WithCancel(context.Background())
-		m.byID[member.Id], m.byKey[string(member.PublicKey)] = e, e
+	} else {
+		// A pod's key changes when its container restarts.
+		delete(m.byKey, string(e.member.PublicKey))
 	}
+	m.byID[member.Id], m.byKey[string(member.PublicKey)] = e, e
 	if e.member = member; member.RevokedAt == nil {
 		m.byName[member.Name] = e
 		return nil

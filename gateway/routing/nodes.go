@@ -42,7 +42,8 @@ func Select(agent *config.Agent, nodes []*pb.Node, query, pinned string) (*pb.No
 	}
 	var chosen *pb.Node
 	switch i := slices.IndexFunc(matches, func(node *pb.Node) bool { return node.Member.Id == pinned }); {
-	case i >= 0 && query != "":
+	// A pod that shuts down is not coming back.
+	case i >= 0 && query != "" && !matches[i].Member.Pod.GetLeaving():
 		chosen = matches[i]
 	case len(matches) == 0:
 		return nil, noMatch(nodes, usable, query)

@@ -173,12 +173,3 @@ func (t *Tokens) Authenticate(ctx context.Context, secret string) (context.Conte
 	stop := context.AfterFunc(found.valid, func() { cancel(errRevoked) })
 	return ctx, func() { stop(); cancel(nil) }, nil
 }
-
-// Check says whether a token that Authenticate accepted is still good, for a request that has no end of its own.
-func (t *Tokens) Check(secret string) error {
-	_, release, err := t.Authenticate(context.Background(), secret)
-	if err == nil {
-		release()
-	}
-	return err
-}

@@ -15,6 +15,7 @@ import (
 	"github.com/reins/reins/services/approvalsfile"
 	"github.com/reins/reins/services/approvalview"
 	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/grant"
 	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/ticket"
 	"github.com/reins/reins/services/transfer"
@@ -99,7 +100,7 @@ func (r *run) ask(asked *job) (*job, error) {
 	case unanswered != "" && j.verdict() == pb.Verdict_VERDICT_ASK:
 		j.warnings = append(j.warnings, "it ran without approval, as askFallback in exec-approvals.json allows: "+unanswered)
 	case resolution.Decision == pb.Decision_DECISION_ALLOW_ALWAYS:
-		if err := r.runner.grant(j.start.AgentId, offers, resolution); err != nil {
+		if err := r.runner.grant(j.start.AgentId, offers, resolution, answer); err != nil {
 			j.warnings = append(j.warnings, rpc.Text("it was allowed only once, because the rule could not be stored: "+err.Error()))
 		}
 	}
@@ -164,7 +165,7 @@ func (r *Runner) subject(j *job) (subject *pb.Subject, offers []gate.Offer, err 
 		RunId: start.RunId, HostId: r.ID, Host: start.Host, Nonce: []byte(rand.Text()), AgentId: start.AgentId, Tool: "exec",
 		Command: []byte(j.request.Command), Cwd: []byte(j.request.Dir), Env: start.Env, Input: start.Input, OpenStdin: start.OpenStdin,
 		Pty: start.Terminal != nil, Background: start.AwaitTree, Timeout: start.Timeout, RunAs: start.RunAs, Judgement: j.result.Judgement,
-		Approvers: j.result.Judgement.Approvers, DeviceOnly: r.Owner.Required(), Secrets: start.Secrets,
+		Approvers: j.result.Judgement.Approvers, DeviceOnly: r.Owner.Required(), Secrets: start.Secrets, Pool: r.Pool,
 	}
 	if !subject.DeviceOnly {
 		subject.Reviewable, subject.WhyNotReviewable = j.reviewable()
@@ -184,10 +185,20 @@ func (r *Runner) subject(j *job) (subject *pb.Subject, offers []gate.Offer, err 
 		offers, subject.WhyNoOffer = j.result.Offers()
 		return nil
 	})
-	if r.SentApprovals != nil {
+	switch {
+	case r.SentApprovals != nil:
 		offers, subject.WhyNoOffer = nil, "a sandbox can't store rules, so add one with `reins policy allow`"
+	case len(offers) == 0:
+	case r.Pool != "" && subject.DeviceOnly:
+		offers, subject.WhyNoOffer = nil, "one device's owner can't decide for a pool"
+	case r.Pool == "" && approvalsfile.ReadOnly(r.Home):
+		offers, subject.WhyNoOffer = nil, config.ApprovalsFileName+" is read-only on "+r.Name+", so add the rule where that file comes from"
 	}
 	for _, offer := range offers {
+		if r.Pool != "" {
+			subject.Offers = append(subject.Offers, grant.Offer(offer.Scope, r.Pool, offer.Rules))
+			continue
+		}
 		shown := &pb.Offer{Scope: offer.Scope}
 		for _, rule := range offer.Rules {
 			shown.Rules = append(shown.Rules, rpc.Text(approvalsfile.Describe(rule)))
@@ -216,7 +227,7 @@ func (r *Runner) judgeAgain(asked *job, subject *pb.Subject, answer *pb.Answer) 
 		}
 	}
 	policy.ChannelAsk = start.Policy.GetChannelAsk()
-	start.Policy, start.RunAs, start.Approvals = policy, answer.RunAs, answer.Approvals
+	start.Policy, start.RunAs, start.Approvals, start.Grants = policy, answer.RunAs, answer.Approvals, answer.Grants
 	j, err := r.judgeStart(start)
 	switch {
 	case err != nil:
@@ -246,11 +257,16 @@ func (r *Runner) judgeAgain(asked *job, subject *pb.Subject, answer *pb.Answer) 
 	return j, nil
 }
 
-// grant stores the rules that the person was shown.
-func (r *Runner) grant(agentID string, offers []gate.Offer, resolution *pb.Resolution) error {
+// grant stores the rules that the person was shown. A pool's are with the gateway by now.
+func (r *Runner) grant(agentID string, offers []gate.Offer, resolution *pb.Resolution, answer *pb.Answer) error {
 	i := slices.IndexFunc(offers, func(offer gate.Offer) bool { return offer.Scope == resolution.Scope })
-	if i < 0 {
+	switch {
+	case i < 0:
 		return errors.New("none was offered")
+	case r.Pool != "" && (answer.GetTicket().GetGrant() == nil || answer.WhyNotGranted != ""):
+		return errors.New(cmp.Or(answer.WhyNotGranted, "the approver signed no grant"))
+	case r.Pool != "":
+		return nil
 	}
 	rules := make([]config.Rule, len(offers[i].Rules))
 	for n, rule := range offers[i].Rules {

@@ -57,6 +57,8 @@ type Config struct {
 	Localize func(*pb.Start) error
 	// RemotePolicy lets the gateway's operators change the approvals file.
 	RemotePolicy bool
+	// Pool is that of a node that is a pod. Its allow-always rules are grants, which come with each start.
+	Pool string
 	// Owner, on a node, puts requests to whoever is at the device.
 	Owner *owner.Desk
 	// Snapshots is nil where commands don't see the start-up files.
@@ -69,6 +71,7 @@ type Runner struct {
 	// Incarnation tells this runner from those before it, whose runs it does not know.
 	Incarnation string
 
+	granted granted
 	uses    *approvalsfile.Recorder
 	spool   *spool.Spool
 	scripts string

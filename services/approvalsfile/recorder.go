@@ -87,7 +87,7 @@ func (r *Recorder) write() {
 	r.writing.Lock()
 	defer r.writing.Unlock()
 	uses := r.take()
-	if uses == nil {
+	if uses == nil || ReadOnly(r.home) {
 		return
 	}
 	err := edit(r.home, ifPresent, func(d document) { record(d, uses) })

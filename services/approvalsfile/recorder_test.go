@@ -39,7 +39,7 @@ func TestRecorder(t *testing.T) {
 	})
 }
 
-func TestRecorderReportsAReadOnlyFileOnceAndRevivesNone(t *testing.T) {
+func TestRecorderLeavesAReadOnlyFileAloneAndRevivesNone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		home := homeWith(t, `{agents: {main: {allowlist: ["ls"]}}}`)
 		must(t, os.Chmod(fileIn(home), 0o400))
@@ -52,8 +52,8 @@ func TestRecorderReportsAReadOnlyFileOnceAndRevivesNone(t *testing.T) {
 		r.Note("main", config.Rule{Pattern: "ls"}, "/bin/ls", time.Now())
 		must(t, os.Remove(fileIn(home)))
 		r.Close()
-		if len(reports) != 1 || !errors.Is(<-reports, errReadOnly) {
-			t.Error("want one report of a read-only file")
+		if len(reports) != 0 {
+			t.Errorf("it tried to write: %v", <-reports)
 		}
 		if _, err := os.Stat(fileIn(home)); !errors.Is(err, fs.ErrNotExist) {
 			t.Errorf("the file came back: %v", err)

@@ -25,3 +25,8 @@ func syncDir(path string) error {
 	}
 	return errors.Join(dir.Sync(), dir.Close())
 }
+
+func writable(dir string) bool {
+	const mayWrite = 2
+	return syscall.Access(dir, mayWrite) == nil
+}

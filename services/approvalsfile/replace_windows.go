@@ -11,3 +11,5 @@ import (
 func keepOwner(*os.File, fs.FileInfo) error { return nil }
 func syncDir(string) error                  { return nil }
 func exchange(_, _ string) error            { return errors.ErrUnsupported }
+
+func writable(string) bool { return true }

@@ -57,6 +57,12 @@ func (c Contexts) Load(name string) (*pairing.Membership, error) {
 
 // Remote returns the current context's membership, or nil if that is the local one.
 func (c Contexts) Remote() (*pairing.Membership, error) {
+	if account, err := podAccount(); err != nil {
+		return nil, err
+	} else if account != nil {
+		// Nothing is kept in its folder.
+		return &pairing.Membership{Gateway: account.Gateway, Role: string(identity.Agent), Dir: filepath.Join(c.Home.Contexts(), ".pod")}, nil
+	}
 	name, err := c.Current()
 	if err != nil {
 		return nil, err
@@ -75,7 +81,13 @@ func (c Contexts) Use(name string) error {
 }
 
 // Connect reaches the gateway of the current context: that of `reins login`, or else as [Local] does.
+// With [TokenFileVariable] set, it calls [SignIn].
 func Connect(ctx context.Context, options Options) (*Client, error) {
+	if account, err := podAccount(); err != nil {
+		return nil, err
+	} else if account != nil {
+		return SignIn(ctx, *account, options)
+	}
 	dir, err := options.dir()
 	if err != nil {
 		return nil, err

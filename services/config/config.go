@@ -27,6 +27,8 @@ type Config struct {
 	Chat     Chat
 	Node     Node
 	Limits   Limits
+	// Workloads is for a gateway in Kubernetes.
+	Workloads Workloads
 
 	agents   map[string]*Agent // by lower-case id
 	unlisted *Agent
@@ -100,6 +102,7 @@ func (r *resolver) config(doc *document) *Config {
 		Limits: r.limits(&doc.Limits),
 		agents: map[string]*Agent{},
 	}
+	c.Workloads = r.workloads(doc.Workloads)
 	global := layer{
 		placementKey: "agents.defaults", placement: &doc.Agents.Defaults.placement,
 		toolsKey: "tools", tools: &doc.Tools,

@@ -20,6 +20,7 @@ type document struct {
 	Tools     toolsSection   `json:"tools"`
 	Agents    agentsSection  `json:"agents"`
 	Channels  map[string]any `json:"channels"`
+	Workloads Workloads      `json:"workloads"`
 	Node      Node           `json:"node"`
 }
 

@@ -113,6 +113,9 @@ var permitted = map[string][]identity.Role{
 
 	pb.PodService_Enroll_FullMethodName: {anonymous},
 
+	pb.WorkloadService_ExchangeToken_FullMethodName: {anonymous},
+	pb.WorkloadService_LeavePool_FullMethodName:     {identity.Node},
+
 	pb.LinkService_Link_FullMethodName: hosts,
 	pb.LinkService_Lane_FullMethodName: hosts,
 

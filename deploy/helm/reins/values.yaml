@@ -37,6 +37,11 @@ config: {}
 # exec-approvals.json: the rules of sandboxes, and of the gateway's host.
 rules: {}
 
+# By id: the service accounts that sign in as an agent, its policy and its sandbox. See docs/workloads.md.
+agents: {}
+# By name: pods that join as nodes. See docs/workloads.md.
+pools: {}
+
 # Without PostgreSQL, each service is one replica with SQLite on a volume.
 postgresql:
   # A Secret with a URL for each service. They should name different database users.

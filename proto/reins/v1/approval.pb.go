@@ -119,7 +119,9 @@ type Subject struct {
 	// In mode auto, why it is for a person all the same.
 	WhyNotReviewable string `protobuf:"bytes,23,opt,name=why_not_reviewable,json=whyNotReviewable,proto3" json:"why_not_reviewable,omitempty"`
 	// As in Start. Only those who may decide see these, and no chat or reviewer.
-	Secrets       [][]byte `protobuf:"bytes,24,rep,name=secrets,proto3" json:"secrets,omitempty"`
+	Secrets [][]byte `protobuf:"bytes,24,rep,name=secrets,proto3" json:"secrets,omitempty"`
+	// The pool, if any, on all of whose nodes allow-always would count.
+	Pool          string `protobuf:"bytes,25,opt,name=pool,proto3" json:"pool,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -320,6 +322,13 @@ func (x *Subject) GetSecrets() [][]byte {
 		return x.Secrets
 	}
 	return nil
+}
+
+func (x *Subject) GetPool() string {
+	if x != nil {
+		return x.Pool
+	}
+	return ""
 }
 
 // A decision with its particulars.
@@ -705,7 +714,9 @@ type Ticket struct {
 	// Encoded Claims.
 	Claims []byte `protobuf:"bytes,1,opt,name=claims,proto3" json:"claims,omitempty"`
 	// Ed25519.
-	Signature     []byte `protobuf:"bytes,2,opt,name=signature,proto3" json:"signature,omitempty"`
+	Signature []byte `protobuf:"bytes,2,opt,name=signature,proto3" json:"signature,omitempty"`
+	// For allow-always on a pool.
+	Grant         *Grant `protobuf:"bytes,3,opt,name=grant,proto3" json:"grant,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -750,6 +761,13 @@ func (x *Ticket) GetClaims() []byte {
 func (x *Ticket) GetSignature() []byte {
 	if x != nil {
 		return x.Signature
+	}
+	return nil
+}
+
+func (x *Ticket) GetGrant() *Grant {
+	if x != nil {
+		return x.Grant
 	}
 	return nil
 }
@@ -1518,7 +1536,7 @@ var File_reins_v1_approval_proto protoreflect.FileDescriptor
 
 const file_reins_v1_approval_proto_rawDesc = "" +
 	"\n" +
-	"\x17reins/v1/approval.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15reins/v1/policy.proto\"\xab\x06\n" +
+	"\x17reins/v1/approval.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14reins/v1/grant.proto\x1a\x15reins/v1/policy.proto\"\xbf\x06\n" +
 	"\aSubject\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x17\n" +
 	"\ahost_id\x18\x02 \x01(\tR\x06hostId\x12\x12\n" +
@@ -1551,7 +1569,8 @@ const file_reins_v1_approval_proto_rawDesc = "" +
 	"reviewable\x18\x16 \x01(\bR\n" +
 	"reviewable\x12,\n" +
 	"\x12why_not_reviewable\x18\x17 \x01(\tR\x10whyNotReviewable\x12\x18\n" +
-	"\asecrets\x18\x18 \x03(\fR\asecrets\x1a6\n" +
+	"\asecrets\x18\x18 \x03(\fR\asecrets\x12\x12\n" +
+	"\x04pool\x18\x19 \x01(\tR\x04pool\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xcc\x02\n" +
@@ -1596,10 +1615,11 @@ const file_reins_v1_approval_proto_rawDesc = "" +
 	"\x0eapprover_group\x18\n" +
 	" \x01(\tR\rapproverGroup\x12#\n" +
 	"\rwith_reviewer\x18\v \x01(\bR\fwithReviewer\x12#\n" +
-	"\rreviewer_note\x18\f \x01(\tR\freviewerNote\"\xb6\x02\n" +
+	"\rreviewer_note\x18\f \x01(\tR\freviewerNote\"\xdd\x02\n" +
 	"\x06Ticket\x12\x16\n" +
 	"\x06claims\x18\x01 \x01(\fR\x06claims\x12\x1c\n" +
-	"\tsignature\x18\x02 \x01(\fR\tsignature\x1a\xf5\x01\n" +
+	"\tsignature\x18\x02 \x01(\fR\tsignature\x12%\n" +
+	"\x05grant\x18\x03 \x01(\v2\x0f.reins.v1.GrantR\x05grant\x1a\xf5\x01\n" +
 	"\x06Claims\x12\x1f\n" +
 	"\vapproval_id\x18\x01 \x01(\tR\n" +
 	"approvalId\x12\x15\n" +
@@ -1711,6 +1731,7 @@ var file_reins_v1_approval_proto_goTypes = []any{
 	(*Offer)(nil),                       // 26: reins.v1.Offer
 	(Scope)(0),                          // 27: reins.v1.Scope
 	(*timestamppb.Timestamp)(nil),       // 28: google.protobuf.Timestamp
+	(*Grant)(nil),                       // 29: reins.v1.Grant
 }
 var file_reins_v1_approval_proto_depIdxs = []int32{
 	21, // 0: reins.v1.Subject.env:type_name -> reins.v1.Subject.EnvEntry
@@ -1730,36 +1751,37 @@ var file_reins_v1_approval_proto_depIdxs = []int32{
 	2,  // 14: reins.v1.Approval.resolution:type_name -> reins.v1.Resolution
 	3,  // 15: reins.v1.Approval.votes:type_name -> reins.v1.Vote
 	4,  // 16: reins.v1.Approval.requester:type_name -> reins.v1.Requester
-	4,  // 17: reins.v1.SubmitRequest.requester:type_name -> reins.v1.Requester
-	23, // 18: reins.v1.SubmitResponse.expires_in:type_name -> google.protobuf.Duration
-	6,  // 19: reins.v1.AwaitResponse.ticket:type_name -> reins.v1.Ticket
-	2,  // 20: reins.v1.AwaitResponse.resolution:type_name -> reins.v1.Resolution
-	2,  // 21: reins.v1.RecordOwnerDecisionRequest.resolution:type_name -> reins.v1.Resolution
-	5,  // 22: reins.v1.ListApprovalsResponse.approvals:type_name -> reins.v1.Approval
-	2,  // 23: reins.v1.DecideRequest.resolution:type_name -> reins.v1.Resolution
-	5,  // 24: reins.v1.DecideResponse.approval:type_name -> reins.v1.Approval
-	5,  // 25: reins.v1.WatchApprovalsResponse.approval:type_name -> reins.v1.Approval
-	2,  // 26: reins.v1.Ticket.Claims.resolution:type_name -> reins.v1.Resolution
-	23, // 27: reins.v1.Ticket.Claims.valid_for:type_name -> google.protobuf.Duration
-	7,  // 28: reins.v1.ApprovalService.Submit:input_type -> reins.v1.SubmitRequest
-	9,  // 29: reins.v1.ApprovalService.Await:input_type -> reins.v1.AwaitRequest
-	11, // 30: reins.v1.ApprovalService.Withdraw:input_type -> reins.v1.WithdrawRequest
-	13, // 31: reins.v1.ApprovalService.RecordOwnerDecision:input_type -> reins.v1.RecordOwnerDecisionRequest
-	15, // 32: reins.v1.ApprovalService.ListApprovals:input_type -> reins.v1.ListApprovalsRequest
-	17, // 33: reins.v1.ApprovalService.Decide:input_type -> reins.v1.DecideRequest
-	19, // 34: reins.v1.ApprovalService.WatchApprovals:input_type -> reins.v1.WatchApprovalsRequest
-	8,  // 35: reins.v1.ApprovalService.Submit:output_type -> reins.v1.SubmitResponse
-	10, // 36: reins.v1.ApprovalService.Await:output_type -> reins.v1.AwaitResponse
-	12, // 37: reins.v1.ApprovalService.Withdraw:output_type -> reins.v1.WithdrawResponse
-	14, // 38: reins.v1.ApprovalService.RecordOwnerDecision:output_type -> reins.v1.RecordOwnerDecisionResponse
-	16, // 39: reins.v1.ApprovalService.ListApprovals:output_type -> reins.v1.ListApprovalsResponse
-	18, // 40: reins.v1.ApprovalService.Decide:output_type -> reins.v1.DecideResponse
-	20, // 41: reins.v1.ApprovalService.WatchApprovals:output_type -> reins.v1.WatchApprovalsResponse
-	35, // [35:42] is the sub-list for method output_type
-	28, // [28:35] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	29, // 17: reins.v1.Ticket.grant:type_name -> reins.v1.Grant
+	4,  // 18: reins.v1.SubmitRequest.requester:type_name -> reins.v1.Requester
+	23, // 19: reins.v1.SubmitResponse.expires_in:type_name -> google.protobuf.Duration
+	6,  // 20: reins.v1.AwaitResponse.ticket:type_name -> reins.v1.Ticket
+	2,  // 21: reins.v1.AwaitResponse.resolution:type_name -> reins.v1.Resolution
+	2,  // 22: reins.v1.RecordOwnerDecisionRequest.resolution:type_name -> reins.v1.Resolution
+	5,  // 23: reins.v1.ListApprovalsResponse.approvals:type_name -> reins.v1.Approval
+	2,  // 24: reins.v1.DecideRequest.resolution:type_name -> reins.v1.Resolution
+	5,  // 25: reins.v1.DecideResponse.approval:type_name -> reins.v1.Approval
+	5,  // 26: reins.v1.WatchApprovalsResponse.approval:type_name -> reins.v1.Approval
+	2,  // 27: reins.v1.Ticket.Claims.resolution:type_name -> reins.v1.Resolution
+	23, // 28: reins.v1.Ticket.Claims.valid_for:type_name -> google.protobuf.Duration
+	7,  // 29: reins.v1.ApprovalService.Submit:input_type -> reins.v1.SubmitRequest
+	9,  // 30: reins.v1.ApprovalService.Await:input_type -> reins.v1.AwaitRequest
+	11, // 31: reins.v1.ApprovalService.Withdraw:input_type -> reins.v1.WithdrawRequest
+	13, // 32: reins.v1.ApprovalService.RecordOwnerDecision:input_type -> reins.v1.RecordOwnerDecisionRequest
+	15, // 33: reins.v1.ApprovalService.ListApprovals:input_type -> reins.v1.ListApprovalsRequest
+	17, // 34: reins.v1.ApprovalService.Decide:input_type -> reins.v1.DecideRequest
+	19, // 35: reins.v1.ApprovalService.WatchApprovals:input_type -> reins.v1.WatchApprovalsRequest
+	8,  // 36: reins.v1.ApprovalService.Submit:output_type -> reins.v1.SubmitResponse
+	10, // 37: reins.v1.ApprovalService.Await:output_type -> reins.v1.AwaitResponse
+	12, // 38: reins.v1.ApprovalService.Withdraw:output_type -> reins.v1.WithdrawResponse
+	14, // 39: reins.v1.ApprovalService.RecordOwnerDecision:output_type -> reins.v1.RecordOwnerDecisionResponse
+	16, // 40: reins.v1.ApprovalService.ListApprovals:output_type -> reins.v1.ListApprovalsResponse
+	18, // 41: reins.v1.ApprovalService.Decide:output_type -> reins.v1.DecideResponse
+	20, // 42: reins.v1.ApprovalService.WatchApprovals:output_type -> reins.v1.WatchApprovalsResponse
+	36, // [36:43] is the sub-list for method output_type
+	29, // [29:36] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_approval_proto_init() }
@@ -1767,6 +1789,7 @@ func file_reins_v1_approval_proto_init() {
 	if File_reins_v1_approval_proto != nil {
 		return
 	}
+	file_reins_v1_grant_proto_init()
 	file_reins_v1_policy_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -861,7 +861,9 @@ type Start struct {
 	// For a traced run, the W3C context of its command's span.
 	Traceparent string `protobuf:"bytes,40,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
 	// The values of the caller's own secret variables that the command, env or input repeats.
-	Secrets       [][]byte `protobuf:"bytes,30,rep,name=secrets,proto3" json:"secrets,omitempty"`
+	Secrets [][]byte `protobuf:"bytes,30,rep,name=secrets,proto3" json:"secrets,omitempty"`
+	// For a node of a pool, the agent's grants there.
+	Grants        []*Grant `protobuf:"bytes,31,rep,name=grants,proto3" json:"grants,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1113,6 +1115,13 @@ func (x *Start) GetSecrets() [][]byte {
 	return nil
 }
 
+func (x *Start) GetGrants() []*Grant {
+	if x != nil {
+		return x.Grants
+	}
+	return nil
+}
+
 // How to apply a patch.
 type PatchOptions struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1241,9 +1250,12 @@ type Answer struct {
 	//	*Answer_Refusal
 	Answer isAnswer_Answer `protobuf_oneof:"answer"`
 	// The gateway's settings as they are now, for the host to judge by again.
-	Policy        *Policy `protobuf:"bytes,5,opt,name=policy,proto3" json:"policy,omitempty"`
-	RunAs         string  `protobuf:"bytes,6,opt,name=run_as,json=runAs,proto3" json:"run_as,omitempty"`
-	Approvals     []byte  `protobuf:"bytes,7,opt,name=approvals,proto3" json:"approvals,omitempty"`
+	Policy    *Policy  `protobuf:"bytes,5,opt,name=policy,proto3" json:"policy,omitempty"`
+	RunAs     string   `protobuf:"bytes,6,opt,name=run_as,json=runAs,proto3" json:"run_as,omitempty"`
+	Approvals []byte   `protobuf:"bytes,7,opt,name=approvals,proto3" json:"approvals,omitempty"`
+	Grants    []*Grant `protobuf:"bytes,8,rep,name=grants,proto3" json:"grants,omitempty"`
+	// Why the ticket's grant is not among them.
+	WhyNotGranted string `protobuf:"bytes,9,opt,name=why_not_granted,json=whyNotGranted,proto3" json:"why_not_granted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1338,6 +1350,20 @@ func (x *Answer) GetApprovals() []byte {
 		return x.Approvals
 	}
 	return nil
+}
+
+func (x *Answer) GetGrants() []*Grant {
+	if x != nil {
+		return x.Grants
+	}
+	return nil
+}
+
+func (x *Answer) GetWhyNotGranted() string {
+	if x != nil {
+		return x.WhyNotGranted
+	}
+	return ""
 }
 
 type isAnswer_Answer interface {
@@ -2394,7 +2420,7 @@ var File_reins_v1_link_proto protoreflect.FileDescriptor
 
 const file_reins_v1_link_proto_rawDesc = "" +
 	"\n" +
-	"\x13reins/v1/link.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17reins/v1/approval.proto\x1a\x13reins/v1/exec.proto\x1a\x15reins/v1/output.proto\x1a\x16reins/v1/pairing.proto\x1a\x15reins/v1/policy.proto\x1a\x15reins/v1/ruling.proto\x1a\x12reins/v1/run.proto\x1a\x15reins/v1/tunnel.proto\"\xac\x02\n" +
+	"\x13reins/v1/link.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17reins/v1/approval.proto\x1a\x13reins/v1/exec.proto\x1a\x14reins/v1/grant.proto\x1a\x15reins/v1/output.proto\x1a\x16reins/v1/pairing.proto\x1a\x15reins/v1/policy.proto\x1a\x15reins/v1/ruling.proto\x1a\x12reins/v1/run.proto\x1a\x15reins/v1/tunnel.proto\"\xac\x02\n" +
 	"\vLinkRequest\x12'\n" +
 	"\x05hello\x18\x01 \x01(\v2\x0f.reins.v1.HelloH\x00R\x05hello\x123\n" +
 	"\theartbeat\x18\x02 \x01(\v2\x13.reins.v1.HeartbeatH\x00R\theartbeat\x12-\n" +
@@ -2441,7 +2467,7 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\x05Lease\x122\n" +
 	"\asent_at\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x06sentAt\x12/\n" +
 	"\x05grace\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05grace\x12D\n" +
-	"\x10output_retention\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x0foutputRetention\"\xb9\b\n" +
+	"\x10output_retention\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x0foutputRetention\"\xe2\b\n" +
 	"\x05Start\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\tR\vincarnation\x12\x14\n" +
@@ -2477,7 +2503,8 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\btransfer\x18\x1c \x01(\v2\x12.reins.v1.TransferR\btransfer\x12\x1c\n" +
 	"\tapprovals\x18\x1d \x01(\fR\tapprovals\x12 \n" +
 	"\vtraceparent\x18( \x01(\tR\vtraceparent\x12\x18\n" +
-	"\asecrets\x18\x1e \x03(\fR\asecrets\x1a6\n" +
+	"\asecrets\x18\x1e \x03(\fR\asecrets\x12'\n" +
+	"\x06grants\x18\x1f \x03(\v2\x0f.reins.v1.GrantR\x06grants\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"^\n" +
@@ -2487,7 +2514,7 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\x06Asking\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x18\n" +
 	"\asubject\x18\x02 \x01(\fR\asubject\x12;\n" +
-	"\x0eowner_decision\x18\x03 \x01(\v2\x14.reins.v1.ResolutionR\rownerDecision\"\x85\x02\n" +
+	"\x0eowner_decision\x18\x03 \x01(\v2\x14.reins.v1.ResolutionR\rownerDecision\"\xd6\x02\n" +
 	"\x06Answer\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12*\n" +
 	"\x06ticket\x18\x02 \x01(\v2\x10.reins.v1.TicketH\x00R\x06ticket\x12 \n" +
@@ -2497,7 +2524,9 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\arefusal\x18\x04 \x01(\v2\x11.reins.v1.FailureH\x00R\arefusal\x12(\n" +
 	"\x06policy\x18\x05 \x01(\v2\x10.reins.v1.PolicyR\x06policy\x12\x15\n" +
 	"\x06run_as\x18\x06 \x01(\tR\x05runAs\x12\x1c\n" +
-	"\tapprovals\x18\a \x01(\fR\tapprovalsB\b\n" +
+	"\tapprovals\x18\a \x01(\fR\tapprovals\x12'\n" +
+	"\x06grants\x18\b \x03(\v2\x0f.reins.v1.GrantR\x06grants\x12&\n" +
+	"\x0fwhy_not_granted\x18\t \x01(\tR\rwhyNotGrantedB\b\n" +
 	"\x06answer\"\xa1\x01\n" +
 	"\aStarted\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x10\n" +
@@ -2620,19 +2649,20 @@ var file_reins_v1_link_proto_goTypes = []any{
 	(*TerminalSize)(nil),        // 28: reins.v1.TerminalSize
 	(*Policy)(nil),              // 29: reins.v1.Policy
 	(*Transfer)(nil),            // 30: reins.v1.Transfer
-	(*Resolution)(nil),          // 31: reins.v1.Resolution
-	(*Ticket)(nil),              // 32: reins.v1.Ticket
-	(*Ruling)(nil),              // 33: reins.v1.Ruling
-	(*Capture)(nil),             // 34: reins.v1.Capture
-	(ExitReason)(0),             // 35: reins.v1.ExitReason
-	(*PatchSummary)(nil),        // 36: reins.v1.PatchSummary
-	(*OutputQuery)(nil),         // 37: reins.v1.OutputQuery
-	(*PolicyEdit)(nil),          // 38: reins.v1.PolicyEdit
-	(*Screen)(nil),              // 39: reins.v1.Screen
-	(*Excerpt)(nil),             // 40: reins.v1.Excerpt
-	(*Judgement)(nil),           // 41: reins.v1.Judgement
-	(*OwnPolicy)(nil),           // 42: reins.v1.OwnPolicy
-	(*Timeline)(nil),            // 43: reins.v1.Timeline
+	(*Grant)(nil),               // 31: reins.v1.Grant
+	(*Resolution)(nil),          // 32: reins.v1.Resolution
+	(*Ticket)(nil),              // 33: reins.v1.Ticket
+	(*Ruling)(nil),              // 34: reins.v1.Ruling
+	(*Capture)(nil),             // 35: reins.v1.Capture
+	(ExitReason)(0),             // 36: reins.v1.ExitReason
+	(*PatchSummary)(nil),        // 37: reins.v1.PatchSummary
+	(*OutputQuery)(nil),         // 38: reins.v1.OutputQuery
+	(*PolicyEdit)(nil),          // 39: reins.v1.PolicyEdit
+	(*Screen)(nil),              // 40: reins.v1.Screen
+	(*Excerpt)(nil),             // 41: reins.v1.Excerpt
+	(*Judgement)(nil),           // 42: reins.v1.Judgement
+	(*OwnPolicy)(nil),           // 43: reins.v1.OwnPolicy
+	(*Timeline)(nil),            // 44: reins.v1.Timeline
 }
 var file_reins_v1_link_proto_depIdxs = []int32{
 	4,  // 0: reins.v1.LinkRequest.hello:type_name -> reins.v1.Hello
@@ -2665,40 +2695,42 @@ var file_reins_v1_link_proto_depIdxs = []int32{
 	29, // 27: reins.v1.Start.policy:type_name -> reins.v1.Policy
 	9,  // 28: reins.v1.Start.patch:type_name -> reins.v1.PatchOptions
 	30, // 29: reins.v1.Start.transfer:type_name -> reins.v1.Transfer
-	31, // 30: reins.v1.Asking.owner_decision:type_name -> reins.v1.Resolution
-	32, // 31: reins.v1.Answer.ticket:type_name -> reins.v1.Ticket
-	15, // 32: reins.v1.Answer.refusal:type_name -> reins.v1.Failure
-	29, // 33: reins.v1.Answer.policy:type_name -> reins.v1.Policy
-	26, // 34: reins.v1.Started.waited:type_name -> google.protobuf.Duration
-	33, // 35: reins.v1.Started.ruling:type_name -> reins.v1.Ruling
-	15, // 36: reins.v1.Finished.refusal:type_name -> reins.v1.Failure
-	14, // 37: reins.v1.Finished.outcome:type_name -> reins.v1.Outcome
-	34, // 38: reins.v1.Finished.capture:type_name -> reins.v1.Capture
-	33, // 39: reins.v1.Finished.ruling:type_name -> reins.v1.Ruling
-	35, // 40: reins.v1.Outcome.reason:type_name -> reins.v1.ExitReason
-	26, // 41: reins.v1.Outcome.duration:type_name -> google.protobuf.Duration
-	36, // 42: reins.v1.Outcome.patch:type_name -> reins.v1.PatchSummary
-	37, // 43: reins.v1.Call.read:type_name -> reins.v1.OutputQuery
-	21, // 44: reins.v1.Call.input:type_name -> reins.v1.Input
-	28, // 45: reins.v1.Call.resize:type_name -> reins.v1.TerminalSize
-	8,  // 46: reins.v1.Call.check:type_name -> reins.v1.Start
-	38, // 47: reins.v1.Call.policy:type_name -> reins.v1.PolicyEdit
-	39, // 48: reins.v1.ScreenState.screen:type_name -> reins.v1.Screen
-	15, // 49: reins.v1.Reply.failure:type_name -> reins.v1.Failure
-	40, // 50: reins.v1.Reply.excerpt:type_name -> reins.v1.Excerpt
-	20, // 51: reins.v1.Reply.screen:type_name -> reins.v1.ScreenState
-	41, // 52: reins.v1.Reply.judgement:type_name -> reins.v1.Judgement
-	42, // 53: reins.v1.Reply.policy:type_name -> reins.v1.OwnPolicy
-	43, // 54: reins.v1.Reply.timeline:type_name -> reins.v1.Timeline
-	0,  // 55: reins.v1.LinkService.Link:input_type -> reins.v1.LinkRequest
-	2,  // 56: reins.v1.LinkService.Lane:input_type -> reins.v1.LaneRequest
-	1,  // 57: reins.v1.LinkService.Link:output_type -> reins.v1.LinkResponse
-	3,  // 58: reins.v1.LinkService.Lane:output_type -> reins.v1.LaneResponse
-	57, // [57:59] is the sub-list for method output_type
-	55, // [55:57] is the sub-list for method input_type
-	55, // [55:55] is the sub-list for extension type_name
-	55, // [55:55] is the sub-list for extension extendee
-	0,  // [0:55] is the sub-list for field type_name
+	31, // 30: reins.v1.Start.grants:type_name -> reins.v1.Grant
+	32, // 31: reins.v1.Asking.owner_decision:type_name -> reins.v1.Resolution
+	33, // 32: reins.v1.Answer.ticket:type_name -> reins.v1.Ticket
+	15, // 33: reins.v1.Answer.refusal:type_name -> reins.v1.Failure
+	29, // 34: reins.v1.Answer.policy:type_name -> reins.v1.Policy
+	31, // 35: reins.v1.Answer.grants:type_name -> reins.v1.Grant
+	26, // 36: reins.v1.Started.waited:type_name -> google.protobuf.Duration
+	34, // 37: reins.v1.Started.ruling:type_name -> reins.v1.Ruling
+	15, // 38: reins.v1.Finished.refusal:type_name -> reins.v1.Failure
+	14, // 39: reins.v1.Finished.outcome:type_name -> reins.v1.Outcome
+	35, // 40: reins.v1.Finished.capture:type_name -> reins.v1.Capture
+	34, // 41: reins.v1.Finished.ruling:type_name -> reins.v1.Ruling
+	36, // 42: reins.v1.Outcome.reason:type_name -> reins.v1.ExitReason
+	26, // 43: reins.v1.Outcome.duration:type_name -> google.protobuf.Duration
+	37, // 44: reins.v1.Outcome.patch:type_name -> reins.v1.PatchSummary
+	38, // 45: reins.v1.Call.read:type_name -> reins.v1.OutputQuery
+	21, // 46: reins.v1.Call.input:type_name -> reins.v1.Input
+	28, // 47: reins.v1.Call.resize:type_name -> reins.v1.TerminalSize
+	8,  // 48: reins.v1.Call.check:type_name -> reins.v1.Start
+	39, // 49: reins.v1.Call.policy:type_name -> reins.v1.PolicyEdit
+	40, // 50: reins.v1.ScreenState.screen:type_name -> reins.v1.Screen
+	15, // 51: reins.v1.Reply.failure:type_name -> reins.v1.Failure
+	41, // 52: reins.v1.Reply.excerpt:type_name -> reins.v1.Excerpt
+	20, // 53: reins.v1.Reply.screen:type_name -> reins.v1.ScreenState
+	42, // 54: reins.v1.Reply.judgement:type_name -> reins.v1.Judgement
+	43, // 55: reins.v1.Reply.policy:type_name -> reins.v1.OwnPolicy
+	44, // 56: reins.v1.Reply.timeline:type_name -> reins.v1.Timeline
+	0,  // 57: reins.v1.LinkService.Link:input_type -> reins.v1.LinkRequest
+	2,  // 58: reins.v1.LinkService.Lane:input_type -> reins.v1.LaneRequest
+	1,  // 59: reins.v1.LinkService.Link:output_type -> reins.v1.LinkResponse
+	3,  // 60: reins.v1.LinkService.Lane:output_type -> reins.v1.LaneResponse
+	59, // [59:61] is the sub-list for method output_type
+	57, // [57:59] is the sub-list for method input_type
+	57, // [57:57] is the sub-list for extension type_name
+	57, // [57:57] is the sub-list for extension extendee
+	0,  // [0:57] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_link_proto_init() }
@@ -2708,6 +2740,7 @@ func file_reins_v1_link_proto_init() {
 	}
 	file_reins_v1_approval_proto_init()
 	file_reins_v1_exec_proto_init()
+	file_reins_v1_grant_proto_init()
 	file_reins_v1_output_proto_init()
 	file_reins_v1_pairing_proto_init()
 	file_reins_v1_policy_proto_init()

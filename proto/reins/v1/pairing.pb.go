@@ -255,7 +255,8 @@ type Member struct {
 	// It also has a credential from the approver, under its name.
 	Decides bool `protobuf:"varint,14,opt,name=decides,proto3" json:"decides,omitempty"`
 	// As in its invitation.
-	RequireSandbox bool `protobuf:"varint,13,opt,name=require_sandbox,json=requireSandbox,proto3" json:"require_sandbox,omitempty"`
+	RequireSandbox bool        `protobuf:"varint,13,opt,name=require_sandbox,json=requireSandbox,proto3" json:"require_sandbox,omitempty"`
+	Pod            *Member_Pod `protobuf:"bytes,15,opt,name=pod,proto3" json:"pod,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -386,6 +387,13 @@ func (x *Member) GetRequireSandbox() bool {
 		return x.RequireSandbox
 	}
 	return false
+}
+
+func (x *Member) GetPod() *Member_Pod {
+	if x != nil {
+		return x.Pod
+	}
+	return nil
 }
 
 // What a node says about itself.
@@ -758,6 +766,77 @@ func (x *RenewResponse) GetCertificate() []byte {
 	return nil
 }
 
+// Who a node of a pool is.
+type Member_Pod struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Pool  string                 `protobuf:"bytes,1,opt,name=pool,proto3" json:"pool,omitempty"`
+	// namespace/name
+	ServiceAccount string `protobuf:"bytes,2,opt,name=service_account,json=serviceAccount,proto3" json:"service_account,omitempty"`
+	Name           string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	// It is draining because it shuts down.
+	Leaving       bool `protobuf:"varint,4,opt,name=leaving,proto3" json:"leaving,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Member_Pod) Reset() {
+	*x = Member_Pod{}
+	mi := &file_reins_v1_pairing_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Member_Pod) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Member_Pod) ProtoMessage() {}
+
+func (x *Member_Pod) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_pairing_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Member_Pod.ProtoReflect.Descriptor instead.
+func (*Member_Pod) Descriptor() ([]byte, []int) {
+	return file_reins_v1_pairing_proto_rawDescGZIP(), []int{2, 1}
+}
+
+func (x *Member_Pod) GetPool() string {
+	if x != nil {
+		return x.Pool
+	}
+	return ""
+}
+
+func (x *Member_Pod) GetServiceAccount() string {
+	if x != nil {
+		return x.ServiceAccount
+	}
+	return ""
+}
+
+func (x *Member_Pod) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Member_Pod) GetLeaving() bool {
+	if x != nil {
+		return x.Leaving
+	}
+	return false
+}
+
 var File_reins_v1_pairing_proto protoreflect.FileDescriptor
 
 const file_reins_v1_pairing_proto_rawDesc = "" +
@@ -786,7 +865,7 @@ const file_reins_v1_pairing_proto_rawDesc = "" +
 	" \x01(\bR\adecides\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc2\x04\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xdc\x05\n" +
 	"\x06Member\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04role\x18\x02 \x01(\tR\x04role\x12\x12\n" +
@@ -804,10 +883,16 @@ const file_reins_v1_pairing_proto_rawDesc = "" +
 	"\aaddress\x18\v \x01(\tR\aaddress\x12=\n" +
 	"\fconnected_at\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\vconnectedAt\x12\x18\n" +
 	"\adecides\x18\x0e \x01(\bR\adecides\x12'\n" +
-	"\x0frequire_sandbox\x18\r \x01(\bR\x0erequireSandbox\x1a9\n" +
+	"\x0frequire_sandbox\x18\r \x01(\bR\x0erequireSandbox\x12&\n" +
+	"\x03pod\x18\x0f \x01(\v2\x14.reins.v1.Member.PodR\x03pod\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xbe\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1ap\n" +
+	"\x03Pod\x12\x12\n" +
+	"\x04pool\x18\x01 \x01(\tR\x04pool\x12'\n" +
+	"\x0fservice_account\x18\x02 \x01(\tR\x0eserviceAccount\x12\x12\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\x12\x18\n" +
+	"\aleaving\x18\x04 \x01(\bR\aleaving\"\xbe\x01\n" +
 	"\tNodeFacts\x12\x0e\n" +
 	"\x02os\x18\x01 \x01(\tR\x02os\x12\x12\n" +
 	"\x04arch\x18\x02 \x01(\tR\x04arch\x12\x1a\n" +
@@ -848,7 +933,7 @@ func file_reins_v1_pairing_proto_rawDescGZIP() []byte {
 	return file_reins_v1_pairing_proto_rawDescData
 }
 
-var file_reins_v1_pairing_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_reins_v1_pairing_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_reins_v1_pairing_proto_goTypes = []any{
 	(*JoinCode)(nil),              // 0: reins.v1.JoinCode
 	(*Invitation)(nil),            // 1: reins.v1.Invitation
@@ -861,28 +946,30 @@ var file_reins_v1_pairing_proto_goTypes = []any{
 	(*RenewResponse)(nil),         // 8: reins.v1.RenewResponse
 	nil,                           // 9: reins.v1.Invitation.LabelsEntry
 	nil,                           // 10: reins.v1.Member.LabelsEntry
-	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(*Member_Pod)(nil),            // 11: reins.v1.Member.Pod
+	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
 }
 var file_reins_v1_pairing_proto_depIdxs = []int32{
 	0,  // 0: reins.v1.JoinCode.approver:type_name -> reins.v1.JoinCode
 	9,  // 1: reins.v1.Invitation.labels:type_name -> reins.v1.Invitation.LabelsEntry
-	11, // 2: reins.v1.Invitation.expires_at:type_name -> google.protobuf.Timestamp
+	12, // 2: reins.v1.Invitation.expires_at:type_name -> google.protobuf.Timestamp
 	10, // 3: reins.v1.Member.labels:type_name -> reins.v1.Member.LabelsEntry
-	11, // 4: reins.v1.Member.joined_at:type_name -> google.protobuf.Timestamp
-	11, // 5: reins.v1.Member.revoked_at:type_name -> google.protobuf.Timestamp
+	12, // 4: reins.v1.Member.joined_at:type_name -> google.protobuf.Timestamp
+	12, // 5: reins.v1.Member.revoked_at:type_name -> google.protobuf.Timestamp
 	3,  // 6: reins.v1.Member.facts:type_name -> reins.v1.NodeFacts
-	11, // 7: reins.v1.Member.connected_at:type_name -> google.protobuf.Timestamp
-	2,  // 8: reins.v1.Node.member:type_name -> reins.v1.Member
-	2,  // 9: reins.v1.JoinResponse.member:type_name -> reins.v1.Member
-	5,  // 10: reins.v1.PairingService.Join:input_type -> reins.v1.JoinRequest
-	7,  // 11: reins.v1.PairingService.Renew:input_type -> reins.v1.RenewRequest
-	6,  // 12: reins.v1.PairingService.Join:output_type -> reins.v1.JoinResponse
-	8,  // 13: reins.v1.PairingService.Renew:output_type -> reins.v1.RenewResponse
-	12, // [12:14] is the sub-list for method output_type
-	10, // [10:12] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	12, // 7: reins.v1.Member.connected_at:type_name -> google.protobuf.Timestamp
+	11, // 8: reins.v1.Member.pod:type_name -> reins.v1.Member.Pod
+	2,  // 9: reins.v1.Node.member:type_name -> reins.v1.Member
+	2,  // 10: reins.v1.JoinResponse.member:type_name -> reins.v1.Member
+	5,  // 11: reins.v1.PairingService.Join:input_type -> reins.v1.JoinRequest
+	7,  // 12: reins.v1.PairingService.Renew:input_type -> reins.v1.RenewRequest
+	6,  // 13: reins.v1.PairingService.Join:output_type -> reins.v1.JoinResponse
+	8,  // 14: reins.v1.PairingService.Renew:output_type -> reins.v1.RenewResponse
+	13, // [13:15] is the sub-list for method output_type
+	11, // [11:13] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_pairing_proto_init() }
@@ -896,7 +983,7 @@ func file_reins_v1_pairing_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_reins_v1_pairing_proto_rawDesc), len(file_reins_v1_pairing_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

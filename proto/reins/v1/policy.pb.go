@@ -396,7 +396,9 @@ type Offer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Scope Scope                  `protobuf:"varint,1,opt,name=scope,proto3,enum=reins.v1.Scope" json:"scope,omitempty"`
 	// The rules, as a person reads them.
-	Rules         []string `protobuf:"bytes,2,rep,name=rules,proto3" json:"rules,omitempty"`
+	Rules []string `protobuf:"bytes,2,rep,name=rules,proto3" json:"rules,omitempty"`
+	// On a pool: the same rules, for the approver to sign.
+	Granted       []*Grant_Rule `protobuf:"bytes,3,rep,name=granted,proto3" json:"granted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -441,6 +443,13 @@ func (x *Offer) GetScope() Scope {
 func (x *Offer) GetRules() []string {
 	if x != nil {
 		return x.Rules
+	}
+	return nil
+}
+
+func (x *Offer) GetGranted() []*Grant_Rule {
+	if x != nil {
+		return x.Granted
 	}
 	return nil
 }
@@ -1089,7 +1098,7 @@ var File_reins_v1_policy_proto protoreflect.FileDescriptor
 
 const file_reins_v1_policy_proto_rawDesc = "" +
 	"\n" +
-	"\x15reins/v1/policy.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\"\xff\x06\n" +
+	"\x15reins/v1/policy.proto\x12\breins.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x14reins/v1/grant.proto\"\xff\x06\n" +
 	"\x06Policy\x12.\n" +
 	"\x06levels\x18\x01 \x03(\v2\x16.reins.v1.Policy.LevelR\x06levels\x12\x1f\n" +
 	"\vchannel_ask\x18\x02 \x01(\tR\n" +
@@ -1149,10 +1158,11 @@ const file_reins_v1_policy_proto_rawDesc = "" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12 \n" +
 	"\vfingerprint\x18\x03 \x01(\tR\vfingerprint\x12\x18\n" +
 	"\apreview\x18\x04 \x01(\tR\apreview\x12\x18\n" +
-	"\apartial\x18\x05 \x01(\bR\apartial\"D\n" +
+	"\apartial\x18\x05 \x01(\bR\apartial\"t\n" +
 	"\x05Offer\x12%\n" +
 	"\x05scope\x18\x01 \x01(\x0e2\x0f.reins.v1.ScopeR\x05scope\x12\x14\n" +
-	"\x05rules\x18\x02 \x03(\tR\x05rules\"\x9f\x03\n" +
+	"\x05rules\x18\x02 \x03(\tR\x05rules\x12.\n" +
+	"\agranted\x18\x03 \x03(\v2\x14.reins.v1.Grant.RuleR\agranted\"\x9f\x03\n" +
 	"\n" +
 	"PolicyEdit\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12(\n" +
@@ -1216,7 +1226,8 @@ var file_reins_v1_policy_proto_goTypes = []any{
 	(*Judgement_Segment)(nil),     // 11: reins.v1.Judgement.Segment
 	(*Judgement_Expansion)(nil),   // 12: reins.v1.Judgement.Expansion
 	(*PolicyEdit_Rule)(nil),       // 13: reins.v1.PolicyEdit.Rule
-	(*durationpb.Duration)(nil),   // 14: google.protobuf.Duration
+	(*Grant_Rule)(nil),            // 14: reins.v1.Grant.Rule
+	(*durationpb.Duration)(nil),   // 15: google.protobuf.Duration
 }
 var file_reins_v1_policy_proto_depIdxs = []int32{
 	8,  // 0: reins.v1.Policy.levels:type_name -> reins.v1.Policy.Level
@@ -1224,18 +1235,19 @@ var file_reins_v1_policy_proto_depIdxs = []int32{
 	0,  // 2: reins.v1.Judgement.verdict:type_name -> reins.v1.Verdict
 	11, // 3: reins.v1.Judgement.segments:type_name -> reins.v1.Judgement.Segment
 	1,  // 4: reins.v1.Offer.scope:type_name -> reins.v1.Scope
-	2,  // 5: reins.v1.PolicyEdit.policy:type_name -> reins.v1.Policy
-	13, // 6: reins.v1.PolicyEdit.add:type_name -> reins.v1.PolicyEdit.Rule
-	2,  // 7: reins.v1.OwnPolicy.policy:type_name -> reins.v1.Policy
-	9,  // 8: reins.v1.Policy.SafeBinProfilesEntry.value:type_name -> reins.v1.Policy.SafeBinProfile
-	0,  // 9: reins.v1.Judgement.Segment.verdict:type_name -> reins.v1.Verdict
-	12, // 10: reins.v1.Judgement.Segment.expansions:type_name -> reins.v1.Judgement.Expansion
-	14, // 11: reins.v1.PolicyEdit.Rule.lifetime:type_name -> google.protobuf.Duration
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	14, // 5: reins.v1.Offer.granted:type_name -> reins.v1.Grant.Rule
+	2,  // 6: reins.v1.PolicyEdit.policy:type_name -> reins.v1.Policy
+	13, // 7: reins.v1.PolicyEdit.add:type_name -> reins.v1.PolicyEdit.Rule
+	2,  // 8: reins.v1.OwnPolicy.policy:type_name -> reins.v1.Policy
+	9,  // 9: reins.v1.Policy.SafeBinProfilesEntry.value:type_name -> reins.v1.Policy.SafeBinProfile
+	0,  // 10: reins.v1.Judgement.Segment.verdict:type_name -> reins.v1.Verdict
+	12, // 11: reins.v1.Judgement.Segment.expansions:type_name -> reins.v1.Judgement.Expansion
+	15, // 12: reins.v1.PolicyEdit.Rule.lifetime:type_name -> google.protobuf.Duration
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_policy_proto_init() }
@@ -1243,6 +1255,7 @@ func file_reins_v1_policy_proto_init() {
 	if File_reins_v1_policy_proto != nil {
 		return
 	}
+	file_reins_v1_grant_proto_init()
 	file_reins_v1_policy_proto_msgTypes[4].OneofWrappers = []any{
 		(*PolicyEdit_Add)(nil),
 		(*PolicyEdit_Preset)(nil),

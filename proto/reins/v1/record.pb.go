@@ -511,7 +511,9 @@ type Conversation struct {
 	// When a pin was last used, to within a day.
 	PinsUsedAt *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=pins_used_at,json=pinsUsedAt,proto3" json:"pins_used_at,omitempty"`
 	// Set by /elevated.
-	Elevated      bool `protobuf:"varint,11,opt,name=elevated,proto3" json:"elevated,omitempty"`
+	Elevated bool `protobuf:"varint,11,opt,name=elevated,proto3" json:"elevated,omitempty"`
+	// By selector, the node that it has left, until a caller is told. The replica that tells may be another.
+	MovedFrom     map[string]string `protobuf:"bytes,12,rep,name=moved_from,json=movedFrom,proto3" json:"moved_from,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -621,6 +623,13 @@ func (x *Conversation) GetElevated() bool {
 		return x.Elevated
 	}
 	return false
+}
+
+func (x *Conversation) GetMovedFrom() map[string]string {
+	if x != nil {
+		return x.MovedFrom
+	}
+	return nil
 }
 
 // Who had it leave the sandbox.
@@ -744,7 +753,7 @@ const file_reins_v1_record_proto_rawDesc = "" +
 	"expires_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x124\n" +
 	"\n" +
 	"resolution\x18\x04 \x01(\v2\x14.reins.v1.ResolutionR\n" +
-	"resolution\"\xa4\x03\n" +
+	"resolution\"\xa8\x04\n" +
 	"\fConversation\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x1a\n" +
@@ -759,8 +768,13 @@ const file_reins_v1_record_proto_rawDesc = "" +
 	"\fpins_used_at\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"pinsUsedAt\x12\x1a\n" +
-	"\belevated\x18\v \x01(\bR\belevated\x1a7\n" +
+	"\belevated\x18\v \x01(\bR\belevated\x12D\n" +
+	"\n" +
+	"moved_from\x18\f \x03(\v2%.reins.v1.Conversation.MovedFromEntryR\tmovedFrom\x1a7\n" +
 	"\tPinsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +
+	"\x0eMovedFromEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B7Z5github.com/reins/reins/proto/reins/v1;reinsv1b\x06proto3"
 
@@ -776,46 +790,48 @@ func file_reins_v1_record_proto_rawDescGZIP() []byte {
 	return file_reins_v1_record_proto_rawDescData
 }
 
-var file_reins_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_reins_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_reins_v1_record_proto_goTypes = []any{
 	(*RunRecord)(nil),             // 0: reins.v1.RunRecord
 	(*SavedApproval)(nil),         // 1: reins.v1.SavedApproval
 	(*Conversation)(nil),          // 2: reins.v1.Conversation
 	(*RunRecord_Elevation)(nil),   // 3: reins.v1.RunRecord.Elevation
 	nil,                           // 4: reins.v1.Conversation.PinsEntry
-	(*timestamppb.Timestamp)(nil), // 5: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 6: google.protobuf.Duration
-	(*Stop)(nil),                  // 7: reins.v1.Stop
-	(*Outcome)(nil),               // 8: reins.v1.Outcome
-	(*Requester)(nil),             // 9: reins.v1.Requester
-	(*Actor)(nil),                 // 10: reins.v1.Actor
-	(*Ruling)(nil),                // 11: reins.v1.Ruling
-	(*Resolution)(nil),            // 12: reins.v1.Resolution
+	nil,                           // 5: reins.v1.Conversation.MovedFromEntry
+	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 7: google.protobuf.Duration
+	(*Stop)(nil),                  // 8: reins.v1.Stop
+	(*Outcome)(nil),               // 9: reins.v1.Outcome
+	(*Requester)(nil),             // 10: reins.v1.Requester
+	(*Actor)(nil),                 // 11: reins.v1.Actor
+	(*Ruling)(nil),                // 12: reins.v1.Ruling
+	(*Resolution)(nil),            // 13: reins.v1.Resolution
 }
 var file_reins_v1_record_proto_depIdxs = []int32{
-	5,  // 0: reins.v1.RunRecord.created_at:type_name -> google.protobuf.Timestamp
-	6,  // 1: reins.v1.RunRecord.timeout:type_name -> google.protobuf.Duration
-	6,  // 2: reins.v1.RunRecord.cleanup:type_name -> google.protobuf.Duration
-	7,  // 3: reins.v1.RunRecord.stop:type_name -> reins.v1.Stop
-	8,  // 4: reins.v1.RunRecord.outcome:type_name -> reins.v1.Outcome
-	5,  // 5: reins.v1.RunRecord.ended_at:type_name -> google.protobuf.Timestamp
-	8,  // 6: reins.v1.RunRecord.late_outcome:type_name -> reins.v1.Outcome
-	5,  // 7: reins.v1.RunRecord.started_at:type_name -> google.protobuf.Timestamp
+	6,  // 0: reins.v1.RunRecord.created_at:type_name -> google.protobuf.Timestamp
+	7,  // 1: reins.v1.RunRecord.timeout:type_name -> google.protobuf.Duration
+	7,  // 2: reins.v1.RunRecord.cleanup:type_name -> google.protobuf.Duration
+	8,  // 3: reins.v1.RunRecord.stop:type_name -> reins.v1.Stop
+	9,  // 4: reins.v1.RunRecord.outcome:type_name -> reins.v1.Outcome
+	6,  // 5: reins.v1.RunRecord.ended_at:type_name -> google.protobuf.Timestamp
+	9,  // 6: reins.v1.RunRecord.late_outcome:type_name -> reins.v1.Outcome
+	6,  // 7: reins.v1.RunRecord.started_at:type_name -> google.protobuf.Timestamp
 	1,  // 8: reins.v1.RunRecord.approval:type_name -> reins.v1.SavedApproval
-	9,  // 9: reins.v1.RunRecord.requester:type_name -> reins.v1.Requester
+	10, // 9: reins.v1.RunRecord.requester:type_name -> reins.v1.Requester
 	3,  // 10: reins.v1.RunRecord.elevation:type_name -> reins.v1.RunRecord.Elevation
-	10, // 11: reins.v1.RunRecord.actor:type_name -> reins.v1.Actor
-	11, // 12: reins.v1.RunRecord.ruling:type_name -> reins.v1.Ruling
-	5,  // 13: reins.v1.RunRecord.judged_at:type_name -> google.protobuf.Timestamp
-	5,  // 14: reins.v1.SavedApproval.expires_at:type_name -> google.protobuf.Timestamp
-	12, // 15: reins.v1.SavedApproval.resolution:type_name -> reins.v1.Resolution
+	11, // 11: reins.v1.RunRecord.actor:type_name -> reins.v1.Actor
+	12, // 12: reins.v1.RunRecord.ruling:type_name -> reins.v1.Ruling
+	6,  // 13: reins.v1.RunRecord.judged_at:type_name -> google.protobuf.Timestamp
+	6,  // 14: reins.v1.SavedApproval.expires_at:type_name -> google.protobuf.Timestamp
+	13, // 15: reins.v1.SavedApproval.resolution:type_name -> reins.v1.Resolution
 	4,  // 16: reins.v1.Conversation.pins:type_name -> reins.v1.Conversation.PinsEntry
-	5,  // 17: reins.v1.Conversation.pins_used_at:type_name -> google.protobuf.Timestamp
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	6,  // 17: reins.v1.Conversation.pins_used_at:type_name -> google.protobuf.Timestamp
+	5,  // 18: reins.v1.Conversation.moved_from:type_name -> reins.v1.Conversation.MovedFromEntry
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_record_proto_init() }
@@ -833,7 +849,7 @@ func file_reins_v1_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_reins_v1_record_proto_rawDesc), len(file_reins_v1_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -46,14 +46,14 @@ agents:
 {{- end }}
 
 {{- define "reins.config" -}}
-{{- mustMergeOverwrite (include "reins.defaultConfig" . | fromYaml) (deepCopy .Values.config) (include "reins.fixedConfig" . | fromYaml) | toPrettyJson -}}
+{{- mustMergeOverwrite (include "reins.defaultConfig" . | fromYaml) (deepCopy .Values.config) (include "reins.workloadConfig" . | fromJson) (include "reins.fixedConfig" . | fromYaml) | toPrettyJson -}}
 {{- end }}
 
 {{- define "reins.configData" -}}
 reins.json: |
   {{- include "reins.config" . | nindent 2 }}
 exec-approvals.json: |
-  {{- toPrettyJson .Values.rules | nindent 2 }}
+  {{- include "reins.rules" (list . .Values.rules) | nindent 2 }}
 {{- end }}
 
 {{- define "reins.store" -}}

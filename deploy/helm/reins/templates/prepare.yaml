@@ -14,6 +14,11 @@ metadata:
   {{- include "reins.hook" $this | nindent 2 }}
 data:
   {{- include "reins.configData" . | nindent 2 }}
+  {{- range $pool, $values := .Values.pools }}
+  {{- range $file, $text := include "reins.poolData" (list $ $values) | fromYaml }}
+  {{ $pool }}.{{ $file }}: {{ quote $text }}
+  {{- end }}
+  {{- end }}
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -66,6 +71,15 @@ spec:
             limits: {cpu: "1", memory: 256Mi}
           volumeMounts:
             - {name: config, mountPath: /etc/reins/config, readOnly: true}
+        {{- range $pool, $_ := .Values.pools }}
+        - name: check-pool-{{ $pool }}
+          command: [reins-gateway, check, /etc/reins/pools/{{ $pool }}]
+          image: {{ include "reins.image" $ | quote }}
+          {{- include "reins.containerDefaults" $ | nindent 10 }}
+          resources: *small
+          volumeMounts:
+            - {name: pools, mountPath: /etc/reins/pools, readOnly: true}
+        {{- end }}
         {{- if $makesKeys }}
         - name: identities
           command: [reins-gateway, identities, --secrets, {{ include "reins.fullname" . | quote }}{{ if or .Values.ca.existingSecret .Values.ca.issuerRef }}, --own-ca{{ end }}]
@@ -78,5 +92,15 @@ spec:
         {{- end }}
       volumes:
         - {name: config, configMap: {name: {{ $name }}}}
+        {{- with .Values.pools }}
+        - name: pools
+          configMap:
+            name: {{ $name }}
+            items:
+              {{- range $pool, $_ := . }}
+              - {key: {{ $pool }}.reins.json, path: {{ $pool }}/reins.json}
+              - {key: {{ $pool }}.exec-approvals.json, path: {{ $pool }}/exec-approvals.json}
+              {{- end }}
+        {{- end }}
         - {name: tmp, emptyDir: {medium: Memory}}
         {{- include "reins.accountVolume" . | nindent 8 }}

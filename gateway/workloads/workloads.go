@@ -1,0 +1,206 @@
+// Package workloads lets Kubernetes's pods in by their service account tokens: as agents, or as the nodes of a pool.
+package workloads
+
+import (
+	"context"
+	"crypto/x509"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
+
+	"github.com/reins/reins/gateway/hosts"
+	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/identity"
+	"github.com/reins/reins/services/kube"
+	"github.com/reins/reins/services/rpc"
+	"github.com/reins/reins/services/workload"
+)
+
+const (
+	// accountPrefix begins the login id of an agent's service account, which takes a member's place in a certificate.
+	accountPrefix = "serviceaccount:"
+	// certificateLifetime is an agent's. It also ends with the token.
+	certificateLifetime = 10 * time.Minute
+	tendEvery           = time.Second
+)
+
+// Config is what a Service depends on.
+type Config struct {
+	Authority *identity.Authority
+	Hosts     *hosts.Server
+	Settings  func() *config.Config
+	// Others admits the certificates that are not of pods.
+	Others rpc.Admit
+	// Dismiss ends the commands of a login.
+	Dismiss func(*pb.Member)
+	Log     hclog.Logger
+}
+
+// Service implements WorkloadService.
+type Service struct {
+	Config
+	reviewer *reviewer
+
+	mu       sync.Mutex
+	mappings map[mapping]*lifetime
+}
+
+// mapping is a service account as one agent.
+type mapping struct{ account, agent string }
+
+// lifetime ends when the settings no longer have a mapping.
+type lifetime struct {
+	ctx context.Context
+	end context.CancelFunc
+}
+
+// New returns a service that reaches for Kubernetes only when it is shown a token.
+func New(config Config) *Service {
+	return &Service{Config: config, reviewer: newReviewer(sync.OnceValues(kube.InCluster)), mappings: map[mapping]*lifetime{}}
+}
+
+// Takes reports whether a bearer token is for this service to check. Reins's own have no dots.
+func (s *Service) Takes(token string) bool { return strings.Count(token, ".") == 2 }
+
+// identify returns what a token proves, and what the settings make of that. Pool is empty for an agent.
+func (s *Service) identify(token, pool, address string) (pod, config.ServiceAccount, error) {
+	settings := s.Settings().Workloads
+	proven, err := s.reviewer.review(token, settings.Audience, address)
+	account, mapped := settings.ServiceAccounts[proven.account]
+	switch {
+	case err != nil:
+	case !mapped && pool == "":
+		err = rpc.Denied(`the service account %s is no agent: set workloads.serviceAccounts[%[1]q].agent in reins.json, or agents.ID.serviceAccounts in the chart`, proven.account)
+	case !mapped:
+		err = rpc.Denied(`the service account %s is in no pool: set workloads.serviceAccounts[%[1]q].pool in reins.json`, proven.account)
+	case account.Pool != pool && account.Pool != "":
+		err = rpc.Denied("the service account %s can only join the pool %s", proven.account, account.Pool)
+	case account.Pool != pool:
+		err = rpc.Denied("the service account %s is an agent, and can't be a node", proven.account)
+	}
+	return proven, account, err
+}
+
+// Authenticate is like that of the gateway's own tokens. The context also ends when the mapping is removed.
+func (s *Service) Authenticate(ctx context.Context, token, address string) (context.Context, context.CancelFunc, error) {
+	proven, account, err := s.identify(token, "", address)
+	if err != nil {
+		return nil, nil, err
+	}
+	ctx, release := context.WithCancel(identity.WithCaller(ctx, identity.Caller{
+		ID: identity.ID{Role: identity.Agent, Name: account.Agent}, AgentID: account.Agent, Member: accountPrefix + proven.account,
+	}))
+	return s.during(ctx, mapping{proven.account, account.Agent}), release, nil
+}
+
+func (m mapping) removed() error {
+	return unauthenticated("the service account %s is no longer the agent %s", m.account, m.agent)
+}
+
+func (m mapping) in(settings *config.Config) bool {
+	return settings.Workloads.ServiceAccounts[m.account].Agent == m.agent
+}
+
+// during returns a context that ends with a mapping.
+func (s *Service) during(ctx context.Context, m mapping) context.Context {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.mappings[m] == nil {
+		s.mappings[m] = &lifetime{}
+		s.mappings[m].ctx, s.mappings[m].end = context.WithCancel(context.Background())
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(s.mappings[m].ctx, func() { cancel(m.removed()) })
+	context.AfterFunc(ctx, func() { stop() })
+	return ctx
+}
+
+// ExchangeToken implements WorkloadService.
+func (s *Service) ExchangeToken(ctx context.Context, request *pb.ExchangeTokenRequest) (*pb.ExchangeTokenResponse, error) {
+	proven, account, err := s.identify(request.Token, request.Pool, rpc.PeerAddress(ctx))
+	if err != nil {
+		return nil, err
+	}
+	signing, err := x509.ParseCertificateRequest(request.CertificateRequest)
+	if err != nil || signing.CheckSignature() != nil {
+		return nil, rpc.Invalid("the certificate request is malformed")
+	} else if account.Pool != "" {
+		return s.join(ctx, proven, account, signing)
+	}
+	certificate, err := s.Authority.IssueSignIn(identity.ID{Role: identity.Agent, Name: account.Agent}, accountPrefix+proven.account,
+		signing.PublicKey, min(certificateLifetime, time.Until(proven.expiry)))
+	return &pb.ExchangeTokenResponse{Certificate: certificate}, err
+}
+
+func certificateOf(ctx context.Context) *x509.Certificate {
+	remote, _ := peer.FromContext(ctx)
+	return remote.AuthInfo.(credentials.TLSInfo).State.VerifiedChains[0][0]
+}
+
+// Admit implements rpc.Admit.
+func (s *Service) Admit(ctx context.Context, id string) (context.Context, error) {
+	account, isAgent := strings.CutPrefix(id, accountPrefix)
+	if !isAgent {
+		if err := s.checkNode(ctx, id); err != nil {
+			return nil, err
+		}
+		return s.Others(ctx, id)
+	}
+	certificate := certificateOf(ctx)
+	m := mapping{account, certificate.Subject.CommonName}
+	if !m.in(s.Settings()) {
+		return nil, m.removed()
+	}
+	if time.Now().After(certificate.NotAfter) {
+		token := strings.Join(metadata.ValueFromIncomingContext(ctx, workload.TokenHeader), "")
+		if token == "" {
+			return nil, unauthenticated("the certificate of %s has expired: exchange the token again, and reconnect", account)
+		} else if proven, _, err := s.identify(token, "", rpc.PeerAddress(ctx)); err != nil {
+			return nil, err
+		} else if proven.account != account {
+			return nil, unauthenticated("this connection is of the service account %s, and the token is not", account)
+		}
+	}
+	return s.during(ctx, m), nil
+}
+
+// Run cuts off what the settings no longer map, and prunes the pools, until ctx ends.
+func (s *Service) Run(ctx context.Context) {
+	var pools gardener
+	for tick := time.Tick(tendEvery); ; {
+		select {
+		case <-tick:
+		case <-ctx.Done():
+			return
+		}
+		settings := s.Settings()
+		for _, m := range s.endUnmapped(settings) {
+			s.Dismiss(&pb.Member{Id: accountPrefix + m.account, Role: string(identity.Agent)})
+		}
+		if pools.due(settings, s.Hosts.Patience()) {
+			s.reviewer.expire()
+			if err := s.tendPools(&pools); err != nil && ctx.Err() == nil {
+				s.Log.Warn("could not prune the pools", "error", err)
+			}
+		}
+	}
+}
+
+func (s *Service) endUnmapped(settings *config.Config) (ended []mapping) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for m, life := range s.mappings {
+		if !m.in(settings) {
+			life.end()
+			delete(s.mappings, m)
+			ended = append(ended, m)
+		}
+	}
+	return ended
+}
