@@ -132,12 +132,14 @@ func TestWorkloadsSignInAsTheirAgent(t *testing.T) {
 	defer gateway.Close()
 	running := c.Send(token, args{"tool": "exec", "args": args{"command": "sleep 600", "background": true}})
 	running.Running()
-	c.Config("{}")
+	c.Config("{" + strings.Replace(mappedAccounts, "apps/coder", "apps/next", 1) + "}")
 	c.Send(token, echoHi).Refused(403, "apps/coder")
 	if _, err := gateway.Run(t.Context(), &pb.ExecRequest{Command: "true"}); status.Code(err) != codes.Unauthenticated {
 		t.Errorf("with a certificate from before: %v", err)
 	}
 	c.Await("its command to be stopped", func() bool { return c.State().Running == 0 })
+	c.Config("{}")
+	c.Send(token, echoHi).Refused(401, "workloads.serviceAccounts")
 }
 
 type podToken string

@@ -71,6 +71,10 @@ func (s *Service) Takes(token string) bool { return strings.Count(token, ".") ==
 // identify returns what a token proves, and what the settings make of that. Pool is empty for an agent.
 func (s *Service) identify(token, pool, address string) (pod, config.ServiceAccount, error) {
 	settings := s.Settings().Workloads
+	// Such a gateway may have no cluster, or no right to ask it.
+	if len(settings.ServiceAccounts) == 0 {
+		return pod{}, config.ServiceAccount{}, unauthenticated("this is no token of Reins, and no service account is mapped: set workloads.serviceAccounts in reins.json, or agents.ID.serviceAccounts in the chart")
+	}
 	proven, err := s.reviewer.review(token, settings.Audience, address)
 	account, mapped := settings.ServiceAccounts[proven.account]
 	switch {

@@ -68,9 +68,11 @@ spec:
             - {name: REINS_HOME, value: /var/lib/reins/state}
             - {name: REINS_CONFIG_DIR, value: /etc/reins/config}
             - {name: REINS_LOG_LEVEL, value: {{ $.Values.logLevel }}}
+            {{- include "reins.monitoringEnv" $ | nindent 12 }}
             {{- with $pool.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
+          {{- include "reins.hostPorts" $ | nindent 10 }}
           {{- include "reins.hostProbes" $ | nindent 10 }}
           volumeMounts:
             - {name: state, mountPath: /var/lib/reins}
