@@ -60,7 +60,7 @@ func TestWorkloadsRunOnPools(t *testing.T) {
 		return w.Send(token, harness.Args{"tool": "exec", "args": harness.Args{"command": command}})
 	}
 	exec(token, "hostname").Exited(0, pod+"\n")
-	exec(token, "rm -f nothing").Denied("rm")
+	exec(token, "rm -f nothing").Refused(http.StatusForbidden, "agents.coder.denylist")
 	exec(r.kubectl("create", "token", "default", "--audience", "reins"), "true").Refused(http.StatusForbidden, r.namespace+"/default", "workloads.serviceAccounts")
 	exec(r.kubectl("create", "token", "coder"), "true").Refused(http.StatusUnauthorized, "audience")
 	exec(r.kubectl("exec", pod, "--", "cat", "/etc/reins/pool/token"), "true").Refused(http.StatusForbidden, "can only join")
