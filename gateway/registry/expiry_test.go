@@ -30,7 +30,7 @@ func must[T any](value T, err error) T {
 func TestRunsExpireInStages(t *testing.T) {
 	db := testdb.Open(t, schema.Migrations)
 	ctx, shutDown := context.WithCancel(t.Context())
-	g := must(Open(ctx, db, nil, nil, nil, nil, hclog.NewNullLogger()))
+	g := must(Open(ctx, db, nil, nil, nil, nil, nil, hclog.NewNullLogger()))
 	defer g.Close()
 	defer shutDown()
 
