@@ -144,8 +144,8 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	policies := trail.WatchPolicy(file, rules, runs)
 	trail.CommandOf = runs.CommandOf
 	trail.BeforeReading(runs.AuditStarts, policies.Look, audit.FromApprover(approver))
-	links.Start(ctx, policies)
 	core.Registry = runs
+	links.Start(ctx, adopter{policies, core})
 	exposeState(set, dir, db, core, settings())
 	joined.OnRevoke(core.Dismiss)
 	toolbox := &tools.Service{Commands: core, Settings: settings}

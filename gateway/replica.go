@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/reins/reins/gateway/commands"
+	"github.com/reins/reins/gateway/hosts"
 	"github.com/reins/reins/gateway/replicas"
 	"github.com/reins/reins/services/home"
 	"github.com/reins/reins/services/rpc"
@@ -91,6 +92,18 @@ func (d *replicaDoors) finishCalls(ctx context.Context, door *http.Server) {
 type replicaService struct {
 	*replicas.Router
 	*commands.Service
+}
+
+// adopter applies to the runs that it takes over the revocations that came while no replica had them.
+type adopter struct {
+	hosts.Observer
+	core *commands.Service
+}
+
+func (a adopter) Adopt(host *hosts.Host) error {
+	err := a.Observer.Adopt(host)
+	a.core.StopRevoked(host)
+	return err
 }
 
 // registrars offers a service on each of several servers.

@@ -103,6 +103,22 @@ func TestRunsOfAHostThatDiedWithItsReplicaAreLost(t *testing.T) {
 	r.other.Finish(session).Ended("failed", "lost")
 }
 
+func TestALoginRevokedDuringATakeoverLosesItsRuns(t *testing.T) {
+	r := newReplicated(t, patientReplicas+", hostGraceSeconds: 600", "")
+	w, desk := r.other, harness.New(t)
+	desk.CLI("login", w.CLI("pair", "--agent", "main", "--name", "ci"))
+	desk.CLI("call", "exec", string(args{"command": held, "background": true}.JSON()))
+	r.awaitStarts(1)
+	// The node can't redial, so no replica has the run for some seconds.
+	w.Signal(r.node.Process.Pid, syscall.SIGSTOP)
+	defer func() { _ = r.node.Process.Signal(syscall.SIGCONT) }()
+	w.Signal(r.owner.State().Gateway.Pid, syscall.SIGKILL)
+	w.CLI("nodes", "revoke", "ci")
+	w.Signal(r.node.Process.Pid, syscall.SIGCONT)
+	w.Await("the takeover", func() bool { return w.Exec("true").Code == http.StatusOK })
+	w.Await("the run's end", func() bool { return w.State().Running == 0 })
+}
+
 func TestALinkThatArrivesElsewhereIsForwarded(t *testing.T) {
 	r := newReplicated(t, patientReplicas, "")
 	w := r.other

@@ -92,6 +92,10 @@ func (s *Server) hold(host *Host) error {
 	host.turn.Lock()
 	defer host.turn.Unlock()
 	if host.Held() {
+		if _, gone, _ := host.state(); gone && s.Replica != nil {
+			// Or publish could let go of it before its link is accepted.
+			s.expect(host)
+		}
 		return nil
 	}
 	if ours, err := s.Replica.Claim(host.ID.String()); err != nil {

@@ -131,7 +131,7 @@ func (r *Replica) sound(topic string, awaited []Peer) error {
 func (r *Replica) exclusively(topic string, change func() error) error {
 	ctx, cancel := context.WithTimeout(r.alive, 2*writeTimeout)
 	defer cancel()
-	if err := locked(ctx, r.db.pool, r.engine.lockKey("changing "+topic), func() error {
+	if err := r.engine.locked(ctx, r.db.pool, "changing "+topic, func() error {
 		if err := r.CatchUp(); err != nil {
 			return err
 		}

@@ -60,6 +60,10 @@ func (p Postgres) connConfig() (*pgx.ConnConfig, error) {
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = connectTimeout
 	}
+	if config.ValidateConnect == nil {
+		// After a failover the name may lead to a standby for a while, which would grant the lock and refuse every write.
+		config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
+	}
 	config.RuntimeParams["search_path"], config.RuntimeParams["application_name"] = p.Schema, p.Schema
 	// The server's own default must not let a statement miss what was committed before its turn.
 	config.RuntimeParams["default_transaction_isolation"] = "read committed"
@@ -72,7 +76,7 @@ func (p Postgres) openPool(ctx context.Context, config *pgx.ConnConfig, tables s
 	pool.SetMaxOpenConns(maxPostgresReaders)
 	pool.SetMaxIdleConns(maxPostgresReaders)
 	pool.SetConnMaxIdleTime(time.Minute)
-	err := locked(ctx, pool, p.lockKey("migration"), func() error {
+	err := p.locked(ctx, pool, "migration", func() error {
 		// CREATE SCHEMA IF NOT EXISTS would need a right that the owner of a ready-made schema may lack.
 		found, err := query(ctx, pool, SQL(`SELECT nspname FROM pg_namespace WHERE nspname = $1`, p.Schema), Value[string])
 		if err == nil && len(found) == 0 {
@@ -92,16 +96,29 @@ func (p Postgres) openPool(ctx context.Context, config *pgx.ConnConfig, tables s
 	return pool, nil
 }
 
-// locked runs work under an advisory lock.
-func locked(ctx context.Context, pool *sql.DB, key int64, work func() error) error {
+// locked runs work under an advisory lock. The server frees that if this process falls silent, by when it has been replaced.
+func (p Postgres) locked(ctx context.Context, pool *sql.DB, name string, work func() error) error {
 	holder, err := pool.BeginTx(ctx, nil)
 	if err != nil {
 		return explain(err)
 	}
 	defer func() { _ = holder.Rollback() }()
-	if _, err := holder.ExecContext(ctx, `SELECT pg_advisory_xact_lock($1)`, key); err != nil {
+	if _, err := holder.ExecContext(ctx, `SELECT set_config('idle_in_transaction_session_timeout', $1, TRUE), pg_advisory_xact_lock($2)`,
+		fmt.Sprint(2*p.Silence.Milliseconds()), p.lockKey(name)); err != nil {
 		return explain(err)
 	}
+	done := make(chan struct{})
+	defer close(done)
+	go func() {
+		for tick := time.Tick(lookEvery); ; {
+			select {
+			case <-tick:
+				_, _ = holder.ExecContext(ctx, `SELECT 1`)
+			case <-done:
+				return
+			}
+		}
+	}()
 	return work()
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -11,6 +12,8 @@ import (
 	"testing"
 	"testing/fstest"
 	"time"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/reins/reins/services/store"
 	"github.com/reins/reins/services/store/testdb"
@@ -140,6 +143,67 @@ func TestAnOutageTakesNoClaim(t *testing.T) {
 	if must(dbs[1].Replica().Claim("x")) {
 		t.Error("the claim was lost")
 	}
+}
+
+// cable passes connections on to an address. While cut is set, nothing passes and neither end hears of it.
+func cable(t *testing.T, to string, cut *atomic.Bool) (address string, unplug func()) {
+	listener := must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
+	plugged, unplug := context.WithCancel(t.Context())
+	context.AfterFunc(plugged, func() { _ = listener.Close() })
+	pass := func(from, to net.Conn) {
+		context.AfterFunc(plugged, func() { _ = from.Close() })
+		for buffer := make([]byte, 4096); ; {
+			size, err := from.Read(buffer)
+			if cut.Load() {
+				return
+			} else if _, _ = to.Write(buffer[:size]); err != nil {
+				_ = to.Close()
+				return
+			}
+		}
+	}
+	go func() {
+		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
+			if far, err := new(net.Dialer).DialContext(plugged, "tcp", to); err == nil {
+				go pass(near, far)
+				go pass(far, near)
+			}
+		}
+	}()
+	return listener.Addr().String(), unplug
+}
+
+func TestAReplicaThatFallsSilentInAChangeBlocksNoOther(t *testing.T) {
+	t.Parallel()
+	server, url := testdb.Start(t)
+	other := replicas(t, url, 1)[0]
+	var cut atomic.Bool
+	address, unplug := cable(t, server.Address, &cut)
+	settings := testdb.Settings(strings.Replace(url, server.Address, address, 1), "silent", first)
+	settings.Silence = 12 * time.Second
+	silent := must(store.OpenPostgres(t.Context(), settings))
+	defer silent.Close()
+	defer unplug()
+	_ = silent.Exclusively("a", func() error {
+		cut.Store(true)
+		await(t, "the other's change", func() bool { return other.Exclusively("a", func() error { return nil }) == nil })
+		unplug()
+		return nil
+	})
+	if !cut.Load() {
+		t.Error("the first change did not begin")
+	}
+}
+
+func TestAServerThatOnlyReadsIsPassedOver(t *testing.T) {
+	t.Parallel()
+	standby, standbyURL := testdb.Start(t)
+	primary, url := testdb.Start(t)
+	conn := must(pgx.Connect(t.Context(), standbyURL))
+	defer conn.Close(t.Context())
+	must(conn.Exec(t.Context(), `ALTER ROLE CURRENT_USER SET default_transaction_read_only = on`))
+	db := replicas(t, strings.Replace(url, primary.Address, standby.Address+","+primary.Address, 1), 1)[0]
+	must(db.Write(store.SQL(`INSERT INTO a VALUES (1)`)))
 }
 
 func TestAServiceWithoutAnAddressIsAlone(t *testing.T) {
