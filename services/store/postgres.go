@@ -78,9 +78,11 @@ func (p Postgres) openPool(ctx context.Context, config *pgx.ConnConfig, tables s
 	pool.SetConnMaxIdleTime(time.Minute)
 	err := p.locked(ctx, pool, "migration", func() error {
 		// CREATE SCHEMA IF NOT EXISTS would need a right that the owner of a ready-made schema may lack.
-		found, err := query(ctx, pool, SQL(`SELECT nspname FROM pg_namespace WHERE nspname = $1`, p.Schema), Value[string])
-		if err == nil && len(found) == 0 {
+		usable, err := query(ctx, pool, SQL(`SELECT has_schema_privilege(oid, 'USAGE') FROM pg_namespace WHERE nspname = $1`, p.Schema), Value[bool])
+		if err == nil && len(usable) == 0 {
 			_, err = pool.ExecContext(ctx, `CREATE SCHEMA `+pgx.Identifier{p.Schema}.Sanitize())
+		} else if err == nil && !usable[0] {
+			err = fmt.Errorf("the user %s may not use the schema %s: give this service the URL of that schema's owner", config.User, p.Schema)
 		}
 		if err == nil {
 			_, err = pool.ExecContext(ctx, tables)

@@ -206,6 +206,18 @@ func TestAServerThatOnlyReadsIsPassedOver(t *testing.T) {
 	must(db.Write(store.SQL(`INSERT INTO a VALUES (1)`)))
 }
 
+func TestAUserNeedsOnlyItsOwnSchema(t *testing.T) {
+	_, url := testdb.Start(t)
+	conn := must(pgx.Connect(t.Context(), url))
+	defer conn.Close(t.Context())
+	must(conn.Exec(t.Context(), `CREATE USER own; CREATE USER other; CREATE SCHEMA test AUTHORIZATION own`))
+	replicas(t, strings.Replace(url, "reins@", "own@", 1), 1)
+	_, err := store.OpenPostgres(t.Context(), testdb.Settings(strings.Replace(url, "reins@", "other@", 1), "other", first))
+	if err == nil || !strings.Contains(err.Error(), "the user other may not use the schema test") {
+		t.Errorf("another user: %v", err)
+	}
+}
+
 func TestAServiceWithoutAnAddressIsAlone(t *testing.T) {
 	_, url := testdb.Start(t)
 	alone := must(store.OpenPostgres(t.Context(), testdb.Settings(url, "", first)))
