@@ -123,6 +123,10 @@ func (r *Replica) sound(topic string, awaited []Peer) error {
 				return unreachable{errors.New("its notifications do not arrive: connect to it directly, not through a transaction pooler")}
 			}
 			awaited = slices.DeleteFunc(awaited, func(peer Peer) bool { return peer != r.Peer && (late || !slices.Contains(live, peer)) })
+			if slices.ContainsFunc(awaited, func(peer Peer) bool { return peer != r.Peer }) {
+				// One that is joining or redialing has missed the call.
+				r.Announce(topic, round)
+			}
 		}
 	}
 	return nil

@@ -218,6 +218,22 @@ func TestAUserNeedsOnlyItsOwnSchema(t *testing.T) {
 	}
 }
 
+func TestAReplicaThatMissedACallIsAskedAgain(t *testing.T) {
+	_, url := testdb.Start(t)
+	deaf := replicas(t, url, 1)[0]
+	listener := must(store.Query(t.Context(), deaf, store.SQL(`SELECT pid FROM pg_stat_activity WHERE query LIKE 'LISTEN%'`), store.Value[int]))
+	settings := testdb.Settings(url, "caller", first)
+	settings.Silence = time.Hour
+	caller := must(store.OpenPostgres(t.Context(), settings))
+	defer caller.Close()
+	for _, pid := range listener {
+		must(store.Query(t.Context(), caller, store.SQL(`SELECT pg_terminate_backend($1)`, pid), store.Value[bool]))
+	}
+	var settled atomic.Bool
+	go func() { settled.Store(caller.Replica().Settle() == nil) }()
+	await(t, "the answer", settled.Load)
+}
+
 func TestAServiceWithoutAnAddressIsAlone(t *testing.T) {
 	_, url := testdb.Start(t)
 	alone := must(store.OpenPostgres(t.Context(), testdb.Settings(url, "", first)))
