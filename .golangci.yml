@@ -31,7 +31,7 @@ linters:
           deny:
             - {pkg: github.com/reins/reins/services/kube, desc: hosts and the CLI link no Kubernetes client}
         no-database:
-          files: ["**/nodehost/**", "**/services/**", "!**/services/store/**"]
+          files: ["**/nodehost/**", "**/services/**", "!**/services/store/**", "!**/services/servermetrics/**"]
           deny:
             - {pkg: github.com/reins/reins/services/store, desc: hosts and the CLI link no database}
             - {pkg: database/sql, desc: hosts and the CLI link no database}

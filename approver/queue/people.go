@@ -86,7 +86,8 @@ func (q *Queue) find(ctx context.Context, prefix string) (*request, error) {
 	first, err := q.lookUp(ctx, prefix)
 	if err != nil {
 		return nil, err
-	} else if first.Resolution != nil {
+	}
+	if first.Resolution != nil {
 		return nil, rpc.Conflict("request %s is no longer pending: it %s", first.Id, approvalview.Outcome(first.Resolution))
 	} else if time.Now().After(first.ExpiresAt.AsTime()) {
 		return nil, rpc.Conflict("request %s has expired", first.Id)

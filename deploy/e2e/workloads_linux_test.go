@@ -72,9 +72,9 @@ func (c cluster) startPod(pool, pod string, flags ...string) *stack.Node {
 	return node
 }
 
-func (c cluster) pod(pool, pod string, flags ...string) *stack.Node {
+func (c cluster) pod(pod string, flags ...string) *stack.Node {
 	c.T.Helper()
-	node := c.startPod(pool, pod, flags...)
+	node := c.startPod("build", pod, flags...)
 	c.Must(c.AwaitNode(node, pod))
 	return node
 }
@@ -196,7 +196,7 @@ func TestTokenReviewsAreFewAndAnOutageIsNoRefusal(t *testing.T) {
 
 func TestAPodJoinsOnlyAsItselfAndComesBack(t *testing.T) {
 	c := newCluster(t, onBuildPool)
-	node := c.pod("build", "build-1")
+	node := c.pod("build-1")
 	before := c.nodes()[0]
 	if before.Labels["zone"] != "a" {
 		t.Errorf("labels: %v", before.Labels)
@@ -247,7 +247,7 @@ func TestAPodJoinsOnlyAsItselfAndComesBack(t *testing.T) {
 
 func TestADepartedPodIsPruned(t *testing.T) {
 	c := newCluster(t, onBuildPool)
-	node := c.pod("build", "build-1")
+	node := c.pod("build-1")
 	session := c.Start("sleep 600")
 	c.CLI("audit")
 	c.kill(node)
@@ -265,13 +265,13 @@ func TestADepartedPodIsPruned(t *testing.T) {
 
 // drains has the pod that a conversation is on shut down under a command.
 func (c cluster) drains() {
-	old := c.pod("build", "build-1", "--drain", "10m")
+	old := c.pod("build-1", "--drain", "10m")
 	session := c.Start(held)
 	c.Await("its start", func() bool { return c.Read("starts") != "" })
 	c.Must(old.Process.Signal(syscall.SIGTERM))
 	c.Await("the drain", func() bool { return c.nodes()[0].Draining })
 	c.Exec("true").Refused(503, "draining")
-	next := c.pod("build", "build-2", "--drain", "0s")
+	next := c.pod("build-2", "--drain", "0s")
 	c.Exec("echo moved").Exited(0, "moved\n").Warned("to node build-2")
 	c.Write("go", "")
 	c.Finish(session).Exited(0, "before\nafter\n")
@@ -285,7 +285,7 @@ func (c cluster) drains() {
 
 // grants has an "always" outlive its pod, and revokes it through another view of the gateway.
 func (c cluster) grants(other *harness.World) {
-	first := c.pod("build", "build-3", "--mode", "ask")
+	first := c.pod("build-3", "--mode", "ask")
 	asked := ask(c.World, "touch made")
 	c.wantText(c.CLI("approvals", "show", asked.ApprovalID), `on every node of the pool "build"`)
 	c.CLI("approve", asked.ApprovalID, "allow-always")
@@ -294,7 +294,7 @@ func (c cluster) grants(other *harness.World) {
 	first.Stop()
 	c.wantText(other.CLI("policy", "show", "--node", "build"), asked.ApprovalID, "touch")
 
-	c.pod("build", "build-4", "--mode", "ask")
+	c.pod("build-4", "--mode", "ask")
 	c.Must(c.AwaitNode(c.startPod("edge", "edge-x", "--mode", "ask"), "edge-machine"))
 	other.Exec("touch made").Exited(0, "")
 	ask(other, "touch other")

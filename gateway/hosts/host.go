@@ -100,9 +100,6 @@ func (h *Host) update(change func()) {
 	}
 }
 
-// Dropped reports whether the server has forgotten the host, which will then never have a link.
-func (h *Host) Dropped() bool { return h.dropped.Load() }
-
 // Away is the error for a host that can't be reached.
 func (h *Host) Away() error { return rpc.Unavailable("%s is not connected: %s", h.Name, h.Remedy) }
 

@@ -169,9 +169,10 @@ func reply(w http.ResponseWriter, code int, body response) {
 
 func fail(w http.ResponseWriter, err error) {
 	code, kind := rpc.HTTPStatus(err)
-	if code == http.StatusUnauthorized {
+	switch code {
+	case http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", "Bearer")
-	} else if code == http.StatusTooManyRequests {
+	case http.StatusTooManyRequests:
 		w.Header().Set("Retry-After", strconv.Itoa(max(1, registry.RetryAfter(err))))
 	}
 	if errors.Is(err, context.Canceled) {

@@ -26,7 +26,8 @@ func (m *Members) Seat(by *pb.Actor, pod *pb.Member, connected func(id string) b
 	err = m.db.Exclusively(topic, func() error {
 		if seated() {
 			return nil
-		} else if member.GetRevokedAt() != nil {
+		}
+		if member.GetRevokedAt() != nil {
 			return rpc.Denied("node %s was revoked: delete its pod", member.Name)
 		} else if m.in(m.byKey, string(pod.PublicKey)) != nil {
 			return rpc.Invalid("this key is another member's")

@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"slices"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -21,7 +22,7 @@ func (m *Monitor) trace(record *pb.RunRecord, parent traceparent.Value, outcome 
 	}
 	common := []attribute.KeyValue{attribute.String("reins.run", record.Id), attribute.String("reins.host", registry.HostLabel(record))}
 	emit := func(span tracing.Span, attributes ...attribute.KeyValue) {
-		span.ID, span.Attributes = parent.Child(record.Id, span.Name), append(attributes, common...)
+		span.ID, span.Attributes = parent.Child(record.Id, span.Name), slices.Concat(attributes, common)
 		m.Tracer.Record(span)
 	}
 	emit(tracing.Span{Name: traceparent.Run, Parent: parent, Start: created, End: ended, Failure: failure},

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"sync"
 
 	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/selector"
@@ -34,11 +35,12 @@ type ServiceAccount struct {
 func (r *resolver) workloads(given Workloads) Workloads {
 	w := Workloads{Audience: cmp.Or(given.Audience, "reins"), ServiceAccounts: map[string]ServiceAccount{}}
 	r.literal("workloads.audience", w.Audience)
+	wellFormed := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-z0-9-]+/[a-z0-9.-]+$`) })
 	for _, name := range slices.Sorted(maps.Keys(given.ServiceAccounts)) {
 		key, account := "workloads.serviceAccounts."+name, given.ServiceAccounts[name]
 		id, err := identity.ParseName(cmp.Or(account.Agent, account.Pool))
-		switch wellFormed, _ := regexp.MatchString(`^[a-z0-9-]+/[a-z0-9.-]+$`, name); {
-		case !wellFormed:
+		switch {
+		case !wellFormed().MatchString(name):
 			r.fail(key, "must be NAMESPACE/NAME, in lower case")
 		case (account.Agent == "") == (account.Pool == ""):
 			r.fail(key, "needs either an agent or a pool")
