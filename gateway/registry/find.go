@@ -27,15 +27,16 @@ func (g *Registry) Find(ctx context.Context, id string) (*Run, error) {
 		return nil, err
 	} else if err := run.Host.Here(); err != nil {
 		return nil, err
-	} else if !run.stored {
+	}
+	switch {
+	case !run.stored || run.record.Outcome != nil:
 		return run, nil
-	} else if run.record.Outcome == nil && !run.Host.Held() {
+	case !run.Host.Held():
 		return nil, hosts.Elsewhere{Host: run.Host}
-	} else if run.record.Outcome == nil {
-		// It has been taken up or has ended meanwhile, or its start has failed.
-		if run, err = g.look(ctx, id); run == nil || run.stored && run.record.Outcome == nil {
-			return nil, err
-		}
+	}
+	// It has been taken up or has ended meanwhile, or its start has failed.
+	if run, err = g.look(ctx, id); run == nil || run.stored && run.record.Outcome == nil {
+		return nil, err
 	}
 	return run, nil
 }

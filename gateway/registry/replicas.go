@@ -39,7 +39,8 @@ func (g *Registry) Quiesce() {
 		defer r.mu.Unlock()
 		return r.state == recording || r.start != nil && r.Host.Link() != nil
 	}
-	for limit := time.Now().Add(quiescePatience); slices.ContainsFunc(g.Live(), unsent) && time.Now().Before(limit) && g.sleep(time.Millisecond); {
+	for limit := time.Now().Add(quiescePatience); slices.ContainsFunc(g.Live(), unsent) && time.Now().Before(limit) && g.ctx.Err() == nil; {
+		time.Sleep(time.Millisecond)
 	}
 }
 

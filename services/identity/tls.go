@@ -48,7 +48,7 @@ func loadRoots(paths ...string) (*x509.CertPool, error) {
 		data, err := os.ReadFile(path)
 		if err != nil {
 			return nil, err
-		} else if !pool.AppendCertsFromPEM(data) {
+		} else if !addRoots(pool, data) {
 			return nil, fmt.Errorf("%s holds no certificate", path)
 		}
 	}
@@ -142,7 +142,7 @@ func HeldTLS(rootsPEM, certPEM, keyPEM []byte) (*tls.Config, error) {
 // AnonymousTLS is HeldTLS for a client that has no certificate yet.
 func AnonymousTLS(rootsPEM []byte) *tls.Config {
 	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM(rootsPEM)
+	addRoots(roots, rootsPEM)
 	return &tls.Config{
 		MinVersion: tls.VersionTLS13, DynamicRecordSizingDisabled: true, InsecureSkipVerify: true,
 		VerifyConnection: func(state tls.ConnectionState) error {

@@ -45,7 +45,8 @@ func (r *Replica) listen(ctx context.Context) (*pgx.Conn, error) {
 // hear passes notices to their followers for as long as the replica lives.
 func (r *Replica) hear(conn *pgx.Conn) {
 	for conn != nil {
-		for r.hearOne(conn) == nil {
+		if r.hearOne(conn) == nil {
+			continue
 		}
 		r.engine.deaf.Store(true)
 		hangUp(conn)

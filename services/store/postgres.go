@@ -85,6 +85,9 @@ func (p Postgres) openPool(ctx context.Context, config *pgx.ConnConfig, tables s
 			err = fmt.Errorf("the user %s may not use the schema %s: give this service the URL of that schema's owner", config.User, p.Schema)
 		}
 		if err == nil {
+			err = checkCollation(ctx, pool)
+		}
+		if err == nil {
 			_, err = pool.ExecContext(ctx, tables)
 		}
 		if err != nil {
@@ -96,6 +99,16 @@ func (p Postgres) openPool(ctx context.Context, config *pgx.ConnConfig, tables s
 		return nil, errors.Join(err, pool.Close())
 	}
 	return pool, nil
+}
+
+// checkCollation refuses the few languages whose order of letters and digits is not that of their bytes, by which ids are paged.
+func checkCollation(ctx context.Context, pool *sql.DB) error {
+	sorted, err := query(ctx, pool, SQL(`SELECT chr(a) || chr(b) AS pair FROM generate_series(48, 122) a, generate_series(48, 122) b
+		WHERE (a < 58 OR a > 96) AND (b < 58 OR b > 96) ORDER BY pair`), Value[string])
+	if err == nil && !slices.IsSorted(sorted) {
+		err = errors.New("its collation sorts letters in another order than English: create it with LC_COLLATE 'C'")
+	}
+	return err
 }
 
 // locked runs work under an advisory lock. The server frees that if this process falls silent, by when it has been replaced.

@@ -111,7 +111,8 @@ func (r *Replica) join(ctx context.Context) error {
 			SQL(`DELETE FROM replicas WHERE id <> $1 AND (address = '' OR $2 = '') AND EXISTS (SELECT 1 FROM replicas WHERE id = $1)`, r.ID, r.Address))
 		if err != nil {
 			return err
-		} else if joined > 0 {
+		}
+		if joined > 0 {
 			break
 		} else if time.Now().After(limit) {
 			return fmt.Errorf("another process has the schema %s of this database: stop it, or give each replica its $%s", r.engine.Schema, home.ReplicaVariable)
@@ -155,7 +156,10 @@ func (r *Replica) keep() {
 	for calmAt := time.Now(); r.pause(lookEvery); {
 		if r.engine.conn.Load() == nil {
 			r.engine.Log.Error("lost the database, redialing")
-			for !r.relock() && r.pause(redialEvery) {
+			for !r.relock() {
+				if !r.pause(redialEvery) {
+					return
+				}
 			}
 			calmAt, suspects = time.Now().Add(settling), nil
 		}

@@ -272,3 +272,19 @@ func TestCopyKeepsEveryValue(t *testing.T) {
 		t.Errorf("a second copy: %v", err)
 	}
 }
+
+func TestACollationThatMisordersIDsIsRefused(t *testing.T) {
+	server, url := testdb.Start(t)
+	conn := must(pgx.Connect(t.Context(), url))
+	defer conn.Close(t.Context())
+	for locale, refused := range map[string]bool{"da": true, "en": false} {
+		must(conn.Exec(t.Context(), "CREATE DATABASE "+locale+" TEMPLATE template0 LOCALE_PROVIDER icu ICU_LOCALE '"+locale+"'"))
+		db, err := store.OpenPostgres(t.Context(), testdb.Settings("postgres://reins@"+server.Address+"/"+locale, "", first))
+		if err == nil {
+			err = db.Close()
+		}
+		if refused != (err != nil) || refused && !strings.Contains(err.Error(), "collation") {
+			t.Errorf("%s: %v", locale, err)
+		}
+	}
+}
