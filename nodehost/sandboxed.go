@@ -58,7 +58,7 @@ func ServeSandboxed(ctx context.Context, instance *daemon.Instance) (err error) 
 	}
 	defer conn.Close()
 	return serveWithNetwork(ctx, instance, credential.HasAllowHosts, kind{setup: credential.Setup, link: link.Config{Control: conn}, runner: runner.Config{
-		Name: "the sandbox", ID: credential.ID, Dir: instance.Home.Data(), SentApprovals: new(sentRules).parse, Localize: fitStart(credential),
+		Name: "the sandbox", ID: credential.ID, Dir: instance.Home.Data(), SentApprovals: new(sentRules).parse, Localize: fitStart(credential), GuardedDirs: credential.GuardedDirs,
 		ApproverKey: func() (ed25519.PublicKey, error) { return credential.ApproverKey, nil },
 	}})
 }

@@ -346,7 +346,7 @@ func (m *Manager) publicCredential(s spec) (sandbox.Credential, error) {
 	approverKey, err := m.ApproverKey()
 	return sandbox.Credential{
 		Roots: m.Authority.Roots(), ApproverKey: approverKey, HasAllowHosts: s.network != "",
-		Env: s.environment(), Setup: s.setup, OutputBytes: s.outputBytes(), ProcessLimit: s.limits.Processes > 0,
+		Env: s.environment(), Setup: s.setup, OutputBytes: s.outputBytes(), ProcessLimit: s.limits.Processes > 0, GuardedDirs: s.guardedDirs(),
 	}, err
 }
 

@@ -59,6 +59,8 @@ type run struct {
 	answers  chan *pb.Answer
 	// asking is set while it waits for approval.
 	asking atomic.Bool
+	// filledDisk is set before it is killed for that.
+	filledDisk atomic.Bool
 
 	mu sync.Mutex
 	// process is nil before the start and after the end.
@@ -189,6 +191,7 @@ func (r *run) perform(start *pb.Start) (outcome *pb.Outcome, last *pb.Screen, er
 	r.runner.tell(r, &pb.LinkRequest{Message: &pb.LinkRequest_Started{Started: started}})
 
 	start.Command, start.Input, start.Launch = nil, nil, nil // a long run need not hold these
+	defer r.guardDisks(process.tree)()
 	outcome = r.supervise(process.tree, start.Timeout.AsDuration(), start.AwaitTree)
 	outcome.Duration, outcome.Warnings = durationpb.New(time.Since(began)), slices.Concat(outcome.Warnings, warnings, r.warnings())
 	r.setProcess(nil)
@@ -213,7 +216,9 @@ func (r *run) supervise(tree *proctree.Tree, timeout time.Duration, awaitTree bo
 		case <-ended:
 			<-tree.Exited()
 			outcome := r.exitOutcome(tree.Status())
-			blameMemory(outcome, tree)
+			if !r.filledDisk.Load() {
+				blameMemory(outcome, tree)
+			}
 			outcome.Warnings = append(outcome.Warnings, endLeftovers(tree)...)
 			return outcome
 		case <-deadline:

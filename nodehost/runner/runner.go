@@ -55,6 +55,8 @@ type Config struct {
 	SentApprovals func([]byte) (*config.Approvals, error)
 	// Localize, on a node or in a sandbox, replaces the gateway's settings in a start with the host's own.
 	Localize func(*pb.Start) error
+	// GuardedDirs, in a sandbox, are on disks that no command may fill.
+	GuardedDirs []string
 	// RemotePolicy lets the gateway's operators change the approvals file.
 	RemotePolicy bool
 	// Pool is that of a node that is a pod. Its allow-always rules are grants, which come with each start.

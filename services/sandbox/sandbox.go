@@ -68,6 +68,8 @@ type Credential struct {
 	Setup string
 	// OutputBytes bounds the output that it keeps.
 	OutputBytes int64
+	// GuardedDirs are on disks that no command may fill.
+	GuardedDirs []string
 	// ProcessLimit says that it may run out of processes.
 	ProcessLimit bool
 	// Container is set in one.

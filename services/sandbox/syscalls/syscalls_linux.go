@@ -23,6 +23,9 @@ var refusedCalls = []uint32{
 // hiddenCalls keep their flags where a filter can't see them. Programs fall back to the older calls.
 var hiddenCalls = []uint32{unix.SYS_CLONE3, unix.SYS_OPENAT2}
 
+// largeAllocation is where fallocate, which could take a whole disk at once, counts as unsupported. Programs then write, which is watched.
+const largeAllocation = 64 << 20
+
 // argument is one of a system call.
 type argument struct{ call, index uint32 }
 
@@ -98,5 +101,9 @@ func assemble() ([]bpf.RawInstruction, error) {
 	for _, mode := range append(modes, architecture.modes...) {
 		refuse(mode, bpf.JumpBitsSet, setID)
 	}
+	const allocateMode, lengthLow, lengthHigh = arguments + 8, arguments + 24, arguments + 28
+	program = append(program, when(bpf.JumpEqual, unix.SYS_FALLOCATE, 7),
+		load(allocateMode), when(bpf.JumpBitsNotSet, unix.FALLOC_FL_PUNCH_HOLE, 5),
+		load(lengthHigh), when(bpf.JumpEqual, 0, 2), load(lengthLow), when(bpf.JumpGreaterOrEqual, largeAllocation, 1), fail(unix.EOPNOTSUPP))
 	return bpf.Assemble(append(program, bpf.RetConstant{Val: unix.SECCOMP_RET_ALLOW}))
 }
