@@ -21,6 +21,7 @@ import (
 	"github.com/reins/reins/deploy/conformance"
 	"github.com/reins/reins/deploy/harness"
 	"github.com/reins/reins/deploy/image"
+	"github.com/reins/reins/services/sandbox"
 )
 
 func (r *release) sandboxNamespace() string { return r.namespace + "-reins-sandboxes" }
@@ -214,7 +215,7 @@ spec: {accessModes: [ReadWriteOnce], storageClassName: "", volumeName: %s, resou
 	w := r.gateway()
 	r.sandboxes().kubectl("wait", "pvc/work", "--for=jsonpath={.status.phase}=Bound", "--timeout", patience.String())
 	r.wantIn(r.inSandbox("main", "pwd"), "/workspace")
-	w.Workspace = workspace
+	w.Workspace, w.UserHome = workspace, sandbox.UserHome
 	conformance.Run(t, conformance.Host{World: w, Kind: "sandbox", Sessions: true})
 }
 
