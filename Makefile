@@ -39,7 +39,7 @@ test-postgres:
 
 # Installs the chart in the cluster of $KUBECONFIG. K8S_LOAD is a command that loads an image's tarball into it.
 test-k8s:
-	go test -tags k8s -count=1 -timeout 30m -v $(TESTFLAGS) ./deploy/k8s
+	go test -tags k8s -count=1 -timeout 60m -v $(TESTFLAGS) ./deploy/k8s
 
 # Takes over ten minutes, and needs root.
 test-long:
