@@ -18,6 +18,8 @@ func TestNothingLeaks(t *testing.T) {
 		t.Run(containment, func(t *testing.T) {
 			_, w := outputPipe(t) // starts the poller, which has descriptors of its own
 			check(t, w.Close())
+			// These stay open for as long as the process lives.
+			_, _ = commandVictims(), oomCounter()
 			before := must(numbersIn(descriptorDir))
 
 			l := launch(t, containment)
