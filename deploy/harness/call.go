@@ -109,7 +109,7 @@ func (w *World) Post(ctx context.Context, token string, body []byte, headers ...
 	if err != nil {
 		return Reply{}, err
 	}
-	request.Close = true
+	request.Close = !w.KeepAlive
 	request.Header.Set("Authorization", "Bearer "+token)
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])

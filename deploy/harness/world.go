@@ -31,6 +31,8 @@ type World struct {
 	Placement Args
 	// HTTP reaches the HTTP door.
 	HTTP *http.Client
+	// KeepAlive lets calls share a connection, which one that meets a restart must not.
+	KeepAlive bool
 
 	door *door
 }

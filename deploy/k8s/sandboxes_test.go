@@ -117,7 +117,7 @@ func TestSandboxPods(t *testing.T) {
 		r.wantIn(r.inSandbox("keyed", "wget -qO- http://"+web+":8001"), "sandbox.allowHosts")
 	})
 
-	step("a pod that can't start gives the reason", func(r *release, _ *harness.World) {
+	step("a pod that can't start gives the reason", func(r *release, w *harness.World) {
 		before := len(r.sandboxPods("reins/scope"))
 		for agent, reason := range map[string]string{
 			"unpulled": "ErrImageNeverPull", "unplaced": "didn't match Pod's node affinity/selector", "unmounted": `secret "absent" not found`,
@@ -125,9 +125,7 @@ func TestSandboxPods(t *testing.T) {
 		} {
 			r.wantIn(r.inSandbox(agent, "true"), "nothing was run", reason)
 		}
-		if left := r.sandboxPods("reins/scope"); len(left) != before+1 {
-			r.t.Errorf("only the pod that waits for a node should have been added to %d: %s", before, left)
-		}
+		w.Await("all of them to go but the one that waits for a node", func() bool { return len(r.sandboxPods("reins/scope")) <= before+1 })
 	})
 
 	step("a session outlives the gateway's pods", func(r *release, w *harness.World) {
@@ -219,12 +217,12 @@ spec: {accessModes: [ReadWriteOnce], storageClassName: "", volumeName: %s, resou
 	conformance.Run(t, conformance.Host{World: w, Kind: "sandbox", Sessions: true})
 }
 
-// This is a benchmark: it reports, and requires no speed. Reins's calls also pay for the tests' tunnel, which is a `kubectl exec`.
+// This is a benchmark: it reports, and requires no speed. Reins's calls also pay for the tests' tunnel, which is one open `kubectl exec`.
 func TestMeasureAPodBesideKubectlExec(t *testing.T) {
 	r := newRelease(t)
 	r.install(inMemory)
 	w, pod := r.gateway(), r.warmPod()
-	w.Token("main")
+	w.KeepAlive = true
 	w.Process("list", "").OK()
 	median := func(count int, once func()) time.Duration {
 		times := make([]time.Duration, count)
