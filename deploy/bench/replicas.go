@@ -3,8 +3,11 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"time"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/reins/reins/deploy/stack"
 	pb "github.com/reins/reins/proto/reins/v1"
@@ -38,11 +41,11 @@ func replicated(ctx context.Context, r *rig) (rows []row, err error) {
 	}
 	defer balancer.Close()
 	return withNodes(1, func(ctx context.Context, _ *rig, _ []*stack.Node) ([]row, error) {
-		return forwardAndTakeOver(ctx, r, stacks)
+		return forwardAndTakeOver(ctx, r, stacks, url)
 	})(ctx, &rig{Stack: stacks[0]})
 }
 
-func forwardAndTakeOver(ctx context.Context, r *rig, stacks []*stack.Stack) ([]row, error) {
+func forwardAndTakeOver(ctx context.Context, r *rig, stacks []*stack.Stack, url string) ([]row, error) {
 	j, err := newJob(r, "uname", content{})
 	if err != nil {
 		return nil, err
@@ -63,6 +66,10 @@ func forwardAndTakeOver(ctx context.Context, r *rig, stacks []*stack.Stack) ([]r
 		})
 	}
 	taken, err := interleave(ctx, r.few(20), r.few(300), trials...)
+	if err != nil {
+		return nil, err
+	}
+	costs, err := commandCosts(ctx, stacks, url, r.few(2000), trials[2])
 	if err != nil {
 		return nil, err
 	}
@@ -87,9 +94,43 @@ func forwardAndTakeOver(ctx context.Context, r *rig, stacks []*stack.Stack) ([]r
 		}
 	}
 	floor := percentiles.figures(taken[0])
-	return []row{
+	return append([]row{
 		{"gRPC Run", "uname at the node's replica, " + percentiles.measure, percentiles.figures(taken[1]), floor},
 		{"gRPC Run", "uname forwarded, " + percentiles.measure, percentiles.figures(taken[2]), floor},
 		{through: "gRPC Run", measure: "from kill -9 of the node's replica to the next result, " + percentiles.measure, figures: percentiles.figures(takeovers)},
-	}, nil
+	}, costs...), nil
+}
+
+// commandCosts reports what a forwarded command takes of each gateway and of the database, for sizing.
+func commandCosts(ctx context.Context, stacks []*stack.Stack, url string, count int, command trial) ([]row, error) {
+	database, err := pgx.Connect(ctx, url)
+	if err != nil {
+		return nil, err
+	}
+	defer database.Close(ctx)
+	// These are the milliseconds of CPU of the two gateways, and the KiB of tables and of log.
+	used := func() (amounts [4]float64, err error) {
+		for i, s := range stacks {
+			status, err := s.Status()
+			if err != nil {
+				return amounts, err
+			}
+			gateway, _, _ := readProcess(fmt.Sprint("/proc/", status.Gateway.Pid))
+			amounts[i] = milliseconds(gateway.cpu)
+		}
+		err = database.QueryRow(ctx, `SELECT pg_database_size(current_database()) / 1024.0, (pg_current_wal_lsn() - '0/0') / 1024`).Scan(&amounts[2], &amounts[3])
+		return amounts, err
+	}
+	before, err := used()
+	if err != nil {
+		return nil, err
+	} else if _, err := interleave(ctx, 0, count, command); err != nil {
+		return nil, err
+	}
+	after, err := used()
+	each := func(i int) float64 { return (after[i] - before[i]) / float64(count) }
+	return []row{
+		{through: "reins-gateway", measure: "CPU a command at the node's replica / at the forwarding one, ms", figures: []float64{each(0), each(1)}},
+		{through: "PostgreSQL", measure: "tables before vacuuming / log a command, KiB", figures: []float64{each(2), each(3)}},
+	}, err
 }
