@@ -195,9 +195,10 @@ func TestReplicasAgree(t *testing.T) {
 	r.owner.Send(token, args{"tool": "exec", "args": args{"command": "true"}, "sessionKey": "strict"}).Refused(http.StatusForbidden)
 
 	yielded := r.other.Exec("sleep 600", args{"yieldMs": 0}).Running()
-	if said := r.other.CLI("directive", "/stop"); !strings.Contains(said, "stopped: 1") || r.other.State().Running != 0 {
+	if said := r.other.CLI("directive", "/stop"); !strings.Contains(said, "stopped: 1") {
 		t.Error(said)
 	}
+	r.other.Await("the count of the other replica's runs", func() bool { return r.other.State().Running == 0 })
 	r.other.Process("poll", yielded).Ended("completed", "manual-cancel")
 
 	request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, r.other.URL()+"/events", nil)
