@@ -83,17 +83,19 @@ func (o Options) connect(ctx context.Context, dir home.Dir, service daemon.Servi
 	return c, err
 }
 
-// reconnect waits for a connection. At the deadline it returns nil, and leaves
-// it to the next call to say what is wrong.
+// reconnect waits for a connection. At the deadline, which the time spent starting
+// services puts off, it returns nil and leaves it to the next call to say what is wrong.
 func (c *connection) reconnect(ctx context.Context, began, deadline time.Time) error {
 	if c.renew != nil {
 		c.renew(ctx)
 	}
 	for time.Now().Before(deadline) {
 		if c.revive != nil {
+			reviving := time.Now()
 			if err := c.revive(ctx, began); err != nil {
 				return err
 			}
+			deadline = deadline.Add(time.Since(reviving))
 		}
 		c.conn.Connect()
 		if c.revive != nil {
