@@ -21,6 +21,9 @@ import (
 // NodesTool is the tool's name in tools.deny.
 const NodesTool = "nodes"
 
+// startingPatience is hostPatience for a host whose process is known to be there, on a machine that may be busy.
+const startingPatience = 15 * time.Second
+
 // maxPins bounds the selectors that one conversation keeps a node for.
 const maxPins = 64
 
@@ -45,7 +48,11 @@ func (s *Service) place(ctx context.Context, c call, key conversations.Key, rout
 	}
 	link := host.Link()
 	if link == nil {
-		ctx, cancel := context.WithTimeout(ctx, hostPatience)
+		patience := hostPatience
+		if host.Alive != nil && host.Alive() {
+			patience = startingPatience
+		}
+		ctx, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
 		var err error
 		if link, err = host.AwaitLink(ctx); err != nil {
