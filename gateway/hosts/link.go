@@ -39,6 +39,9 @@ type Link struct {
 // Send queues a message. Should the link break, it is lost.
 func (l *Link) Send(message *pb.LinkResponse) { l.outbox.Post(message) }
 
+// SendSoon is Send for a message that can wait a moment for the next one.
+func (l *Link) SendSoon(message *pb.LinkResponse) { l.outbox.PostSoon(message) }
+
 // Owes reports whether the host named a run in its hello, and with settle strikes it off. It is for the observer's methods.
 func (l *Link) Owes(id string, settle bool) bool {
 	owed := l.owed[id]

@@ -111,5 +111,5 @@ func (g *Registry) liveOn(host *hosts.Host) []*Run {
 
 // commit lets a host forget a result.
 func (g *Registry) commit(link *hosts.Link, id string) {
-	link.Send(&pb.LinkResponse{Message: &pb.LinkResponse_Committed{Committed: &pb.Committed{RunIds: []string{id}}}})
+	link.SendSoon(&pb.LinkResponse{Message: &pb.LinkResponse_Committed{Committed: &pb.Committed{RunIds: []string{id}}}})
 }

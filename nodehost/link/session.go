@@ -41,7 +41,7 @@ func newSession(link *Link, bulk grpc.ClientConnInterface, end context.CancelCau
 
 func (s *session) serve(ctx context.Context, stream pb.LinkService_LinkClient) error {
 	defer s.workers.Wait()
-	s.runner.Attach(s.outbox.Post)
+	s.runner.Attach(s.outbox)
 	defer s.runner.Attach(nil)
 	s.workers.Go(func() {
 		// After io.EOF, Recv has the gateway's reason.

@@ -19,6 +19,7 @@ import (
 	"github.com/reins/reins/nodehost/shell"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/ticket"
 )
 
@@ -45,12 +46,7 @@ func TestOnlyTheRightTicketStartsACommand(t *testing.T) {
 		Approvals: config.OpenApprovals(home), ApproverKey: func() (ed25519.PublicKey, error) { return ticket.PublicKey(home) },
 	}))
 	defer runner.Close()
-	reports := make(chan *pb.LinkRequest, 10)
-	runner.Attach(func(report *pb.LinkRequest) {
-		if report.GetStarted() == nil {
-			reports <- report
-		}
-	})
+	reports := attach(t, runner)
 	// Each try has the same run id, as a replay would.
 	try := func(answer func(*pb.Ticket_Claims) *pb.Ticket) *pb.Finished {
 		start := &pb.Start{
@@ -91,4 +87,19 @@ func TestOnlyTheRightTicketStartsACommand(t *testing.T) {
 	if count := string(must(os.ReadFile(filepath.Join(workspace, "count")))); count != "x\n" {
 		t.Errorf("it ran %q", count)
 	}
+}
+
+// attach returns what a runner reports, but for starts.
+func attach(t *testing.T, runner *Runner) <-chan *pb.LinkRequest {
+	outbox, reports := rpc.NewOutbox[pb.LinkRequest](), make(chan *pb.LinkRequest, 10)
+	runner.Attach(outbox)
+	go func() {
+		_ = outbox.Deliver(t.Context(), func(report *pb.LinkRequest) error {
+			if report.GetStarted() == nil {
+				reports <- report
+			}
+			return nil
+		})
+	}()
+	return reports
 }

@@ -48,8 +48,7 @@ func TestTheHostChecksWhoAllowed(t *testing.T) {
 			Approvals: config.OpenApprovals(dir), ApproverKey: func() (ed25519.PublicKey, error) { return ticket.PublicKey(dir) },
 		}))
 		defer runner.Close()
-		reports := make(chan *pb.LinkRequest, 10)
-		runner.Attach(func(report *pb.LinkRequest) { reports <- report })
+		reports := attach(t, runner)
 		policy := &pb.Policy{Levels: []*pb.Policy_Level{{Layer: "test", Security: "allowlist", Ask: "on-miss"}}}
 		runner.Start(&pb.Start{RunId: "run", AgentId: "main", Command: []byte("touch marker"), Workspace: t.TempDir(), Policy: policy}, nil)
 		encoded, subject := (<-reports).GetAsking().GetSubject(), &pb.Subject{}

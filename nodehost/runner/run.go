@@ -46,6 +46,8 @@ type run struct {
 	id     string
 	file   *spool.File
 	log    *output.Log
+	// unattended says that its caller has nothing to do at its start, which a quick run can then report with its result.
+	unattended bool
 	// reports are repeated on each new link. The runner's lock guards them.
 	reports []*pb.LinkRequest
 	// ruling is the first verdict on it, once there is one.
@@ -80,7 +82,7 @@ func newRun(runner *Runner, start *pb.Start) *run {
 	file.Hold(start.Lossless)
 	log, _ := file.Log()
 	return &run{
-		runner: runner, id: start.RunId, file: file, log: log,
+		runner: runner, id: start.RunId, file: file, log: log, unattended: !start.OpenStdin && !start.AwaitTree,
 		launched: make(chan struct{}), stops: make(chan cause, 1), answers: make(chan *pb.Answer, 1),
 	}
 }

@@ -86,7 +86,7 @@ type Runner struct {
 	mu   sync.Mutex
 	runs map[string]*run
 	// report is nil while there is no link.
-	report func(*pb.LinkRequest)
+	report *rpc.Outbox[pb.LinkRequest]
 	closed bool
 }
 
@@ -120,9 +120,8 @@ func (r *Runner) RunIDs() []string {
 	return slices.Collect(maps.Keys(r.runs))
 }
 
-// Attach sends all that the gateway may have missed to report, which must not
-// block, and then whatever happens next. Nil detaches.
-func (r *Runner) Attach(report func(*pb.LinkRequest)) {
+// Attach posts all that the gateway may have missed, and then whatever happens next. Nil detaches.
+func (r *Runner) Attach(report *rpc.Outbox[pb.LinkRequest]) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.report = report; report == nil {
@@ -130,7 +129,7 @@ func (r *Runner) Attach(report func(*pb.LinkRequest)) {
 	}
 	for _, run := range r.runs {
 		for _, message := range run.reports {
-			report(message)
+			report.Post(message)
 		}
 	}
 }
@@ -139,8 +138,12 @@ func (r *Runner) tell(run *run, message *pb.LinkRequest) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	run.reports = append(run.reports, message)
-	if r.report != nil {
-		r.report(message)
+	switch {
+	case r.report == nil:
+	case run.unattended && message.GetStarted() != nil:
+		r.report.PostSoon(message)
+	default:
+		r.report.Post(message)
 	}
 }
 

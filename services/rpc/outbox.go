@@ -1,9 +1,13 @@
 package rpc
 
 import (
+	"time"
 	"context"
 	"sync"
 )
+
+// maxHeld is how long a message that is in no hurry waits for company.
+const maxHeld = 10 * time.Millisecond
 
 // Outbox lets many goroutines send on one stream, in order and without waiting
 // for the peer. Two peers that both waited could deadlock.
@@ -11,6 +15,8 @@ type Outbox[T any] struct {
 	mu     sync.Mutex
 	queue  []*T
 	posted chan struct{}
+	// holding says that a timer will release the queue.
+	holding bool
 }
 
 // NewOutbox returns an empty outbox.
@@ -23,6 +29,26 @@ func (o *Outbox[T]) Post(message *T) {
 	o.mu.Lock()
 	o.queue = append(o.queue, message)
 	o.mu.Unlock()
+	o.release()
+}
+
+// PostSoon is Post for a message that can go with the next one, which spares both peers a wake-up.
+func (o *Outbox[T]) PostSoon(message *T) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.queue = append(o.queue, message); o.holding {
+		return
+	}
+	o.holding = true
+	time.AfterFunc(maxHeld, func() {
+		o.mu.Lock()
+		o.holding = false
+		o.mu.Unlock()
+		o.release()
+	})
+}
+
+func (o *Outbox[T]) release() {
 	select {
 	case o.posted <- struct{}{}:
 	default:
