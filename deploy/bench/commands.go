@@ -17,16 +17,22 @@ func latency(samples int, commands ...string) measure {
 			}
 		}
 		return comparison{
-			delivery: anyDelivery, warmUp: max(r.few(20), len(jobs)), rounds: r.few(samples), summary: percentiles,
-			work: func(d door, round int) error { return d.do(ctx, r, jobs[round%len(jobs)]) },
-		}.rows(ctx)
+			delivery: anyDelivery, warmUp: max(r.few(20), len(jobs)), rounds: max(r.few(samples), 3*len(jobs)), summary: percentiles,
+			work: func(d door, round int) error {
+				// These take longest, so they run the commands in every third pass.
+				if d.process && round/len(jobs)%3 != 0 {
+					return errSitsOut
+				}
+				return d.do(ctx, r, jobs[round%len(jobs)])
+			},
+		}.rows(ctx, r)
 	}
 }
 
 // atOnce times bursts in which several callers each repeat a command.
 func atOnce(callers int, command string) measure {
-	const repeats = 10
 	return func(ctx context.Context, r *rig) ([]row, error) {
+		repeats := max(3, r.few(8))
 		j, err := newJob(r, command, content{})
 		if err != nil {
 			return nil, err
@@ -42,7 +48,7 @@ func atOnce(callers int, command string) measure {
 		return comparison{
 			delivery: anyDelivery, warmUp: 1, rounds: r.few(3), work: burst,
 			summary: rate("commands/s", float64(callers*repeats)),
-		}.rows(ctx)
+		}.rows(ctx, r)
 	}
 }
 

@@ -28,25 +28,37 @@ const (
 type door struct {
 	name     string
 	delivery delivery
-	// host is as in an exec request. Empty is the default.
-	host string
+	// peer is set for OpenSSH, and process for a door that starts a program for each call.
+	peer, process bool
 	// run fails unless the job exits with 0 and has the right output.
 	run func(ctx context.Context, r *rig, host string, j job) error
 }
 
+const floorDoor, sshClient, sshCommand = "Floor", "Go SSH client", "Multiplexed ssh"
+
 // doors starts with the floor, which the others are compared with.
 var doors = []door{
-	{name: "floor", delivery: anyDelivery, run: viaBash},
+	{name: floorDoor, delivery: anyDelivery, run: viaBash},
+	{name: sshClient, delivery: streamed, peer: true, run: viaSSHClient},
+	{name: sshCommand, delivery: streamed, peer: true, process: true, run: viaSSH},
 	{name: "gRPC Run", delivery: captured, run: viaRun},
 	{name: "gRPC Stream", delivery: streamed, run: viaStream},
 	{name: "HTTP", delivery: captured, run: viaHTTP},
 	{name: "MCP stdio", delivery: captured, run: viaMCP((*rig).stdioSession)},
 	{name: "MCP HTTP", delivery: captured, run: viaMCP((*rig).httpSession)},
-	{name: "CLI", delivery: streamed, run: viaCLI},
+	{name: "CLI", delivery: streamed, process: true, run: viaCLI},
 }
 
 // neverYieldMs keeps a slow machine from turning a long command into a session.
 var neverYieldMs = patience.Milliseconds()
+
+// neverYield leaves the setting out for a node, which doesn't yield and would warn of it.
+func neverYield(host string) *int64 {
+	if host == "node" {
+		return nil
+	}
+	return &neverYieldMs
+}
 
 func viaBash(ctx context.Context, r *rig, _ string, j job) error {
 	return runProcess(ctx, r.shell(j.command), j)
@@ -62,7 +74,7 @@ func viaRun(ctx context.Context, r *rig, host string, j job) error {
 }
 
 func capture(ctx context.Context, r *rig, host string, j job) (*pb.Run, error) {
-	run, err := r.grpc.Run(ctx, &pb.ExecRequest{Command: j.command, Host: host, YieldMs: &neverYieldMs})
+	run, err := r.grpc.Run(ctx, &pb.ExecRequest{Command: j.command, Host: host, YieldMs: neverYield(host)})
 	if err != nil {
 		return nil, err
 	}
@@ -82,11 +94,11 @@ func viaStream(ctx context.Context, r *rig, host string, j job) error {
 type execArgs struct {
 	Command string `json:"command"`
 	Host    string `json:"host,omitempty"`
-	YieldMs int64  `json:"yieldMs"`
+	YieldMs *int64 `json:"yieldMs,omitempty"`
 }
 
 func viaHTTP(ctx context.Context, r *rig, host string, j job) error {
-	result, err := invoke[runview.Result](ctx, r.http, "exec", execArgs{j.command, host, neverYieldMs})
+	result, err := invoke[runview.Result](ctx, r.http, "exec", execArgs{j.command, host, neverYield(host)})
 	if err != nil {
 		return err
 	}
@@ -117,7 +129,7 @@ func runProcess(ctx context.Context, cmd *exec.Cmd, j job) error {
 
 // do runs a job, and names the door and the command if it fails.
 func (d door) do(ctx context.Context, r *rig, j job) error {
-	if err := d.run(ctx, r, d.host, j); err != nil {
+	if err := d.run(ctx, r, r.host, j); err != nil {
 		return fmt.Errorf("%s: %.60q: %w", d.name, j.command, err)
 	}
 	return nil

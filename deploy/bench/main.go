@@ -1,8 +1,8 @@
 // Bench measures the built programs beside the floor, which is the same command
-// started from Go as `bash -c`, and prints a Markdown table. It uses only the
-// doors that users have, with default settings, and checks every result.
+// started from Go as `bash -c`, and beside OpenSSH, and prints Markdown tables. It
+// uses only the doors that users have, with default settings, and checks every result.
 //
-// What is measured is in workloads.go, and through what in doors.go.
+// What is measured is in workloads.go, through what in doors.go, and what it should come to in targets.go.
 package main
 
 import (
@@ -22,14 +22,15 @@ import (
 const patience = 5 * time.Minute
 
 type options struct {
-	bin, only       string
-	quick, noCgroup bool
+	bin, only, doors string
+	quick, noCgroup  bool
 }
 
 func main() {
 	var o options
 	flag.StringVar(&o.bin, "bin", "bin", "the `folder` of the built programs")
-	flag.StringVar(&o.only, "only", "", "run the workloads whose name has this `word`")
+	flag.StringVar(&o.only, "only", "", "run the workloads whose name has all these `words`, such as 'uname node'")
+	flag.StringVar(&o.doors, "doors", "", "compare the floor with only these `doors`, such as 'gRPC Run,CLI'")
 	flag.BoolVar(&o.quick, "quick", false, "take few samples: enough to see that it works, too few to quote")
 	flag.BoolVar(&o.noCgroup, "no-cgroup", false, "contain commands as on a host with no usable cgroup")
 	flag.Parse()
@@ -53,47 +54,59 @@ func run(o options) error {
 	if err != nil {
 		return err
 	}
-	out := &report{to: os.Stdout}
+	for name := range strings.SplitSeq(o.doors, ",") {
+		if name != "" && !slices.ContainsFunc(doors, func(d door) bool { return d.name == name }) {
+			return fmt.Errorf("-doors: the report's table of doors has no column %q", name)
+		}
+	}
+	out := &report{}
 	// A workload that fails has no rows, and the others still run.
 	var failures []error
 	for _, w := range chosen {
-		if err := runWorkload(ctx, o, w, out); err != nil {
-			failures = append(failures, fmt.Errorf("%s: %w", w.name, err))
+		began := time.Now()
+		rows, err := runWorkload(ctx, o, w, out)
+		if err != nil {
+			rows, failures = nil, append(failures, fmt.Errorf("%s: %w", w.name, err))
 		}
+		out.results = append(out.results, result{w.name, rows})
+		fmt.Fprintf(os.Stderr, "%5.1f s  %s\n", time.Since(began).Seconds(), w.name)
 		if ctx.Err() != nil {
 			break
 		}
 	}
-	return errors.Join(failures...)
+	_, err = fmt.Print(out)
+	return errors.Join(append(failures, err)...)
 }
 
-func choose(word string) ([]workload, error) {
+func holdsWords(name, words string) bool {
+	return !slices.ContainsFunc(strings.Fields(strings.ToLower(words)), func(word string) bool { return !strings.Contains(strings.ToLower(name), word) })
+}
+
+func choose(words string) ([]workload, error) {
 	var names []string
 	chosen := slices.DeleteFunc(slices.Clone(workloads), func(w workload) bool {
 		names = append(names, w.name)
-		return !strings.Contains(strings.ToLower(w.name), strings.ToLower(word))
+		return !holdsWords(w.name, words)
 	})
 	if len(chosen) == 0 {
-		return nil, fmt.Errorf("no workload has %q in its name; they are:\n  %s", word, strings.Join(names, "\n  "))
+		return nil, fmt.Errorf("no workload has %q in its name; they are:\n  %s", words, strings.Join(names, "\n  "))
 	}
 	return chosen, nil
 }
 
 // runWorkload gives each workload a stack of its own, so that no figure depends on what ran before.
-func runWorkload(ctx context.Context, o options, w workload, out *report) error {
+func runWorkload(ctx context.Context, o options, w workload, out *report) (rows []row, err error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	return withRig(o, func(r *rig) error {
+	err = withRig(o, func(r *rig) (err error) {
 		if err := r.start(ctx); err != nil {
 			return err
 		}
-		rows, err := w.measure(ctx, r)
-		if errors.Is(err, errNoProc) {
+		out.heading = heading(r)
+		if rows, err = w.measure(ctx, r); errors.Is(err, errNoProc) {
 			rows, err = append(rows, row{measure: err.Error()}), nil
 		}
-		if err != nil {
-			return err
-		}
-		return out.add(r, w.name, rows)
+		return err
 	})
+	return rows, err
 }

@@ -49,7 +49,7 @@ func viaMCP(connect func(*rig, context.Context) (*mcp.ClientSession, error)) fun
 		if err != nil {
 			return err
 		}
-		reply, err := session.CallTool(ctx, &mcp.CallToolParams{Name: "exec", Arguments: execArgs{j.command, host, neverYieldMs}})
+		reply, err := session.CallTool(ctx, &mcp.CallToolParams{Name: "exec", Arguments: execArgs{j.command, host, neverYield(host)}})
 		if err != nil {
 			return err
 		}

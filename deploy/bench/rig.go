@@ -23,6 +23,11 @@ type rig struct {
 	grpc   *client.Client
 	http   *httpClient
 
+	// host is where the doors are compared, as in an exec request.
+	host string
+	// ssh is nil until a comparison needs it.
+	ssh *openSSH
+
 	mu  sync.Mutex
 	mcp map[string]*mcp.ClientSession
 }
@@ -64,6 +69,9 @@ func (r *rig) start(ctx context.Context) (err error) {
 func (r *rig) close() error {
 	for _, session := range r.mcp {
 		_ = session.Close()
+	}
+	if r.ssh != nil {
+		r.ssh.close()
 	}
 	if r.http != nil {
 		r.http.CloseIdleConnections()

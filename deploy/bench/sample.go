@@ -2,14 +2,19 @@ package main
 
 import (
 	"context"
+	"errors"
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 )
 
 // trial is one sample's work. Rounds count from 0, warm-up included.
 type trial func(round int) error
+
+// errSitsOut is a trial's way to take no sample in a round.
+var errSitsOut = errors.New("no sample")
 
 type timings []time.Duration
 
@@ -24,10 +29,11 @@ func interleave(ctx context.Context, warmUp, rounds int, trials ...trial) ([]tim
 				return nil, err
 			}
 			began := time.Now()
-			if err := trials[i](round); err != nil {
+			switch err := trials[i](round); {
+			case errors.Is(err, errSitsOut):
+			case err != nil:
 				return nil, err
-			}
-			if round >= warmUp {
+			case round >= warmUp:
 				taken[i] = append(taken[i], time.Since(began))
 			}
 		}
@@ -65,20 +71,29 @@ type comparison struct {
 	summary        summary
 }
 
-func (c comparison) rows(ctx context.Context) ([]row, error) {
+// rows starts with the floor's.
+func (c comparison) rows(ctx context.Context, r *rig) ([]row, error) {
 	var names []string
 	var trials []trial
 	for _, d := range doors {
-		if d.delivery&c.delivery != 0 {
-			names, trials = append(names, d.name), append(trials, func(round int) error { return c.work(d, round) })
+		if d.delivery&c.delivery == 0 || d.name != floorDoor && r.options.doors != "" && !slices.Contains(strings.Split(r.options.doors, ","), d.name) {
+			continue
 		}
+		if d.peer {
+			if err := r.startOpenSSH(ctx); err != nil {
+				return nil, err
+			} else if r.ssh == nil {
+				continue
+			}
+		}
+		names, trials = append(names, d.name), append(trials, func(round int) error { return c.work(d, round) })
 	}
 	taken, err := interleave(ctx, c.warmUp, c.rounds, trials...)
 	if err != nil {
 		return nil, err
 	}
 	var rows []row
-	for i := 1; i < len(taken); i++ {
+	for i := range taken {
 		rows = append(rows, row{names[i], c.summary.measure, c.summary.figures(taken[i]), c.summary.figures(taken[0])})
 	}
 	return rows, nil

@@ -1,6 +1,9 @@
 package main
 
-import "context"
+import (
+	"context"
+	"slices"
+)
 
 type workload struct {
 	name    string
@@ -10,29 +13,44 @@ type workload struct {
 // A measure is given a fresh stack that is up.
 type measure func(context.Context, *rig) ([]row, error)
 
-var workloads = []workload{
-	{"plain: uname", latency(200, "uname")},
-	{"plain: git --version", latency(200, "git --version")},
-	{"shell: pipe and glob", inSourceTree(latency(200, "cat src/pkg0/*.go | wc -l"))},
-	{"shell: 2,000-line .bashrc", withStartUpFile(inSourceTree(latency(200, "ls src/pkg0/*.go | wc -l")))},
-	{"mix: small outputs", inSourceTree(latency(140,
-		"ls -l src/pkg1",
+var workloads = slices.Concat(
+	onEachHost("plain: uname", latency(400, "uname")),
+	onEachHost("plain: git --version", latency(200, "git --version")),
+	[]workload{
+		{"plain: uname, with no cgroup", withoutCgroup(latency(400, "uname"))},
+		{"builtin: true", latency(300, "true")},
+		// Only the gateway's host reads start-up files.
+		{"shell: 2,000-line .bashrc", withStartUpFile(inSourceTree(latency(200, "ls src/pkg0/*.go | wc -l")))},
+	},
+	onEachHost("shell: pipe and glob", inSourceTree(latency(120, "cat src/pkg0/*.go | wc -l"))),
+	onEachHost("mix: everyday commands", inSourceTree(latency(144,
+		"ls -gG src/pkg1",
 		"cat README.md",
+		"head -n 40 src/table.go",
 		"grep -rn 'func Step7_3_' src",
 		"sed -n 20,60p src/pkg2/file4.go",
 		"wc -l src/pkg3/*.go",
+		"find src -name 'file1*' | sort",
 		"git status --short",
+		"git diff",
+		"git log --oneline -n 5",
+		"mkdir -p build && echo made",
 		"cd src/pkg4 && grep -c return file0.go",
-	))},
-	{"mix: 100 kB outputs", inSourceTree(latency(90,
+	))),
+	onEachHost("mix: 100 kB outputs", inSourceTree(latency(90,
 		"cat src/table.go",
 		"grep -rn '^func' src/pkg0 src/pkg1 src/pkg2 src/pkg3",
 		"sed -n 100,5700p src/table.go",
-	))},
-	{"16 at once: uname", atOnce(16, "uname")},
-	{"output: captured", flood(captured, 3)},
-	{"output: streamed", flood(streamed, 1)},
-	{"stdin: 100 MB", feed(100 * megabyte)},
+	))),
+	onEachHost("16 at once: uname", atOnce(16, "uname")),
+	onEachHost("output: captured", flood(captured, 3)),
+	onEachHost("output: streamed", flood(streamed, 3)),
+	onEachHost("stdin: 100 MB", feed(100*megabyte)),
+	singleWorkloads,
+)
+
+// singleWorkloads each have a door and a host of their own.
+var singleWorkloads = []workload{
 	{"log: a page of 200 MB", logPage(200 * megabyte)},
 	{"terminal: key echo", keyEcho("true")},
 	{"terminal: key echo beside a flood", keyEcho("yes")},
