@@ -19,8 +19,13 @@ const shellWords = ` . - [ alias autoload bg bind bindkey break builtin bye call
  sched set setopt shift shopt source suspend times trap type typeset ulimit umask unalias unfunction unhash unlimit unset
  unsetopt vared wait zcompile zformat zle zmodload zparseopts zstyle `
 
-func isShellWord(name string) bool {
-	for word := range strings.FieldsSeq(shellWords) {
+func isShellWord(name string) bool { return lists(shellWords, name) }
+
+func lists(words, name string) bool {
+	if !strings.Contains(words, name) {
+		return false
+	}
+	for word := range strings.FieldsSeq(words) {
 		if word == name {
 			return true
 		}

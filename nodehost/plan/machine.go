@@ -167,13 +167,21 @@ func (m *Machine) lookUp(name, dir, searchPath string) policy.Program {
 		}
 		return m.Describe(name, path, false)
 	}
-	for _, folder := range filepath.SplitList(searchPath) {
-		if path := m.runnable(m.Absolute(dir, cmp.Or(folder, ".")+"/"+name)); m.work >= 0 && path != "" {
-			// Through a relative folder, a bare name is whatever lies in the working directory.
-			return m.Describe(name, path, filepath.IsAbs(folder))
-		}
+	if folder, path := m.firstIn(filepath.SplitList(searchPath), name, dir); path != "" {
+		// Through a relative folder, a bare name is whatever lies in the working directory.
+		return m.Describe(name, path, filepath.IsAbs(folder))
 	}
 	return policy.Program{Name: name}
+}
+
+// firstIn returns the first folder that has a program, and the program's path.
+func (m *Machine) firstIn(folders []string, name, dir string) (folder, path string) {
+	for _, folder := range folders {
+		if path := m.runnable(m.Absolute(dir, cmp.Or(folder, ".")+"/"+name)); m.work >= 0 && path != "" {
+			return folder, path
+		}
+	}
+	return "", ""
 }
 
 // Describe says what is known about the program at a clean, absolute path.

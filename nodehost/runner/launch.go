@@ -94,7 +94,7 @@ func (r *Runner) spawn(p *process, j *job, spec proctree.Spec, log *output.Log) 
 		err = errors.Join(j.user.Give(spec.Stdin), j.user.Give(spec.Stdout), j.user.Give(spec.Stderr))
 	}
 	if err == nil {
-		p.tree, err = r.Launcher.Start(spec)
+		p.tree, err = r.starter.Start(spec, j.user)
 	}
 	return err
 }

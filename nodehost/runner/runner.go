@@ -19,6 +19,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/reins/reins/nodehost/direct"
 	"github.com/reins/reins/nodehost/owner"
 	"github.com/reins/reins/nodehost/proctree"
 	"github.com/reins/reins/nodehost/shell"
@@ -74,6 +75,7 @@ type Runner struct {
 	Incarnation string
 
 	granted granted
+	starter *direct.Starter
 	uses    *approvalsfile.Recorder
 	spool   *spool.Spool
 	scripts string
@@ -102,7 +104,10 @@ func New(config Config) (*Runner, error) {
 	}
 	uses := approvalsfile.NewRecorder(config.Home, func(err error) { config.Log.Warn("could not note when rules were last used", "error", err) })
 	idle := time.AfterFunc(math.MaxInt64, releaseMemory)
-	return &Runner{Config: config, idle: idle, uses: uses, Incarnation: rand.Text(), spool: files, scripts: scripts, runs: map[string]*run{}}, nil
+	return &Runner{
+		Config: config, Incarnation: rand.Text(), starter: direct.New(config.Shell, config.Launcher),
+		idle: idle, uses: uses, spool: files, scripts: scripts, runs: map[string]*run{},
+	}, nil
 }
 
 const releaseAfter = 5 * time.Second
