@@ -25,7 +25,6 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	proctree.RunHelper()
 	goleak.VerifyTestMain(m)
 }
 

@@ -1,12 +1,12 @@
 package proctree
 
 import (
-	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
-	"path/filepath"
+	"path"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -41,7 +41,7 @@ func newCgroupBackend(name string) (*cgroupBackend, error) {
 			clearIfAbandoned(c)
 		}
 	}
-	b := &cgroupBackend{root: cgroup(prefix + rand.Text()[:8])}
+	b := &cgroupBackend{root: cgroup(fmt.Sprintf("%s%08x", prefix, rand.Uint32()))}
 	if err := os.Mkdir(string(b.root), 0o755); err != nil {
 		return nil, err
 	}
@@ -57,7 +57,7 @@ func newCgroupBackend(name string) (*cgroupBackend, error) {
 	return b, nil
 }
 
-func (b *cgroupBackend) name() string { return filepath.Base(string(b.root)) }
+func (b *cgroupBackend) name() string { return path.Base(string(b.root)) }
 
 func lockCgroup(c cgroup) (int, error) {
 	fd, err := c.open()

@@ -3,7 +3,7 @@ package proctree
 import (
 	"fmt"
 	"io"
-	"net"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,7 +13,7 @@ import (
 // which it replaces if it dies.
 type guardian struct {
 	args []string
-	conn atomic.Pointer[net.UnixConn] // to the present process
+	conn atomic.Pointer[os.File] // to the present process
 
 	mu         sync.Mutex // orders a replacement against close
 	stop, done chan struct{}
@@ -33,7 +33,7 @@ func (g *guardian) spawn() (pid int, err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if isClosed(g.stop) {
-		return 0, net.ErrClosed
+		return 0, os.ErrClosed
 	}
 	conn, theirs, err := socketPair()
 	if err != nil {
@@ -73,7 +73,7 @@ func (g *guardian) supervise(pid int) {
 func (g *guardian) close() {
 	g.mu.Lock()
 	close(g.stop)
-	_ = g.conn.Load().CloseWrite() // fails only if it is dead already
+	hangUp(g.conn.Load())
 	g.mu.Unlock()
 	<-g.done
 }

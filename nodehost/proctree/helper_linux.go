@@ -16,7 +16,10 @@ const (
 	helperSocket = 3
 )
 
-func runHelper() {
+// If this process is a guardian, a keeper or PID 1, init does that job and never returns. There may be a thousand
+// keepers, and by main each would hold what all the program's packages set up. Go initialises a package as soon as its imports
+// allow, in the order of names, so this one must not import the likes of net, regexp, crypto/rand or path/filepath.
+func init() {
 	var job func() int
 	switch {
 	case os.Getpid() == 1:
@@ -48,7 +51,7 @@ func spawnHelper(socket int, args ...string) (pid int, err error) {
 	}
 	defer closeFD(null)
 	// This path still works after an upgrade has replaced the file.
-	spec := Spec{Path: "/proc/self/exe", Args: args, Env: []string{"GOMAXPROCS=1"}}
+	spec := Spec{Path: "/proc/self/exe", Args: args, Env: []string{"GOMAXPROCS=1", "GOGC=25"}}
 	return spawn(spec, []uintptr{uintptr(null), uintptr(null), uintptr(null), uintptr(socket)}, syscall.SysProcAttr{})
 }
 

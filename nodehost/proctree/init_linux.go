@@ -14,6 +14,11 @@ import (
 // plus its signal. The program cannot reap for itself without stealing the
 // statuses that its other parts wait for.
 func runInit() int {
+	// Commands may have the same user, and must stay out of this process's memory and files.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		fmt.Fprintf(os.Stderr, "%s: as PID 1, cannot shield itself: %v\n", os.Args[0], err)
+		return 1
+	}
 	forward, deaths := make(chan os.Signal, 64), make(chan os.Signal, 1)
 	signal.Notify(forward)
 	signal.Notify(deaths, unix.SIGCHLD)

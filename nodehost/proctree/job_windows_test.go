@@ -17,7 +17,6 @@ import (
 
 // TestMain also plays the commands, by a first argument that is no flag.
 func TestMain(m *testing.M) {
-	RunHelper()
 	if len(os.Args) < 2 || strings.HasPrefix(os.Args[1], "-") {
 		os.Exit(m.Run())
 	}

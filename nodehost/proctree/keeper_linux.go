@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
+	"os"
 	"runtime"
 	"syscall"
 	"time"
@@ -93,8 +93,8 @@ func (b *keeperBackend) idleKeeper() *keeper {
 // A keeper is the host's handle on one keeper process.
 type keeper struct {
 	home     *pool[*keeper]
-	guardian *net.UnixConn // tells which guardian is its parent
-	conn     *net.UnixConn
+	guardian *os.File // tells which guardian is its parent
+	conn     *os.File
 	process  member
 	dead     bool // set before its tree is gone
 }

@@ -3,7 +3,6 @@ package proctree
 import (
 	"errors"
 	"os"
-	"runtime/debug"
 	"sync"
 	"syscall"
 
@@ -17,8 +16,6 @@ func runKeeper() int {
 	if becomeSubreaper() != nil {
 		return 1
 	}
-	debug.SetGCPercent(25) // there may be a thousand keepers, each with little that is live
-
 	var spawning sync.Mutex
 	go keepTrees(&spawning) // ends with the process
 	awaitHangUp()

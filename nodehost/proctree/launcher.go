@@ -2,8 +2,8 @@
 // when the tree has gone, and ends it on request or when this process dies.
 // It knows nothing of shells, output, deadlines or policy.
 //
-// A program that uses it calls [RunHelper] first, and never calls
-// [os/signal.Ignore], whose effect commands would inherit.
+// On Linux, a program that imports it is also its own helper processes. It never
+// calls [os/signal.Ignore], whose effect commands would inherit.
 package proctree
 
 import (
@@ -15,16 +15,6 @@ import (
 	"sync/atomic"
 	"syscall"
 )
-
-var helpersWork atomic.Bool
-
-// RunHelper must be the first call in main and in TestMain. If this process
-// was re-executed as a guardian or a keeper, or is PID 1, it does that job and
-// never returns.
-func RunHelper() {
-	runHelper()
-	helpersWork.Store(true)
-}
 
 // Options configure a [Launcher].
 type Options struct {
@@ -70,10 +60,6 @@ type Launcher struct {
 // NewLauncher picks the best containment that works here. It also keeps this
 // process's inherited descriptors and ignored signals from reaching any child.
 func NewLauncher(opts Options) (*Launcher, error) {
-	if !helpersWork.Load() {
-		// A helper would run the program itself, and start helpers in turn.
-		return nil, errors.New("proctree.RunHelper must be the first call in main or TestMain")
-	}
 	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
 	if err != nil {
 		return nil, err

@@ -13,7 +13,6 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	RunHelper()
 	playRole()
 	// These tests mostly wait out the grace before SIGKILL, and can do so together.
 	_ = flag.Set("test.parallel", "32")

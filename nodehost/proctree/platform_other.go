@@ -9,8 +9,6 @@ import (
 
 const descriptorDir = "/dev/fd"
 
-func runHelper() {}
-
 func newBackend(Options) (backend, string, error) {
 	if err := stopInheritance(); err != nil {
 		return nil, "", err

@@ -14,8 +14,6 @@ const (
 	exitKilled     = 0xE052_0009
 )
 
-func runHelper() {}
-
 func newBackend(Options) (backend, string, error) {
 	// A process that was started detached ignores Ctrl-C, and so would commands in a terminal.
 	_, _, _ = windows.NewLazySystemDLL("kernel32.dll").NewProc("SetConsoleCtrlHandler").Call(0, 0)

@@ -1,10 +1,10 @@
 package proctree
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"io"
-	"net"
 	"os"
 	"strings"
 
@@ -17,28 +17,41 @@ import (
 var wireOrder = binary.NativeEndian
 
 // socketPair returns the host's end, on Go's poller, and a blocking one for a helper.
-func socketPair() (*net.UnixConn, int, error) {
+func socketPair() (*os.File, int, error) {
 	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, -1, err
 	}
-	f := os.NewFile(uintptr(fds[0]), "helper")
-	defer func() { _ = f.Close() }()
-	conn, err := net.FileConn(f)
-	if err != nil {
+	if err := unix.SetNonblock(fds[0], true); err != nil {
+		closeFD(fds[0])
 		closeFD(fds[1])
 		return nil, -1, err
 	}
-	return conn.(*net.UnixConn), fds[1], nil
+	return os.NewFile(uintptr(fds[0]), "helper"), fds[1], nil
 }
 
-func sendFrame(conn *net.UnixConn, body []byte, fds ...int) error {
+func sendFrame(conn *os.File, body []byte, fds ...int) error {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return err
+	}
 	frame := append(wireOrder.AppendUint32(make([]byte, 0, 4+len(body)), uint32(len(body))), body...)
-	n, _, err := conn.WriteMsgUnix(frame, unix.UnixRights(fds...), nil)
-	if err == nil && n < len(frame) {
+	var n int
+	closed := raw.Write(func(socket uintptr) bool {
+		n, err = unix.SendmsgN(int(socket), frame, unix.UnixRights(fds...), nil, unix.MSG_NOSIGNAL)
+		return !errors.Is(err, unix.EAGAIN)
+	})
+	if err = cmp.Or(closed, err); err == nil && n < len(frame) {
 		_, err = conn.Write(frame[n:])
 	}
 	return err
+}
+
+// hangUp ends the host's writing. It fails only if the helper is dead already.
+func hangUp(conn *os.File) {
+	if raw, err := conn.SyscallConn(); err == nil {
+		_ = raw.Control(func(socket uintptr) { _ = unix.Shutdown(int(socket), unix.SHUT_WR) })
+	}
 }
 
 // receiveFrame reads from the helper's socket. The caller closes fds, of which
@@ -135,7 +148,7 @@ func (r report) send(socket int) {
 	_ = unix.Send(socket, buf[:], unix.MSG_NOSIGNAL)
 }
 
-func receiveReport(conn *net.UnixConn) (report, error) {
+func receiveReport(conn *os.File) (report, error) {
 	var buf [8]byte
 	_, err := io.ReadFull(conn, buf[:])
 	return report{reportKind(wireOrder.Uint32(buf[:])), wireOrder.Uint32(buf[4:])}, err

@@ -3,13 +3,11 @@ package main
 
 import (
 	"github.com/reins/reins/nodehost"
-	"github.com/reins/reins/nodehost/proctree"
 	"github.com/reins/reins/services/transfer"
 )
 
 func main() {
 	nodehost.Shield()
-	proctree.RunHelper()
 	transfer.RunHelper()
 	nodehost.Main()
 }
