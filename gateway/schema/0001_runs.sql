@@ -22,7 +22,8 @@ CREATE TABLE runs (
     -- reins.v1.Capture
     capture      BYTEA
 );
-CREATE INDEX runs_by_stage ON runs (stage, ended_at);
+-- In this order a run that ends stays on the same page.
+CREATE INDEX runs_by_stage ON runs (stage DESC, ended_at);
 CREATE UNIQUE INDEX runs_by_key ON runs (agent_id, retry_key) WHERE retry_key IS NOT NULL;
 CREATE INDEX runs_listed ON runs (agent_id, listed_until) WHERE listed_until IS NOT NULL;
 
