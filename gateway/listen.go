@@ -51,13 +51,27 @@ func (d *doors) serve(ctx context.Context, asked <-chan struct{}, shutDown func(
 	if err != nil {
 		return fmt.Errorf("the socket for sandboxes: %w", err)
 	}
+	typedListeners := []net.Listener{grpcListener}
+	if socket, err := instance.ListenSocket(ctx); err != nil {
+		instance.Log.Debug("no Unix socket, so local callers use TCP", "reason", err)
+	} else {
+		defer socket.Close()
+		typedListeners = append(typedListeners, socket)
+	}
+	refuseCallers := func() {
+		for _, listener := range typedListeners {
+			_ = listener.Close()
+		}
+	}
 	if err := instance.Announce(daemon.Info{GRPC: daemon.DialAddress(grpcListener), HTTP: httpURL}); err != nil {
 		return err
 	}
 
-	failed := make(chan error, 5)
+	failed := make(chan error, 6)
 	var serving sync.WaitGroup
-	serving.Go(func() { failed <- d.typed.Serve(grpcListener) })
+	for _, listener := range typedListeners {
+		serving.Go(func() { failed <- d.typed.Serve(listener) })
+	}
 	serving.Go(func() { failed <- d.web.Serve(httpListener) })
 	if inwardListener != nil {
 		serving.Go(func() { failed <- d.inward.Serve(inwardListener) })
@@ -72,13 +86,14 @@ func (d *doors) serve(ctx context.Context, asked <-chan struct{}, shutDown func(
 		err = context.Cause(ctx)
 	case <-asked:
 		if d.siblings != nil {
-			_ = grpcListener.Close()
+			refuseCallers()
 			d.siblings.finishCalls(ctx, d.web)
 		}
 		d.quiesce()
 	}
 	shutDown()
-	_, _ = d.web.Close(), grpcListener.Close()
+	_ = d.web.Close()
+	refuseCallers()
 	d.drain()
 	d.typed.Stop()
 	d.inward.Stop()

@@ -49,7 +49,7 @@ type kind struct {
 // ServeLocal runs the gateway machine's host until ctx ends, and then ends its commands.
 func ServeLocal(ctx context.Context, instance *daemon.Instance) error {
 	dir := instance.Home
-	conn, err := rpc.Dial(daemon.Gateway.Address(dir), identity.LocalFiles(dir.Identity(), identity.Node).ClientTLS(identity.Gateway), rpc.WithPings())
+	conn, err := rpc.DialBy(daemon.Gateway.Dialer(dir), identity.LocalFiles(dir.Identity(), identity.Node).ClientTLS(identity.Gateway), rpc.WithPings())
 	if err != nil {
 		return err
 	}

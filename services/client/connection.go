@@ -56,7 +56,7 @@ type connection struct {
 func (c *connection) Close() error { return c.conn.Close() }
 
 func (o Options) connect(ctx context.Context, dir home.Dir, service daemon.Service, config *tls.Config, extra ...grpc.DialOption) (*connection, error) {
-	conn, err := rpc.Dial(service.Address(dir), config, extra...)
+	conn, err := rpc.DialBy(service.Dialer(dir), config, extra...)
 	c := &connection{conn: conn}
 	if err != nil || o.NoStart || daemon.Supervised(dir) {
 		return c, err
