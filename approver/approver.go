@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"google.golang.org/grpc/reflection"
+
 	"github.com/reins/reins/approver/console"
 	"github.com/reins/reins/approver/queue"
 	"github.com/reins/reins/approver/reviewer"
@@ -111,6 +113,7 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	}
 
 	server := rpc.NewForwardingServer(credentials, people.Admit, log, servermetrics.Interceptors(set), tracer.Interceptors())
+	reflection.Register(server)
 	pb.RegisterRosterServiceServer(server, people)
 	pb.RegisterPairingServiceServer(server, people)
 	pb.RegisterApprovalServiceServer(server, requests)

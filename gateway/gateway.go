@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
+	"google.golang.org/grpc/reflection"
 
 	"github.com/reins/reins/gateway/admin"
 	"github.com/reins/reins/gateway/approvals"
@@ -154,6 +155,7 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	pods := workloads.New(workloads.Config{Authority: authority, Hosts: links, Settings: settings, Others: persons.Admit, Dismiss: core.Dismiss, Log: log})
 	outer, inner := slices.Concat(servermetrics.Interceptors(set), trail.Interceptors()), slices.Concat(tracer.Interceptors(), router.Forwarding())
 	doors := &doors{typed: rpc.NewForwardingServer(credentials, pods.Admit, log, outer, inner), siblings: siblings, quiesce: runs.Quiesce, drain: links.Drain}
+	reflection.Register(doors.typed)
 	server := registrars{doors.typed}
 	if siblings != nil {
 		siblings.typed = rpc.NewReplicaServer(credentials, log, tracer.Interceptors()...)

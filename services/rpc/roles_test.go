@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/hashicorp/go-hclog"
+	"google.golang.org/grpc/reflection"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 
@@ -26,6 +27,7 @@ func TestTheRoleTableListsEveryRPC(t *testing.T) {
 	})
 	server := NewServer(&tls.Config{}, nil, hclog.NewNullLogger())
 	defer server.Stop()
+	reflection.Register(server)
 	for name, service := range server.GetServiceInfo() {
 		for _, method := range service.Methods {
 			methods = append(methods, "/"+name+"/"+method.Name)

@@ -25,7 +25,6 @@ import (
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
-	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/status"
 )
 
@@ -45,7 +44,7 @@ const (
 	streamWorkers = 32
 )
 
-// NewServer returns a server with health checks and reflection, on which every
+// NewServer returns a server with health checks, on which every
 // call is checked against the role table. Interceptors among the outer options see its refusals.
 func NewServer(config *tls.Config, admit Admit, log hclog.Logger, outer ...grpc.ServerOption) *grpc.Server {
 	return newServer(config, admit.authorize, log, outer, nil)
@@ -81,7 +80,6 @@ func newServer(config *tls.Config, authorize auth.AuthFunc, log hclog.Logger, ou
 		grpc.WaitForHandlers(true),
 	}, inner)...)
 	grpc_health_v1.RegisterHealthServer(server, health.NewServer())
-	reflection.Register(server)
 	return server
 }
 
