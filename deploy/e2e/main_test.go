@@ -15,7 +15,7 @@ type args = harness.Args
 
 func TestMain(m *testing.M) {
 	// These tests mostly wait, so more of them than there are cores can run at once.
-	_ = flag.Set("test.parallel", "6")
+	_ = flag.Set("test.parallel", "4")
 	os.Exit(harness.Main(m))
 }
 
