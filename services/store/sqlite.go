@@ -46,13 +46,14 @@ func openSQLite(ctx context.Context, path string, migrations fs.FS, erasing stri
 	}
 	_ = file.Close()
 	options := url.Values{"_pragma": {
-		"busy_timeout(5000)", "journal_mode(WAL)", "synchronous(NORMAL)", "wal_autocheckpoint(8000)", "journal_size_limit(33554432)", erasing,
+		"busy_timeout(5000)", "journal_mode(WAL)", "synchronous(NORMAL)", "fullfsync(ON)", "wal_autocheckpoint(8000)", "journal_size_limit(33554432)", erasing,
 	}}
-	pool, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: filepath.ToSlash(path), RawQuery: options.Encode()}).String())
+	pool, err := sql.Open("sqlite", (&url.URL{Scheme: "file", OmitHost: true, Path: filepath.ToSlash(path), RawQuery: options.Encode()}).String())
 	if err != nil {
 		return nil, err
 	}
 	pool.SetMaxOpenConns(maxReaders + 1)
+	pool.SetMaxIdleConns(maxReaders + 1)
 	s := &sqlite{prepared: map[string]*sql.Stmt{}, due: make(chan struct{}, 1)}
 	if err = migrate(ctx, goose.DialectSQLite3, pool, migrations); err == nil {
 		s.conn, err = pool.Conn(ctx)
