@@ -78,7 +78,9 @@ func serve(ctx context.Context, instance *daemon.Instance, kind kind) (err error
 	if _, err := settings.Approvals.Load(); err != nil {
 		return err
 	}
-	defer settings.Approvals.Follow()()
+	if settings.SentApprovals == nil {
+		defer settings.Approvals.Follow()()
+	}
 	if settings.Shell, err = shell.Choose(os.Getenv("SHELL")); err != nil {
 		return err
 	}

@@ -28,6 +28,8 @@ const (
 	// certificateLifetime is an agent's. It also ends with the token.
 	certificateLifetime = 10 * time.Minute
 	tendEvery           = time.Second
+	// tendUnusedEvery applies while no service account is mapped.
+	tendUnusedEvery = time.Minute
 )
 
 // Config is what a Service depends on.
@@ -46,6 +48,8 @@ type Config struct {
 type Service struct {
 	Config
 	reviewer *reviewer
+	// used tells Run that a service account has been mapped after all.
+	used chan struct{}
 
 	mu       sync.Mutex
 	mappings map[mapping]*lifetime
@@ -62,7 +66,14 @@ type lifetime struct {
 
 // New returns a service that reaches for Kubernetes only when it is shown a token.
 func New(config Config) *Service {
-	return &Service{Config: config, reviewer: newReviewer(sync.OnceValues(kube.InCluster)), mappings: map[mapping]*lifetime{}}
+	return &Service{Config: config, reviewer: newReviewer(sync.OnceValues(kube.InCluster)), used: make(chan struct{}, 1), mappings: map[mapping]*lifetime{}}
+}
+
+func (s *Service) noteUse() {
+	select {
+	case s.used <- struct{}{}:
+	default:
+	}
 }
 
 // Takes reports whether a bearer token is for this service to check. Reins's own have no dots.
@@ -75,6 +86,7 @@ func (s *Service) identify(token, pool, address string) (pod, config.ServiceAcco
 	if len(settings.ServiceAccounts) == 0 {
 		return pod{}, config.ServiceAccount{}, unauthenticated("this is no token of Reins, and no service account is mapped: set workloads.serviceAccounts in reins.json, or agents.ID.serviceAccounts in the chart")
 	}
+	s.noteUse()
 	proven, err := s.reviewer.review(token, settings.Audience, address)
 	account, mapped := settings.ServiceAccounts[proven.account]
 	switch {
@@ -116,6 +128,7 @@ func (s *Service) during(ctx context.Context, m mapping) context.Context {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.mappings[m] == nil {
+		s.noteUse()
 		s.mappings[m] = &lifetime{}
 		s.mappings[m].ctx, s.mappings[m].end = context.WithCancel(context.Background())
 	}
@@ -177,13 +190,17 @@ func (s *Service) Admit(ctx context.Context, id string) (context.Context, error)
 // Run cuts off what the settings no longer map, and prunes the pools, until ctx ends.
 func (s *Service) Run(ctx context.Context) {
 	var pools gardener
-	for tick := time.Tick(tendEvery); ; {
+	for pause, used := tendEvery, (chan struct{})(nil); ; {
 		select {
-		case <-tick:
+		case <-time.After(pause):
+		case <-used:
 		case <-ctx.Done():
 			return
 		}
 		settings := s.Settings()
+		if pause, used = tendEvery, nil; len(settings.Workloads.ServiceAccounts) == 0 {
+			pause, used = tendUnusedEvery, s.used
+		}
 		for _, m := range s.endUnmapped(settings) {
 			s.Dismiss(&pb.Member{Id: accountPrefix + m.account, Role: string(identity.Agent)})
 		}

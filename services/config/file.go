@@ -2,7 +2,6 @@ package config
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -18,8 +17,6 @@ const (
 	// Some editors save by renaming the file away and writing a new one.
 	rewriteGrace = 500 * time.Millisecond
 	rewritePoll  = 10 * time.Millisecond
-
-	followEvery = 500 * time.Millisecond
 )
 
 var errTooLarge = fmt.Errorf("larger than %d MiB", maxFileBytes>>20)
@@ -80,27 +77,6 @@ func (f *File[T]) Stale() error {
 		return nil
 	}
 	return fmt.Errorf("a settings file is broken, so its last good version is in force: %w", f.problem)
-}
-
-// Follow reads the file at intervals until stop is called. Without it, the last good version is
-// the last that was used, and a broken edit would undo the good ones made since.
-func (f *File[T]) Follow() (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var following sync.WaitGroup
-	following.Go(func() {
-		for {
-			select {
-			case <-time.After(followEvery):
-				f.Refresh()
-			case <-ctx.Done():
-				return
-			}
-		}
-	})
-	return func() {
-		cancel()
-		following.Wait()
-	}
 }
 
 // Refresh reads the file now, so that a version just written counts as the last good one.

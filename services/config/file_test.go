@@ -1,11 +1,13 @@
 package config
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -124,15 +126,36 @@ func TestFileParsesOnceForManyReaders(t *testing.T) {
 	}
 }
 
-func TestFollowSeesAVersionThatNobodyUsed(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		f := newNumberFile(t)
-		f.write("1")
-		f.holds(1, false)
-		defer f.Follow()()
-		f.write("2")
-		time.Sleep(2 * followEvery)
-		f.write("broken")
-		f.holds(2, true)
-	})
+func TestFollowSeesVersionsThatNobodyUsed(t *testing.T) {
+	f := newNumberFile(t)
+	var latest atomic.Value
+	f.OnChange(func(text []byte) { latest.Store(string(text)) })
+	defer f.Follow()()
+	await := func(text string) {
+		t.Helper()
+		for began := time.Now(); latest.Load() != text; time.Sleep(time.Millisecond) {
+			if time.Since(began) > 2*followEvery {
+				t.Fatalf("never saw %q", text)
+			}
+		}
+	}
+	elsewhere := t.TempDir()
+	replace := func(path, text string) {
+		draft := filepath.Join(elsewhere, "draft")
+		f.must(errors.Join(os.WriteFile(draft, []byte(text), 0o600), os.Rename(draft, path)))
+	}
+	f.write("1")
+	await("1")
+	replace(f.path, "2")
+	await("2")
+	target, link := filepath.Join(elsewhere, "target"), filepath.Join(elsewhere, "link")
+	replace(target, "3")
+	f.must(errors.Join(os.Symlink(target, link), os.Rename(link, f.path)))
+	await("3")
+	replace(target, "4")
+	await("4")
+	f.write("5")
+	await("5")
+	f.write("broken")
+	f.holds(5, true)
 }
