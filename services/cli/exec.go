@@ -9,7 +9,6 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 	"unicode/utf8"
 
@@ -33,9 +32,6 @@ const (
 	exitDenied  = 126
 	exitSignal  = 128
 )
-
-// lastOutputWait is how long a stopped command's last output may take to be written.
-const lastOutputWait = time.Second
 
 func failureCode(err error) int {
 	if status.Code(err) == codes.PermissionDenied {
@@ -171,28 +167,18 @@ func toBytes(texts []string) [][]byte {
 }
 
 func (o *execOptions) run(ctx context.Context, gateway *client.Client) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	started, interrupted := make(chan *pb.Run, 2), make(chan exitCode, 1)
-	received := make(chan os.Signal, 2)
-	notifyOfStops(received)
-	go stopOnSignal(ctx, cancel, gateway, received, started, interrupted)
-	stdio := client.Stdio{Stdin: o.stdin(), Stdout: os.Stdout, Stderr: os.Stderr, Started: func(run *pb.Run) { started <- run }}
-	stdio.Pending = func(run *pb.Run) {
-		notify(pendingNotice(run))
-		started <- run
-	}
+	interrupt := watchInterrupts(ctx)
+	interrupt.mayBlock = true
 	stream := gateway.Stream
 	if o.request.Pty && !o.noStdin && stdinIsTerminal() {
 		stream = interactively(gateway)
 	}
-	run, err := stream(ctx, &o.request, stdio)
-	select {
-	case code := <-interrupted:
+	run, err := interrupt.streamBy(stream, gateway, &o.request, client.Stdio{
+		Stdin: o.stdin(), Stdout: os.Stdout, Stderr: os.Stderr, Pending: func(run *pb.Run) { notify(pendingNotice(run)) },
+	})
+	if code := interrupt.code(); code != 0 {
 		return code
-	default:
-	}
-	if err != nil {
+	} else if err != nil {
 		return err
 	}
 	return conclude(run)
@@ -203,34 +189,6 @@ func pendingNotice(run *pb.Run) string {
 		return runview.Summary(run)
 	}
 	return runview.Summary(run) + " Decide with `reins approve " + run.ApprovalId + " allow-once` or `reins approvals watch`."
-}
-
-// stopOnSignal stops the command at the first signal, and stops waiting for it at the second.
-func stopOnSignal(ctx context.Context, cancel context.CancelCauseFunc, gateway *client.Client,
-	received <-chan os.Signal, started <-chan *pb.Run, interrupted chan<- exitCode,
-) {
-	select {
-	case first := <-received:
-		interrupted <- exitCode(exitSignal + int(first.(syscall.Signal)))
-	case <-ctx.Done():
-		return
-	}
-	for {
-		select {
-		case run := <-started:
-			go func() {
-				_, err := gateway.Process.Kill(ctx, &pb.KillRequest{SessionId: run.RunId})
-				if err == nil {
-					time.Sleep(lastOutputWait)
-				}
-				cancel(err)
-			}()
-		case <-received:
-			cancel(nil)
-		case <-ctx.Done():
-			return
-		}
-	}
 }
 
 // stdin returns what to forward: a pipe or a file, but not a terminal.

@@ -16,15 +16,8 @@ import (
 	"github.com/reins/reins/services/client"
 )
 
-// notifyOfStops relays the signals that ask this program to end.
-func notifyOfStops(received chan<- os.Signal) {
-	for _, stopping := range []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP} {
-		// Under nohup, or in a script's background, the signal is not meant for us.
-		if !signal.Ignored(stopping) {
-			signal.Notify(received, stopping)
-		}
-	}
-}
+// lastOutputWait is how long a stopped command's last output may take to be written.
+const lastOutputWait = time.Second
 
 // interrupts stops any number of commands at the first signal, and stops waiting for them at the second.
 type interrupts struct {
@@ -34,12 +27,19 @@ type interrupts struct {
 	first    atomic.Int32
 	// close gives the signals their usual effect again.
 	close func()
+	// mayBlock says that output goes where it may never be taken, so a stopped command's gets only lastOutputWait.
+	mayBlock bool
 }
 
 func watchInterrupts(ctx context.Context) *interrupts {
 	waiting, giveUp := context.WithCancelCause(ctx)
 	received := make(chan os.Signal, 2)
-	notifyOfStops(received)
+	for _, stopping := range []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP} {
+		// Under nohup, or in a script's background, the signal is not meant for us.
+		if !signal.Ignored(stopping) {
+			signal.Notify(received, stopping)
+		}
+	}
 	i := &interrupts{waiting: waiting, stopping: make(chan struct{}), close: func() { signal.Stop(received); giveUp(nil) }}
 	go func() {
 		for {
@@ -68,6 +68,13 @@ func (i *interrupts) code() exitCode {
 
 // stream runs a command and stops it on a signal. Hanging up would not end one with an idempotency key.
 func (i *interrupts) stream(gateway *client.Client, request *pb.ExecRequest, stdio client.Stdio) (*pb.Run, error) {
+	return i.streamBy(gateway.Stream, gateway, request, stdio)
+}
+
+// streamFunc is like [client.Client.Stream].
+type streamFunc func(context.Context, *pb.ExecRequest, client.Stdio) (*pb.Run, error)
+
+func (i *interrupts) streamBy(stream streamFunc, gateway *client.Client, request *pb.ExecRequest, stdio client.Stdio) (*pb.Run, error) {
 	ctx, cancel := context.WithCancelCause(i.waiting)
 	defer cancel(nil)
 	known := make(chan string, 2)
@@ -95,7 +102,10 @@ func (i *interrupts) stream(gateway *client.Client, request *pb.ExecRequest, std
 			// It may have just ended by itself.
 			time.Sleep(lastOutputWait)
 			cancel(fmt.Errorf("it could not be stopped, and may still be running: %s", status.Convert(err).Message()))
+		} else if i.mayBlock {
+			time.Sleep(lastOutputWait)
+			cancel(nil)
 		}
 	}()
-	return gateway.Stream(ctx, request, stdio)
+	return stream(ctx, request, stdio)
 }
