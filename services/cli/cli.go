@@ -46,9 +46,13 @@ func Main(args []string) int {
 		return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
 	})
 	exec := execCommand()
-	root.AddCommand(upCommand(), downCommand(), statusCommand(), moveDatabaseCommand(), exec, copyCommand(), callCommand(), mcpCommand(), processCommand(),
-		tokenCommand(), certCommand(), directiveCommand(), approvalsCommand(), approveCommand(), companionCommand(), policyCommand(), importCommand(),
-		pairCommand(), nodesCommand(), loginCommand(), consoleCommand(), peopleCommand(), contextCommand(), auditCommand(), sandboxCommand())
+	root.AddCommand(exec)
+	// Scripts call exec in loops, and it needs none of the others.
+	if len(args) == 0 || args[0] != exec.Name() {
+		root.AddCommand(upCommand(), downCommand(), statusCommand(), moveDatabaseCommand(), copyCommand(), callCommand(), mcpCommand(), processCommand(),
+			tokenCommand(), certCommand(), directiveCommand(), approvalsCommand(), approveCommand(), companionCommand(), policyCommand(), importCommand(),
+			pairCommand(), nodesCommand(), loginCommand(), consoleCommand(), peopleCommand(), contextCommand(), auditCommand(), sandboxCommand())
+	}
 	root.SetArgs(args)
 	ran, err := root.ExecuteContextC(traceparent.Parse(os.Getenv("TRACEPARENT")).Into(context.Background()))
 	if code, silent := errors.AsType[exitCode](err); silent || err == nil {

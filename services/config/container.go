@@ -7,7 +7,6 @@ import (
 	"maps"
 	"net/netip"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -56,11 +55,11 @@ type dockerSection struct {
 
 // None of these can begin with a dash, so the engine never takes one for a flag.
 var (
-	plainName = regexp.MustCompile(`^\w[\w.-]*$`)
-	imageName = regexp.MustCompile(`^\w[\w.:/@-]*$`)
-	userName  = regexp.MustCompile(`^\w[\w.-]*(:\w[\w.-]*)?$`)
-	variable  = regexp.MustCompile(`^[A-Za-z_]\w*$`)
-	softHard  = regexp.MustCompile(`^(-1|\d+)(:(-1|\d+))?$`)
+	isPlainName = matcher(`^\w[\w.-]*$`)
+	isImageName = matcher(`^\w[\w.:/@-]*$`)
+	isUserName  = matcher(`^\w[\w.-]*(:\w[\w.-]*)?$`)
+	isVariable  = matcher(`^[A-Za-z_]\w*$`)
+	isSoftHard  = matcher(`^(-1|\d+)(:(-1|\d+))?$`)
 )
 
 // dockerLayers gathers sandbox.docker from one layer after another. Env, ulimits and binds add up, as in OpenClaw.
@@ -91,8 +90,8 @@ func (d *dockerLayers) add(prefix string, s *dockerSection) {
 			delete(notes, key)
 		}
 	}
-	word := func(key, value string, form *regexp.Regexp, into *string) {
-		if value != "" && form != nil && !form.MatchString(value) {
+	word := func(key, value string, valid func(string) bool, into *string) {
+		if value != "" && valid != nil && !valid(value) {
 			d.fail(prefix+key, "is not a valid name: %q", value)
 		}
 		*into = cmp.Or(value, *into)
@@ -107,20 +106,20 @@ func (d *dockerLayers) add(prefix string, s *dockerSection) {
 		*into = values
 		note(d.ownToContainers, key, true, len(values) > 0 && key != "capDrop", "")
 	}
-	word("image", s.Image, imageName, &c.Image)
-	word("containerPrefix", s.ContainerPrefix, plainName, &c.Prefix)
-	word("user", s.User, userName, &c.User)
+	word("image", s.Image, isImageName, &c.Image)
+	word("containerPrefix", s.ContainerPrefix, isPlainName, &c.Prefix)
+	word("user", s.User, isUserName, &c.User)
 	word("network", s.Network, nil, &c.Network)
 	word("apparmorProfile", s.AppArmorProfile, nil, &c.AppArmorProfile)
 	if s.SeccompProfile != "" {
 		word("seccompProfile", d.path(prefix+"seccompProfile", s.SeccompProfile), nil, &c.SeccompProfile)
 	}
 	list("tmpfs", s.Tmpfs, "absolute paths", path.IsAbs, &c.Tmpfs)
-	list("capDrop", s.CapDrop, "names of capabilities", plainName.MatchString, &c.CapDrop)
+	list("capDrop", s.CapDrop, "names of capabilities", isPlainName, &c.CapDrop)
 	list("dns", s.DNS, "IP addresses", isAddress, &c.DNS)
 	list("extraHosts", s.ExtraHosts, "NAME:ADDRESS", func(entry string) bool {
 		name, address, _ := strings.Cut(entry, ":")
-		return plainName.MatchString(name) && (isAddress(address) || address == "host-gateway")
+		return isPlainName(name) && (isAddress(address) || address == "host-gateway")
 	}, &c.ExtraHosts)
 	if s.ReadOnlyRoot != nil {
 		c.WritableRoot = !*s.ReadOnlyRoot
@@ -131,7 +130,7 @@ func (d *dockerLayers) add(prefix string, s *dockerSection) {
 		d.ulimits[name] = d.ulimit(prefix+"ulimits."+name, name, value)
 	}
 	for name, value := range s.Env {
-		if d.env[name] = value; !variable.MatchString(name) || strings.ContainsRune(value, 0) {
+		if d.env[name] = value; !isVariable(name) || strings.ContainsRune(value, 0) {
 			d.fail(prefix+"env", "has %q, which can't be an environment variable", name)
 		}
 		note(d.refused, "env."+name, true, strings.Contains(value, "${"), " has ${...}, which Reins does not expand: write the value")
@@ -144,7 +143,7 @@ func (d *dockerLayers) add(prefix string, s *dockerSection) {
 	}
 
 	const opens = ", which would open the sandbox: remove it"
-	note(d.refused, "network", s.Network != "", strings.EqualFold(s.Network, "host") || !plainName.MatchString(s.Network), fmt.Sprintf(" is %q%s", s.Network, opens))
+	note(d.refused, "network", s.Network != "", strings.EqualFold(s.Network, "host") || !isPlainName(s.Network), fmt.Sprintf(" is %q%s", s.Network, opens))
 	note(d.refused, "seccompProfile", s.SeccompProfile != "", strings.EqualFold(s.SeccompProfile, "unconfined"), " is unconfined"+opens)
 	note(d.refused, "apparmorProfile", s.AppArmorProfile != "", strings.EqualFold(s.AppArmorProfile, "unconfined"), " is unconfined"+opens)
 	note(d.refused, "dangerouslyAllowReservedContainerTargets", s.AllowReservedTargets, true, " is set"+opens)
@@ -196,7 +195,7 @@ func (r *resolver) ulimit(key, name string, value any) string {
 			text = string(cmp.Or(soft, hard) + ":" + cmp.Or(hard, soft))
 		}
 	}
-	if !plainName.MatchString(name) || !softHard.MatchString(text) {
+	if !isPlainName(name) || !isSoftHard(text) {
 		r.fail(key, `must be a number, "SOFT:HARD" or {soft, hard}`)
 	}
 	return text

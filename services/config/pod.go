@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -47,18 +46,18 @@ func (pullPolicy) Values() []string { return []string{"Always", "IfNotPresent", 
 
 const maxWarmPods = 100
 
-var objectName = regexp.MustCompile(`^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$`)
+var isObjectName = matcher(`^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$`)
 
 // pod lays one layer of sandbox.kubernetes over the earlier ones.
 func (r *resolver) pod(prefix string, s Pod, into *Pod) {
 	named := func(key string, names ...string) {
 		for _, name := range names {
-			if !objectName.MatchString(name) {
+			if !isObjectName(name) {
 				r.fail(prefix+key, "is not a name that Kubernetes takes: %.70q", name)
 			}
 		}
 	}
-	if s.Image != "" && !imageName.MatchString(s.Image) {
+	if s.Image != "" && !isImageName(s.Image) {
 		r.fail(prefix+"image", "is not a valid name: %q", s.Image)
 	}
 	into.Image, into.PullPolicy = cmp.Or(s.Image, into.Image), cmp.Or(s.PullPolicy, into.PullPolicy)

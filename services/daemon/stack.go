@@ -115,10 +115,11 @@ func StoppedSince(dir home.Dir, since time.Time) bool {
 // user and the machine, without what belongs to one project or one command.
 func BareEnv() []string {
 	return slices.DeleteFunc(os.Environ(), func(pair string) bool {
+		pair = strings.ToUpper(pair)
 		return !slices.ContainsFunc([]string{
 			"PATH=", "HOME=", "USER=", "LOGNAME=", "SHELL=", "ZDOTDIR=", "LANG=", "LC_", "TZ=", "TMPDIR=", "XDG_", "SSH_AUTH_SOCK=", "SSL_CERT_",
 			"HTTP_PROXY=", "HTTPS_PROXY=", "NO_PROXY=", "REINS_", "OPENCLAW_", "DOCKER_", "CONTAINER_", "CONTAINERS_", "OTEL_", "GODEBUG=", "GOGC=", "GORACE=", "SYSTEMROOT=", "USERPROFILE=",
-		}, func(prefix string) bool { return strings.HasPrefix(strings.ToUpper(pair), prefix) })
+		}, func(prefix string) bool { return strings.HasPrefix(pair, prefix) })
 	})
 }
 
