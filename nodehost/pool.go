@@ -17,6 +17,7 @@ import (
 	"github.com/reins/reins/services/home"
 	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/pairing"
+	"github.com/reins/reins/services/pause"
 	"github.com/reins/reins/services/ticket"
 	"github.com/reins/reins/services/workload"
 )
@@ -86,9 +87,7 @@ func joinPool(ctx context.Context, credential *workload.Credential, log hclog.Lo
 			log.Warn("could not join the pool, trying again", "reason", reason)
 			lastReason = reason
 		}
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
+		if !pause.For(ctx, wait) {
 			return nil
 		}
 	}

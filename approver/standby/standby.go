@@ -13,6 +13,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/reins/reins/services/pause"
 	"github.com/reins/reins/services/store"
 )
 
@@ -56,7 +57,7 @@ func Await(ctx context.Context, replica *store.Replica, listens []string, listen
 				if conn, err := listener.Accept(); err == nil {
 					passing.Go(func() { pass(ctx, conn, replica, i) })
 				} else {
-					pause(ctx)
+					pause.For(ctx, retryEvery)
 				}
 			}
 		})
@@ -65,7 +66,7 @@ func Await(ctx context.Context, replica *store.Replica, listens []string, listen
 	if err := listening(); err != nil {
 		return err
 	}
-	for pause(ctx) {
+	for pause.For(ctx, retryEvery) {
 		// This asks the database only once the claim is free. In an outage there is nothing to take over.
 		if active, _ := replica.Claim(activeClaim); active {
 			log.Info("taking over as the active replica")
@@ -73,15 +74,6 @@ func Await(ctx context.Context, replica *store.Replica, listens []string, listen
 		}
 	}
 	return context.Cause(ctx)
-}
-
-func pause(ctx context.Context) bool {
-	select {
-	case <-time.After(retryEvery):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
 
 // pass joins a connection to a listener of the active replica, until either side hangs up or that replica is replaced.
@@ -116,7 +108,7 @@ func pass(ctx context.Context, near net.Conn, replica *store.Replica, listener i
 func dialActive(ctx context.Context, replica *store.Replica, listener int) (net.Conn, store.Peer) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	for more := true; more; more = pause(ctx) {
+	for more := true; more; more = pause.For(ctx, retryEvery) {
 		claim, _ := replica.Claimed(activeClaim)
 		if addresses := strings.Fields(claim.Owner.Address); listener < len(addresses) && claim.Owner != replica.Peer {
 			if conn, err := (&net.Dialer{Timeout: time.Second}).DialContext(ctx, "tcp", addresses[listener]); err == nil {

@@ -18,6 +18,7 @@ import (
 	"github.com/reins/reins/gateway/registry"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/approvalview"
+	"github.com/reins/reins/services/pause"
 	"github.com/reins/reins/services/rpc"
 )
 
@@ -90,9 +91,7 @@ func (b *Broker) ask(ctx context.Context, run *registry.Run, encoded []byte) (*p
 		} else if status.Code(err) == codes.NotFound {
 			return refusal(err), nil
 		}
-		select {
-		case <-time.After(retryEvery):
-		case <-ctx.Done():
+		if !pause.For(ctx, retryEvery) {
 			// Not askFallback: for all we know, a person has denied it.
 			return refusal(rpc.Denied("request %s expired while the approver could not be reached", saved.Id)), nil
 		}
@@ -114,9 +113,7 @@ func (b *Broker) relayOwner(ctx context.Context, run *registry.Run, id string) {
 			}
 			return
 		}
-		select {
-		case <-time.After(retryEvery):
-		case <-ctx.Done():
+		if !pause.For(ctx, retryEvery) {
 			return
 		}
 	}

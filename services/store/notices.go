@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/reins/reins/services/pause"
 )
 
 // Notices arrive in the order of their commits. So a replica that answers a call has loaded all that was announced before it.
@@ -50,7 +52,7 @@ func (r *Replica) hear(conn *pgx.Conn) {
 		}
 		r.engine.deaf.Store(true)
 		hangUp(conn)
-		for conn = nil; conn == nil && r.pause(redialEvery); {
+		for conn = nil; conn == nil && pause.For(r.alive, redialEvery); {
 			conn, _ = r.listen(r.alive)
 		}
 		r.engine.deaf.Store(conn == nil)

@@ -15,6 +15,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/reins/reins/services/home"
+	"github.com/reins/reins/services/pause"
 )
 
 // replicaTables hold nothing that outlasts the replicas, and so have no format version.
@@ -153,11 +154,11 @@ func (r *Replica) lock(ctx context.Context) (*pgx.Conn, error) {
 // keep holds the lock, and buries the replicas that have lost theirs.
 func (r *Replica) keep() {
 	var suspects []int64
-	for calmAt := time.Now(); r.pause(lookEvery); {
+	for calmAt := time.Now(); pause.For(r.alive, lookEvery); {
 		if r.engine.conn.Load() == nil {
 			r.engine.Log.Error("lost the database, redialing")
 			for !r.relock() {
-				if !r.pause(redialEvery) {
+				if !pause.For(r.alive, redialEvery) {
 					return
 				}
 			}
@@ -171,15 +172,6 @@ func (r *Replica) keep() {
 			// What fails now is tried at the next look.
 			_ = r.bury(slices.DeleteFunc(before, func(id int64) bool { return !slices.Contains(suspects, id) }))
 		}
-	}
-}
-
-func (r *Replica) pause(duration time.Duration) bool {
-	select {
-	case <-time.After(duration):
-		return true
-	case <-r.alive.Done():
-		return false
 	}
 }
 
