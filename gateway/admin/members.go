@@ -131,6 +131,14 @@ func (s *Service) ownPolicy(ctx context.Context, request *pb.HostPolicyRequest) 
 	if edit.Policy, err = s.Commands.PolicyOf(identity.WithCaller(ctx, caller), request.SessionKey); err != nil {
 		return nil, err
 	}
+	if host.Barred != nil && edit.Change == nil {
+		// A gateway with no host has the layers all the same, and the rules that bind its sandboxes.
+		document, err := s.Commands.Approvals.Load()
+		if err != nil {
+			return nil, rpc.Conflict("%v", err)
+		}
+		return &pb.HostPolicyResponse{Policy: &pb.OwnPolicy{Policy: edit.Policy, Document: document}}, nil
+	}
 	var reply *pb.Reply
 	call := func() { reply, err = host.Call(ctx, &pb.Call{Operation: &pb.Call_Policy{Policy: edit}}) }
 	if edit.Change == nil {
