@@ -215,13 +215,15 @@ func withoutData(approval *pb.Approval) *pb.Approval {
 
 // Run expires requests and old records until ctx ends.
 func (q *Queue) Run(ctx context.Context) {
-	for {
+	for failing := false; ; {
 		next, err := q.expire()
 		if err == nil {
 			err = q.table.prune(time.Now().Add(-q.Settings().Limits.RecordRetention))
 		}
-		if err != nil {
-			q.Log.Error("could not expire requests", "error", err)
+		if err != nil && !failing {
+			q.Log.Error("could not expire requests, retrying", "error", err)
+		}
+		if failing = err != nil; failing {
 			next = time.Second
 		}
 		select {
