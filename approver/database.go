@@ -14,7 +14,7 @@ import (
 )
 
 func database(instance *daemon.Instance) store.Service {
-	return store.Service{Name: "approver", Home: instance.Home, Migrations: schema.Migrations, Erasing: true, Certain: true, Log: instance.Log}
+	return store.Service{Name: "approver", Home: instance.Home, Migrations: schema.Migrations, Erasing: true, Certain: true, Log: instance.Log, Waiting: instance.AnnounceWait}
 }
 
 // MoveDatabase moves the approver's state from SQLite to PostgreSQL.

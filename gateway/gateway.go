@@ -206,7 +206,7 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 }
 
 func database(instance *daemon.Instance) store.Service {
-	return store.Service{Name: "gateway", Home: instance.Home, Migrations: schema.Migrations, Log: instance.Log}
+	return store.Service{Name: "gateway", Home: instance.Home, Migrations: schema.Migrations, Log: instance.Log, Waiting: instance.AnnounceWait}
 }
 
 // MoveDatabase moves the gateway's state from SQLite to PostgreSQL.

@@ -41,6 +41,14 @@ type Info struct {
 	Console string `json:"console,omitempty"`
 	// Cgroup names the one below which a host's commands run.
 	Cgroup string `json:"cgroup,omitempty"`
+	// Waiting is set in place of Pid while the service can't get ready.
+	Waiting Waiting `json:"waiting,omitzero"`
+}
+
+// Waiting is a process that waits for its database.
+type Waiting struct {
+	Pid int    `json:"pid"`
+	Why string `json:"why"`
 }
 
 func (s Service) lock(dir home.Dir) *flock.Flock {
@@ -108,8 +116,8 @@ func (s Service) Claim(ctx context.Context, dir home.Dir, log hclog.Logger) (*In
 	}
 	instance := &Instance{Home: dir, Log: log, Previous: s.Info(dir), service: s, lock: lock}
 	// The last instance's pid may be another process's by now.
-	if starting := instance.Previous; starting.Pid != 0 {
-		starting.Pid = 0
+	if starting := instance.Previous; starting.Pid != 0 || starting.Waiting.Pid != 0 {
+		starting.Pid, starting.Waiting = 0, Waiting{}
 		if err := instance.write(starting); err != nil {
 			instance.Close()
 			return nil, err
@@ -123,6 +131,14 @@ func (i *Instance) Announce(info Info) error {
 	info.Pid = os.Getpid()
 	i.Log.Info("ready", "pid", info.Pid, "grpc", info.GRPC, "http", info.HTTP)
 	return i.write(info)
+}
+
+// AnnounceWait says why the service is not ready, and lets Down stop it meanwhile.
+func (i *Instance) AnnounceWait(why error) {
+	i.Log.Error("waiting for the database", "error", why)
+	info := i.Previous
+	info.Pid, info.Waiting = 0, Waiting{os.Getpid(), why.Error()}
+	_ = i.write(info) // If this fails, so will Announce.
 }
 
 func (i *Instance) write(info Info) error {

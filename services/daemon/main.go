@@ -3,6 +3,7 @@ package daemon
 import (
 	"cmp"
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -27,7 +28,11 @@ func (s Service) Main(summary string, serve, move func(context.Context, *Instanc
 		} else if *moving {
 			return s.Run(ctx, dir, move)
 		}
-		return s.Run(ctx, dir, serve)
+		// Being stopped while it waits for its database is no failure.
+		if err := s.Run(ctx, dir, serve); ctx.Err() == nil || !errors.Is(err, context.Canceled) {
+			return err
+		}
+		return nil
 	})
 }
 

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,8 @@ import (
 const (
 	checkEvery   = 2 * time.Millisecond
 	startTimeout = 30 * time.Second
+	// databasePatience is how long a start waits with a service whose database is away.
+	databasePatience = 5 * time.Second
 	// stopTimeout leaves a host time to end its commands.
 	stopTimeout = 15 * time.Second
 	// A log above this size is set aside when its service next starts.
@@ -137,7 +140,7 @@ func exclusively(ctx context.Context, dir home.Dir, change func() error) error {
 
 func (s Service) start(ctx context.Context, dir home.Dir, env []string) error {
 	var child *child
-	for {
+	for began := time.Now(); ; {
 		if child == nil && !s.Running(dir) {
 			var err error
 			if child, err = s.spawn(dir, env); err != nil {
@@ -150,6 +153,11 @@ func (s Service) start(ctx context.Context, dir home.Dir, env []string) error {
 		}
 		if s.Ready(dir) && (child == nil || s.Info(dir).Pid == child.pid) {
 			return nil
+		}
+		if time.Since(began) > databasePatience {
+			if waiting := s.Info(dir).Waiting; waiting.Pid != 0 {
+				return fmt.Errorf("%s waits for its database, and gets ready when that is back: %s", s, waiting.Why)
+			}
 		}
 		select {
 		case err := <-failed:
@@ -227,7 +235,8 @@ func (s Service) stop(ctx context.Context, dir home.Dir) error {
 	var process *os.Process
 	deadline := time.After(stopTimeout)
 	for s.Running(dir) {
-		if pid := s.Info(dir).Pid; process == nil && pid != 0 {
+		info := s.Info(dir)
+		if pid := cmp.Or(info.Pid, info.Waiting.Pid); process == nil && pid != 0 {
 			if process, _ = os.FindProcess(pid); process != nil {
 				terminate(process)
 			}

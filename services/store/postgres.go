@@ -3,12 +3,16 @@ package store
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/fnv"
+	"io"
 	"io/fs"
+	"net"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -19,6 +23,7 @@ import (
 	"github.com/pressly/goose/v3"
 	"google.golang.org/grpc/status"
 
+	"github.com/reins/reins/services/pause"
 	"github.com/reins/reins/services/rpc"
 )
 
@@ -154,6 +159,39 @@ func OpenPostgres(ctx context.Context, p Postgres) (*DB, error) {
 		return nil, errors.Join(err, db.Close())
 	}
 	return db, nil
+}
+
+// awaitPostgres is OpenPostgres that outwaits an outage, and says so once.
+func awaitPostgres(ctx context.Context, p Postgres, waiting func(error)) (*DB, error) {
+	for wait := redialEvery; ; wait = min(2*wait, time.Second) {
+		db, err := OpenPostgres(ctx, p)
+		if !isOutage(err) {
+			return db, err
+		} else if wait == redialEvery {
+			waiting(err)
+		}
+		if !pause.For(ctx, wait) {
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// isOutage tells a server that is away, starting, full or still a standby from a wrong password, name or certificate, which no wait mends.
+func isOutage(err error) bool {
+	if lost, is := errors.AsType[unreachable](err); is {
+		err = lost.cause
+	}
+	if refusal, answered := errors.AsType[*pgconn.PgError](err); answered {
+		const connectionException, tooManyConnections, operatorIntervention = "08", "53300", "57"
+		return strings.HasPrefix(refusal.Code, connectionException) || refusal.Code == tooManyConnections || strings.HasPrefix(refusal.Code, operatorIntervention)
+	}
+	_, unknownName := errors.AsType[*net.DNSError](err)
+	if network, is := errors.AsType[*net.OpError](err); unknownName || is && network.Op != "remote error" { // That is a TLS alert.
+		return true
+	}
+	return slices.ContainsFunc([]error{
+		errNoConnection.cause, io.EOF, io.ErrUnexpectedEOF, context.DeadlineExceeded, driver.ErrBadConn, pgconn.ErrConnClosed, pgconn.ErrReadOnlyConnection,
+	}, func(sign error) bool { return errors.Is(err, sign) })
 }
 
 // unreachable is an error of the connection, not of a statement.

@@ -23,6 +23,8 @@ type Service struct {
 	// Erasing asks for OpenErasing, and Certain is as in Postgres.
 	Erasing, Certain bool
 	Log              hclog.Logger
+	// Waiting is told why Open waits, if it does.
+	Waiting func(error)
 }
 
 func (s Service) file() string { return filepath.Join(s.Home.Data(), s.Name+".db") }
@@ -41,6 +43,7 @@ func exists(path string) bool {
 
 // Open opens the PostgreSQL database that the environment names, or else the home's SQLite file. It
 // never changes from one to the other, since keys, revocations and decisions would be left behind.
+// It waits for a server that is away.
 func (s Service) Open(ctx context.Context, address string, silence time.Duration) (*DB, error) {
 	p := s.postgres()
 	switch {
@@ -56,7 +59,7 @@ func (s Service) Open(ctx context.Context, address string, silence time.Duration
 		return nil, fmt.Errorf("$%s is set, and the state is in %s: run `reins move-database`", home.DatabaseVariable, s.file())
 	}
 	p.Address, p.Silence = address, silence
-	db, err := OpenPostgres(ctx, p)
+	db, err := awaitPostgres(ctx, p, s.Waiting)
 	if err != nil {
 		return nil, err
 	} else if err := home.WriteFile(s.marker(), nil); err != nil {

@@ -1,0 +1,50 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/reins/reins/services/daemon"
+	"github.com/reins/reins/services/home"
+	"github.com/reins/reins/services/store/testdb"
+)
+
+func TestServicesWaitForTheirDatabase(t *testing.T) {
+	w := newWorld(t)
+	server, url := testdb.Start(t)
+	dir := home.Dir(w.Home)
+	w.UseSQLite()
+	up := func(wanted string) {
+		t.Helper()
+		w.Await("`reins up` to say "+wanted, func() bool {
+			_, err := w.Reins("up")
+			return err != nil && strings.Contains(err.Error(), wanted)
+		})
+	}
+
+	w.Env = append(w.Env, home.DatabaseVariable+"="+strings.Replace(url, "reins@", "stranger@", 1))
+	if up(`"stranger" does not exist`); daemon.Gateway.Running(dir) {
+		t.Error("the gateway waits, though no wait mends a wrong user")
+	}
+
+	w.Env[len(w.Env)-1] = home.DatabaseVariable + "=" + url
+	w.Must(server.Crash())
+	up("waits for its database")
+	if w.CLI("down"); daemon.Gateway.Running(dir) {
+		t.Error("`reins down` has left the gateway waiting")
+	}
+
+	up("waits for its database")
+	waiting := daemon.Gateway.Info(dir).Waiting.Pid
+	w.Must(server.Start())
+	w.Await("the same process to get ready", func() bool { return daemon.Gateway.Info(dir).Pid == waiting })
+	w.Exec("echo back").Exited(0, "back\n")
+}
+
+func TestPolicyShowNeedsNoHost(t *testing.T) {
+	r := newReplicated(t, patientReplicas, "")
+	r.other.CLI("policy", "deny", "shutdown")
+	if shown := r.other.CLI("policy", "show"); !strings.Contains(shown, "shutdown") {
+		t.Errorf("it shows %s", shown)
+	}
+}
