@@ -14,7 +14,7 @@ RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 IMAGE ?= localhost/reins:dev
 ARCH  ?= $(shell go env GOARCH)
 
-.PHONY: build install image test test-postgres test-k8s test-long lint generate cross bench
+.PHONY: build install image test test-postgres test-k8s test-long lint generate cross bench soak
 
 build:
 	$(GOBUILD) -o bin/ $(PROGRAMS)
@@ -61,3 +61,7 @@ cross:
 
 bench: build
 	go run ./deploy/bench -bin bin $(BENCHFLAGS)
+
+# See docs/reliability.md. Needs Linux and bubblewrap.
+soak: build
+	go run ./deploy/soak -bin bin $(SOAKFLAGS)
