@@ -6,14 +6,15 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"time"
 
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/status"
 
 	"github.com/reins/reins/gateway/hosts"
 	"github.com/reins/reins/gateway/registry"
 	pb "github.com/reins/reins/proto/reins/v1"
-	"github.com/reins/reins/services/output"
 	"github.com/reins/reins/services/rpc"
 )
 
@@ -21,6 +22,8 @@ const (
 	// A transfer moves to a lane once a chunk reaches controlChunk.
 	controlChunk = 32 << 10
 	laneChunk    = 1 << 20
+	// slowPiece is more than a round trip over any usual network.
+	slowPiece = 500 * time.Millisecond
 )
 
 // ExecStream runs a command as a pipe would.
@@ -97,13 +100,18 @@ type sender struct {
 }
 
 func (s *sender) send(message *pb.ExecStreamResponse) error {
+	return s.sendParcel(&rpc.Parcel{Message: message}, message.GetFinished() != nil)
+}
+
+func (s *sender) sendParcel(parcel *rpc.Parcel, last bool) error {
+	defer parcel.Data.Free()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
 		return nil
 	}
-	s.closed = message.GetFinished() != nil
-	return s.stream.Send(message)
+	s.closed = last
+	return s.stream.SendMsg(parcel)
 }
 
 func forwardOutput(ctx context.Context, run *registry.Run, out *sender, offset int64) (*pb.Run, error) {
@@ -118,10 +126,9 @@ func forwardOutput(ctx context.Context, run *registry.Run, out *sender, offset i
 			return nil, err
 		}
 		if len(excerpt.Spans) > 0 {
-			if err := sendSpan(out, excerpt); err != nil {
+			if offset, err = sendSpan(out, excerpt, lane.Take(excerpt)); err != nil {
 				return nil, err
-			}
-			if offset = output.SpanEnd(excerpt.Spans[0]); lane == nil && offset-from == size {
+			} else if lane == nil && offset-from == size {
 				lane, size = run.Host.NewLane(ctx), laneChunk
 			}
 		}
@@ -131,56 +138,98 @@ func forwardOutput(ctx context.Context, run *registry.Run, out *sender, offset i
 	}
 }
 
-// sendSpan splits a span where it changes between stdout and stderr.
-func sendSpan(out *sender, excerpt *pb.Excerpt) error {
-	span, stderr := excerpt.Spans[0], excerpt.StartsInStderr
-	from := span.Offset
-	for _, to := range append(excerpt.Switches, output.SpanEnd(span)) {
-		if to < from || to > output.SpanEnd(span) {
-			return status.Error(codes.Internal, "the host sent a malformed excerpt")
-		}
-		data := span.Data[from-span.Offset : to-span.Offset]
-		message := &pb.ExecStreamResponse{Message: &pb.ExecStreamResponse_Stdout{Stdout: data}}
-		if stderr {
-			message.Message = &pb.ExecStreamResponse_Stderr{Stderr: data}
-		}
-		if err := out.send(message); err != nil {
-			return err
-		}
-		from, stderr = to, !stderr
+// sendSpan splits a span's data where it changes between stdout and stderr, frees it, and returns the offset after it.
+func sendSpan(out *sender, excerpt *pb.Excerpt, data mem.BufferSlice) (int64, error) {
+	defer data.Free()
+	start := excerpt.Spans[0].Offset
+	from, end, field, other := start, start+int64(data.Len()), rpc.StdoutField, rpc.StderrField
+	if excerpt.StartsInStderr {
+		field, other = other, field
 	}
-	return nil
+	for _, to := range append(excerpt.Switches, end) {
+		if to < from || to > end {
+			return 0, status.Error(codes.Internal, "the host sent a malformed excerpt")
+		}
+		part := &rpc.Parcel{Message: &pb.ExecStreamResponse{}, Field: field, Data: rpc.Slice(data, int(from-start), int(to-start))}
+		if err := out.sendParcel(part, false); err != nil {
+			return 0, err
+		}
+		from, field, other = to, other, field
+	}
+	return end, nil
+}
+
+// receiveStdin returns the next bytes, for the caller to free.
+func receiveStdin(stream pb.ExecService_ExecStreamServer) (data mem.BufferSlice, eof bool, err error) {
+	message := &pb.ExecStreamRequest{}
+	parcel := &rpc.Parcel{Message: message, Wanted: []rpc.Field{rpc.StdinField}}
+	switch err := stream.RecvMsg(parcel); {
+	case errors.Is(err, io.EOF):
+		return nil, true, nil
+	case err != nil:
+		return nil, false, err
+	case message.GetStart() != nil || message.Message == nil && parcel.Field == nil:
+		return nil, false, rpc.Invalid("only the first message may be a start")
+	case len(message.GetStdin().GetData()) > 0:
+		parcel.Data = mem.BufferSlice{mem.SliceBuffer(message.GetStdin().Data)}
+	}
+	return parcel.Data, message.GetStdin().GetEof(), nil
+}
+
+// stdinFeed passes a stream's stdin to its host.
+type stdinFeed struct {
+	run    *registry.Run
+	lane   *hosts.Lane
+	offset int64
+	// piece is the most to send at once. It follows the network's speed, so that a slow one's queue stays short.
+	piece int
+}
+
+func (f *stdinFeed) pass(ctx context.Context, data mem.BufferSlice, eof bool) (err error) {
+	size := data.Len()
+	if f.lane == nil && size >= controlChunk {
+		f.lane = f.run.Host.NewLane(ctx)
+	}
+	for from, last := 0, false; !last && err == nil; {
+		to, began := min(from+f.piece, size), time.Now()
+		last = to == size
+		part, input := rpc.Slice(data, from, to), &pb.Input{Offset: f.offset, Eof: eof && last, Wait: true}
+		if call := (&pb.Call{RunId: f.run.ID, Operation: &pb.Call_Input{Input: input}}); f.lane != nil {
+			_, err = f.lane.Carry(call, part)
+		} else {
+			input.Data = part.Materialize()
+			_, err = f.run.Host.Call(ctx, call)
+		}
+		part.Free()
+		if time.Since(began) > slowPiece {
+			f.piece = max(f.piece/2, controlChunk)
+		} else if to-from == f.piece {
+			f.piece = min(f.piece*2, laneChunk)
+		}
+		f.offset, from = f.offset+int64(to-from), to
+	}
+	return err
 }
 
 func forwardStdin(ctx context.Context, run *registry.Run, out *sender, offset int64) error {
-	ask := func(call *pb.Call) (*pb.Reply, error) { return run.Host.Call(ctx, call) }
-	for onLane, open := false, true; ; {
-		message, err := out.stream.Recv()
-		stdin := message.GetStdin()
-		switch {
-		case errors.Is(err, io.EOF):
-			stdin = &pb.ExecStreamRequest_Stdin{Eof: true}
-		case err != nil:
+	feed := stdinFeed{run: run, offset: offset, piece: 4 * controlChunk}
+	for open := true; ; {
+		data, eof, err := receiveStdin(out.stream)
+		if err != nil {
 			return err
-		case stdin == nil:
-			return rpc.Invalid("only the first message may be a start")
-		}
-		if !onLane && len(stdin.Data) >= controlChunk {
-			ask, onLane = run.Host.NewLane(ctx).Call, true
 		}
 		// Once the command has closed its stdin or gone, the rest is dropped, as by a pipe.
 		if open {
-			input := &pb.Input{Offset: offset, Data: stdin.Data, Eof: stdin.Eof, Wait: true}
-			_, err = ask(&pb.Call{RunId: run.ID, Operation: &pb.Call_Input{Input: input}})
-			if open = err == nil; status.Code(err) == codes.InvalidArgument {
-				return err
-			}
+			err = feed.pass(ctx, data, eof)
+			open = err == nil
 		}
-		if stdin.Eof {
+		if data.Free(); status.Code(err) == codes.InvalidArgument {
+			return err
+		}
+		if eof {
 			return nil
-		}
-		if offset += int64(len(stdin.Data)); open {
-			if err := out.send(&pb.ExecStreamResponse{Message: &pb.ExecStreamResponse_StdinAccepted{StdinAccepted: offset}}); err != nil {
+		} else if open {
+			if err := out.send(&pb.ExecStreamResponse{Message: &pb.ExecStreamResponse_StdinAccepted{StdinAccepted: feed.offset}}); err != nil {
 				return err
 			}
 		}

@@ -184,10 +184,13 @@ func (s *session) serveLane(ctx context.Context, id uint64) {
 	s.workers.Go(func() {
 		defer cancel()
 		for {
-			message, err := lane.Recv()
-			if err != nil || message.Call == nil {
+			message := &pb.LaneResponse{}
+			parcel := &rpc.Parcel{Message: message, Wanted: []rpc.Field{rpc.LaneField}}
+			if err := lane.RecvMsg(parcel); err != nil || message.Call == nil {
 				failed(err)
 				return
+			} else if input := message.Call.GetInput(); input != nil && parcel.Data != nil {
+				input.Data = rpc.Join(parcel.Data)
 			}
 			select {
 			case calls <- message.Call:
@@ -204,7 +207,12 @@ func (s *session) serveLane(ctx context.Context, id uint64) {
 			}
 			if reply := s.runner.Answer(ctx, call); ctx.Err() == nil {
 				pace.sending(reply.GetExcerpt(), time.Now())
-				_ = lane.Send(&pb.LaneRequest{Message: &pb.LaneRequest_Reply{Reply: reply}})
+				parcel := &rpc.Parcel{Message: &pb.LaneRequest{Message: &pb.LaneRequest_Reply{Reply: reply}}}
+				if spans := reply.GetExcerpt().GetSpans(); len(spans) > 0 && call.GetRead().GetLossless() {
+					parcel.Field, parcel.Data, spans[0].Data = rpc.LaneField, rpc.Own(spans[0].Data), nil
+				}
+				_ = lane.SendMsg(parcel)
+				parcel.Data.Free()
 			}
 		case <-ctx.Done():
 			return

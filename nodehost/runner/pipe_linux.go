@@ -19,7 +19,3 @@ func pipe(ourEnd int) (ours, theirs *os.File, err error) {
 func outputPipe() (ours, theirs *os.File, err error) { return pipe(0) }
 
 func inputPipe() (ours, theirs *os.File, err error) { return pipe(1) }
-
-// growPipe lets a busy writer go on while we store what it wrote. It is not
-// done for all, since a user's pipes share a quota.
-func growPipe(fd uintptr) { _, _ = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, maxDrain) }

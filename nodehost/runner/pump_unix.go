@@ -5,21 +5,19 @@ package runner
 import (
 	"errors"
 	"os"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/reins/reins/services/buffers"
 )
 
 const (
 	chunkSize = 256 << 10
 	// maxDrain is the most that a pipe can hold. After the tree has gone, more
 	// than that comes only from an outsider that was handed the descriptor.
-	maxDrain = 1 << 20
+	maxDrain = buffers.LargestPipe
 )
-
-// chunks are borrowed only while there is something to read, so an idle command holds none.
-var chunks = sync.Pool{New: func() any { return new([chunkSize]byte) }}
 
 // pump copies a command's output to a sink.
 type pump struct {
@@ -27,7 +25,6 @@ type pump struct {
 	sink     func([]byte)
 	draining atomic.Bool
 	drained  int
-	grown    bool
 	done     chan struct{}
 }
 
@@ -47,11 +44,12 @@ func startPump(source *os.File, sink func([]byte)) *pump {
 
 // copyReady copies what can be read without waiting, and reports whether that was the end.
 func (p *pump) copyReady(fd uintptr) bool {
-	chunk := chunks.Get().(*[chunkSize]byte)
-	defer chunks.Put(chunk)
+	// It is borrowed only while there is something to read, so an idle command holds none.
+	chunk := buffers.Get(chunkSize)
+	defer buffers.Put(chunk)
 	for p.drained <= maxDrain {
 		draining := p.draining.Load()
-		size, err := syscall.Read(int(fd), chunk[:])
+		size, err := syscall.Read(int(fd), chunk)
 		switch {
 		case errors.Is(err, syscall.EINTR):
 			continue
@@ -59,9 +57,8 @@ func (p *pump) copyReady(fd uintptr) bool {
 			return !errors.Is(err, syscall.EAGAIN)
 		case draining:
 			p.drained += size
-		case size >= 64<<10 && !p.grown:
-			growPipe(fd)
-			p.grown = true
+		default:
+			buffers.FitPipe(p.source, size)
 		}
 		p.sink(chunk[:size])
 	}

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/buffers"
 	"github.com/reins/reins/services/rpc"
 )
 
@@ -34,7 +35,19 @@ type inlet interface {
 // pipeInlet ends for good, whereas a terminal can be typed into again after Ctrl-D.
 type pipeInlet struct{ *os.File }
 
+func (p pipeInlet) Write(data []byte) (int, error) {
+	buffers.FitPipe(p.File, len(data))
+	return p.File.Write(data)
+}
+
 func (p pipeInlet) SendEOF() error { return p.Close() }
+
+// piece is bytes for a command, or with none an EOF.
+type piece struct {
+	data []byte
+	// pooled says that nothing else refers to them.
+	pooled bool
+}
 
 // stdin queues bytes for a command, so that one that does not read blocks nobody.
 type stdin struct {
@@ -45,8 +58,8 @@ type stdin struct {
 	inlet inlet
 	// closed says that no more is accepted.
 	closed bool
-	// queue holds bytes, and nil for an EOF. A feeder runs exactly while it is not empty.
-	queue  [][]byte
+	// queue has a feeder running exactly while it is not empty.
+	queue  []piece
 	queued int64
 	// streamed counts the bytes from the caller of ExecStream, and writers lists the others.
 	streamed    int64
@@ -61,10 +74,10 @@ func (s *stdin) open(inlet inlet, start *pb.Start) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.inlet, s.closed = inlet, false
-	s.enqueue(start.Input, !start.OpenStdin)
+	s.enqueue(piece{data: start.Input}, !start.OpenStdin)
 }
 
-// accept queues the part of an input that has not been accepted before.
+// accept queues the part of an input that has not been accepted before. It takes over the data of a stream.
 func (s *stdin) accept(ctx context.Context, input *pb.Input) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -102,7 +115,7 @@ func (s *stdin) accept(ctx context.Context, input *pb.Input) error {
 	default:
 		s.writers = append(s.writers[max(0, len(s.writers)+1-maxWriters):], input.Writer)
 	}
-	s.enqueue(data, input.Eof)
+	s.enqueue(piece{data, streaming}, input.Eof)
 	return nil
 }
 
@@ -111,20 +124,20 @@ func (s *stdin) answer(data []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.queued < maxAnswers {
-		s.enqueue(data, false)
+		s.enqueue(piece{data: data}, false)
 	}
 }
 
-func (s *stdin) enqueue(data []byte, eof bool) {
+func (s *stdin) enqueue(next piece, eof bool) {
 	if s.closed {
 		return
 	}
 	idle := len(s.queue) == 0
-	if len(data) > 0 {
-		s.queue, s.queued = append(s.queue, data), s.queued+int64(len(data))
+	if len(next.data) > 0 {
+		s.queue, s.queued = append(s.queue, next), s.queued+int64(len(next.data))
 	}
 	if eof {
-		s.queue = append(s.queue, nil)
+		s.queue = append(s.queue, piece{})
 		_, s.closed = s.inlet.(pipeInlet)
 	}
 	if idle && len(s.queue) > 0 {
@@ -136,16 +149,16 @@ func (s *stdin) feed() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for len(s.queue) > 0 {
-		data := s.queue[0]
+		data, pooled := s.queue[0].data, s.queue[0].pooled
 		s.mu.Unlock()
 		var err error
 		if data == nil {
 			err = s.inlet.SendEOF()
-		} else {
-			_, err = s.inlet.Write(data)
+		} else if _, err = s.inlet.Write(data); pooled {
+			buffers.Put(data)
 		}
 		s.mu.Lock()
-		s.queue[0], s.queue, s.queued = nil, s.queue[1:], s.queued-int64(len(data))
+		s.queue[0], s.queue, s.queued = piece{}, s.queue[1:], s.queued-int64(len(data))
 		if err != nil {
 			s.queue, s.queued, s.closed = nil, 0, true
 		}

@@ -3,7 +3,10 @@ package client
 import (
 	"context"
 	"io"
+	"os"
 	"sync"
+
+	"github.com/reins/reins/services/buffers"
 )
 
 // outputLead is how much may wait for a slow writer while the connection holds.
@@ -57,7 +60,7 @@ type piece struct {
 	data []byte
 }
 
-// add waits for room until ctx ends, and then adds the data either way.
+// add waits for room until ctx ends, and then takes the data over either way.
 func (q *outputQueue) add(ctx context.Context, to io.Writer, data []byte) {
 	if q.received += int64(len(data)); to == nil {
 		return
@@ -73,10 +76,14 @@ func (q *outputQueue) add(ctx context.Context, to io.Writer, data []byte) {
 // write runs exactly while pieces are pending.
 func (q *outputQueue) write(next piece) {
 	for next.to != nil {
+		if file, ok := next.to.(*os.File); ok {
+			buffers.FitPipe(file, len(next.data))
+		}
 		if _, err := next.to.Write(next.data); err != nil {
 			q.fail(err)
 			return
 		}
+		buffers.Put(next.data)
 		q.update(func() {
 			q.size -= len(next.data)
 			if next = (piece{}); len(q.pending) > 0 {

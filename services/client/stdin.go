@@ -1,19 +1,25 @@
 package client
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
+	"os"
 	"sort"
 
+	"google.golang.org/grpc/mem"
+
 	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/buffers"
+	"github.com/reins/reins/services/rpc"
 )
 
 const (
 	stdinChunk = 256 << 10
+	// Behind stdinChunk that the host has yet to take, bytes pile up to a message of stdinBatch.
+	stdinBatch = 1 << 20
 	// stdinLead is how much may be read before the host has it.
-	stdinLead = 2 << 20
+	stdinLead = 4 << 20
 )
 
 // stdinBuffer keeps stdin until the host has it, so that it can be sent again.
@@ -27,16 +33,19 @@ type stdinBuffer struct {
 
 type chunk struct {
 	offset int64
-	data   []byte
+	data   mem.Buffer
 }
 
 func (b *stdinBuffer) fill(ctx context.Context, source io.Reader) error {
 	buffer := make([]byte, stdinChunk)
 	for b.await(ctx, func() bool { return b.end-b.start < stdinLead }) {
 		size, err := source.Read(buffer)
+		if file, ok := source.(*os.File); ok {
+			buffers.FitPipe(file, size)
+		}
 		b.update(func() {
 			if size > 0 {
-				b.chunks, b.end = append(b.chunks, chunk{b.end, bytes.Clone(buffer[:size])}), b.end+int64(size)
+				b.chunks, b.end = append(b.chunks, chunk{b.end, mem.Copy(buffer[:size], buffers.Pool{})}), b.end+int64(size)
 			}
 			b.eof = errors.Is(err, io.EOF)
 		})
@@ -58,6 +67,7 @@ func (b *stdinBuffer) oldest() int64 {
 func (b *stdinBuffer) accepted(offset int64) {
 	b.update(func() {
 		for len(b.chunks) > 0 && b.chunks[0].offset < offset {
+			b.chunks[0].data.Free()
 			b.chunks[0], b.chunks = chunk{}, b.chunks[1:]
 		}
 		b.start = offset
@@ -66,21 +76,25 @@ func (b *stdinBuffer) accepted(offset int64) {
 
 // send writes stdin from an offset on, until its end or that of the stream.
 func (b *stdinBuffer) send(ctx context.Context, stream pb.ExecService_ExecStreamClient, offset int64) {
-	for next := (&pb.ExecStreamRequest_Stdin{}); !next.Eof; {
-		next = &pb.ExecStreamRequest_Stdin{}
+	for eof := false; !eof; {
+		next := &rpc.Parcel{Message: &pb.ExecStreamRequest{}, Field: rpc.StdinField}
 		ready := b.await(ctx, func() bool {
-			// Whatever has piled up goes as one message.
-			first := sort.Search(len(b.chunks), func(i int) bool { return b.chunks[i].offset >= offset })
-			for _, pending := range b.chunks[first:] {
-				if next.Data = append(next.Data, pending.data...); len(next.Data) >= stdinChunk {
-					break
-				}
+			if offset-b.start >= stdinChunk && b.end-offset < stdinBatch && !b.eof {
+				return false
 			}
-			offset += int64(len(next.Data))
-			next.Eof = b.eof && offset == b.end
-			return len(next.Data) > 0 || next.Eof
+			first := sort.Search(len(b.chunks), func(i int) bool { return b.chunks[i].offset >= offset })
+			for full, rest := offset+stdinBatch, b.chunks[first:]; len(rest) > 0 && offset < full; rest = rest[1:] {
+				next.Data, offset = append(next.Data, rest[0].data), offset+int64(rest[0].data.Len())
+			}
+			next.Data.Ref()
+			eof = b.eof && offset == b.end
+			return len(next.Data) > 0 || eof
 		})
-		if !ready || stream.Send(&pb.ExecStreamRequest{Message: &pb.ExecStreamRequest_Stdin_{Stdin: next}}) != nil {
+		if eof {
+			next.Message = &pb.ExecStreamRequest{Message: &pb.ExecStreamRequest_Stdin_{Stdin: &pb.ExecStreamRequest_Stdin{Eof: true}}}
+		}
+		sent := ready && stream.SendMsg(next) == nil
+		if next.Data.Free(); !sent {
 			return
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 
 	"google.golang.org/protobuf/proto"
@@ -11,12 +12,14 @@ import (
 	"google.golang.org/grpc/connectivity"
 
 	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/rpc"
 )
 
 // Stdio connects a streamed command. Without Stdin the command's is empty, and
 // output without a writer is dropped.
 type Stdio struct {
 	// These are used by goroutines that may outlast a call by one Read, and a cancelled call by one Write.
+	// As io.Writer says, a writer must not keep what it is given.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	// Term is the TERM of a real terminal behind Stdin and Stdout, for a command with a pty.
@@ -77,9 +80,14 @@ func (s *streamer) attempt(whole context.Context) (*pb.Run, error) {
 	// Should this fail, Recv has the reason.
 	_ = stream.Send(&pb.ExecStreamRequest{Message: &pb.ExecStreamRequest_Start_{Start: start}})
 	for {
-		response, err := stream.Recv()
-		if err != nil {
+		response := &pb.ExecStreamResponse{}
+		parcel := &rpc.Parcel{Message: response, Wanted: []rpc.Field{rpc.StdoutField, rpc.StderrField}}
+		if err := stream.RecvMsg(parcel); err != nil {
 			return nil, err
+		} else if slices.Equal(parcel.Field, rpc.StdoutField) {
+			response.Message = &pb.ExecStreamResponse_Stdout{Stdout: rpc.Join(parcel.Data)}
+		} else if parcel.Field != nil {
+			response.Message = &pb.ExecStreamResponse_Stderr{Stderr: rpc.Join(parcel.Data)}
 		}
 		switch m := response.Message.(type) {
 		case *pb.ExecStreamResponse_ApprovalPending:

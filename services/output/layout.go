@@ -5,6 +5,7 @@ import (
 	"sort"
 
 	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/buffers"
 )
 
 // The functions of this file turn offsets and line numbers into places in the
@@ -32,12 +33,12 @@ func (l *Log) locate(offset int64) (at, run int64) {
 	}
 }
 
-// bytesIn reads from an offset that is stored, and stops at the gap.
+// bytesIn reads from an offset that is stored, and stops at the gap. The caller may put the result in the pool.
 func (l *Log) bytesIn(from, to int64) ([]byte, error) {
 	if gapFrom, gapTo := l.gap(); from < gapTo {
 		to = min(to, gapFrom)
 	}
-	data := make([]byte, max(0, to-from))
+	data := buffers.Get(int(max(0, to-from)))
 	for rest := data; len(rest) > 0; {
 		at, run := l.locate(to - int64(len(rest)))
 		part := rest[:min(int64(len(rest)), run)]
@@ -74,6 +75,7 @@ func (l *Log) lineAt(offset int64) (int64, error) {
 	}
 	next := l.mark(l.markFrom(offset))
 	data, err := l.bytesIn(offset, next.Offset)
+	defer buffers.Put(data)
 	return next.Newlines - newlinesIn(data), err
 }
 
@@ -94,6 +96,7 @@ func (l *Log) lineStart(line, inGap int64) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
+	defer buffers.Put(data)
 	for back := next.Newlines - line; ; back-- {
 		at := bytes.LastIndexByte(data, '\n')
 		if at < 0 {

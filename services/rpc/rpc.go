@@ -66,7 +66,7 @@ func newServer(config *tls.Config, authorize auth.AuthFunc, log hclog.Logger, ou
 		stream = append(stream, logging.StreamServerInterceptor(calls, finished))
 	}
 	server := grpc.NewServer(slices.Concat(outer, []grpc.ServerOption{
-		grpc.Creds(explainingCredentials{credentials.NewTLS(config)}),
+		grpc.Creds(explainingCredentials{batching{credentials.NewTLS(config)}}),
 		grpc.ChainUnaryInterceptor(unary...),
 		grpc.ChainStreamInterceptor(stream...),
 		grpc.ConnectionTimeout(pingTimeout),
@@ -78,7 +78,7 @@ func newServer(config *tls.Config, authorize auth.AuthFunc, log hclog.Logger, ou
 		grpc.StaticConnWindowSize(connWindow),
 		grpc.NumStreamWorkers(streamWorkers),
 		grpc.WaitForHandlers(true),
-	}, inner)...)
+	}, bulkServerOptions(), inner)...)
 	grpc_health_v1.RegisterHealthServer(server, health.NewServer())
 	return server
 }
@@ -128,8 +128,8 @@ func CheckAddress(address string) error {
 }
 
 func dial(target string, config *tls.Config, maxDelay time.Duration, options []grpc.DialOption) (*grpc.ClientConn, error) {
-	return grpc.NewClient("passthrough:///"+target, append(options,
-		grpc.WithTransportCredentials(credentials.NewTLS(config)),
+	return grpc.NewClient("passthrough:///"+target, append(append(options, bulkDialOptions()...),
+		grpc.WithTransportCredentials(batching{credentials.NewTLS(config)}),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: maxDelay / 30, Multiplier: 1.6, Jitter: 0.2, MaxDelay: maxDelay},
 			MinConnectTimeout: pingTimeout,

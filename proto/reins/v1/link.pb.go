@@ -423,7 +423,9 @@ type LaneRequest struct {
 	//
 	//	*LaneRequest_LaneId
 	//	*LaneRequest_Reply
-	Message       isLaneRequest_Message `protobuf_oneof:"message"`
+	Message isLaneRequest_Message `protobuf_oneof:"message"`
+	// The bytes of a lossless read's span, which are here so that they can be passed on undecoded. They are sent first.
+	Data          []byte `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -483,6 +485,13 @@ func (x *LaneRequest) GetReply() *Reply {
 	return nil
 }
 
+func (x *LaneRequest) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
 type isLaneRequest_Message interface {
 	isLaneRequest_Message()
 }
@@ -501,8 +510,10 @@ func (*LaneRequest_Reply) isLaneRequest_Message() {}
 
 // From the gateway. Calls on a lane are answered in order.
 type LaneResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Call          *Call                  `protobuf:"bytes,1,opt,name=call,proto3" json:"call,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Call  *Call                  `protobuf:"bytes,1,opt,name=call,proto3" json:"call,omitempty"`
+	// The bytes of an input, likewise.
+	Data          []byte `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -540,6 +551,13 @@ func (*LaneResponse) Descriptor() ([]byte, []int) {
 func (x *LaneResponse) GetCall() *Call {
 	if x != nil {
 		return x.Call
+	}
+	return nil
+}
+
+func (x *LaneResponse) GetData() []byte {
+	if x != nil {
+		return x.Data
 	}
 	return nil
 }
@@ -2443,13 +2461,15 @@ const file_reins_v1_link_proto_rawDesc = "" +
 	"\x06answer\x18\v \x01(\v2\x10.reins.v1.AnswerH\x00R\x06answer\x12\x16\n" +
 	"\x05drain\x18\f \x01(\bH\x00R\x05drain\x120\n" +
 	"\aforward\x18\r \x01(\v2\x14.reins.v1.TunnelOpenH\x00R\aforwardB\t\n" +
-	"\amessage\"\\\n" +
+	"\amessage\"p\n" +
 	"\vLaneRequest\x12\x19\n" +
 	"\alane_id\x18\x01 \x01(\x04H\x00R\x06laneId\x12'\n" +
-	"\x05reply\x18\x02 \x01(\v2\x0f.reins.v1.ReplyH\x00R\x05replyB\t\n" +
-	"\amessage\"2\n" +
+	"\x05reply\x18\x02 \x01(\v2\x0f.reins.v1.ReplyH\x00R\x05reply\x12\x12\n" +
+	"\x04data\x18\x03 \x01(\fR\x04dataB\t\n" +
+	"\amessage\"F\n" +
 	"\fLaneResponse\x12\"\n" +
-	"\x04call\x18\x01 \x01(\v2\x0e.reins.v1.CallR\x04call\"\xea\x01\n" +
+	"\x04call\x18\x01 \x01(\v2\x0e.reins.v1.CallR\x04call\x12\x12\n" +
+	"\x04data\x18\x03 \x01(\fR\x04data\"\xea\x01\n" +
 	"\x05Hello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\tR\vincarnation\x12\x14\n" +
