@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"path"
+	"slices"
 	"strconv"
 	"sync"
 	"syscall"
@@ -49,8 +50,8 @@ func spawnVictim(spec Spec, fds []uintptr, sys syscall.SysProcAttr) (int, error)
 	return spawn(spec, fds, sys)
 }
 
-// oomCounter is the narrowest count of kills that covers this process's commands, or nil.
-var oomCounter = sync.OnceValue(func() *os.File {
+// oomCounter is the narrowest count of kills that covers this process's commands, or -1.
+var oomCounter = sync.OnceValue(func() int {
 	v1, _ := cgroups.Own(cgroups.Memory)
 	v2, _ := cgroups.Own(cgroups.Unified)
 	for _, place := range [][2]string{
@@ -59,19 +60,26 @@ var oomCounter = sync.OnceValue(func() *os.File {
 	} {
 		if place[0] == "" {
 			continue
-		} else if file, err := os.Open(path.Join(place[0], place[1])); err == nil {
-			return file
+		} else if fd, err := syscall.Open(path.Join(place[0], place[1]), syscall.O_RDONLY|syscall.O_CLOEXEC, 0); err == nil {
+			return fd
 		}
 	}
-	return nil
+	return -1
 })
 
 // oomKills counts the processes that the kernel has killed for memory.
 func oomKills() uint64 {
-	var buffer [8 << 10]byte
-	size, _ := oomCounter().ReadAt(buffer[:], 0)
-	_, rest, _ := bytes.Cut(buffer[:size], []byte("\noom_kill "))
-	digits, _, _ := bytes.Cut(rest, []byte("\n"))
-	count, _ := strconv.ParseUint(string(digits), 10, 64)
-	return count
+	// A cgroup's file takes one small read, and only vmstat more.
+	for text := make([]byte, 0, 256); ; text = slices.Grow(text, 4<<10) {
+		size, _ := syscall.Pread(oomCounter(), text[len(text):cap(text)], int64(len(text)))
+		if size <= 0 {
+			return 0
+		}
+		text = text[:len(text)+size]
+		_, rest, _ := bytes.Cut(text, []byte("\noom_kill "))
+		if digits, _, whole := bytes.Cut(rest, []byte("\n")); whole {
+			count, _ := strconv.ParseUint(string(digits), 10, 64)
+			return count
+		}
+	}
 }

@@ -14,7 +14,7 @@ import (
 const descriptorDir = "/proc/self/fd"
 
 // stopIgnoringSignals leaves no signal set to SIG_IGN. A host under nohup
-// still survives SIGHUP.
+// still survives SIGHUP. From here on, signal.Notify hears no SIGCHLD.
 func stopIgnoringSignals() error {
 	status, err := os.ReadFile("/proc/self/status")
 	if err != nil {
@@ -31,11 +31,19 @@ func stopIgnoringSignals() error {
 			shrugOff(sig)
 		default:
 			// Go leaves these three to the C library, and will not catch them.
-			var byDefault [4]uint64 // a zeroed struct sigaction
-			if _, _, errno := unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(sig), uintptr(unsafe.Pointer(&byDefault)), 0, 8, 0, 0); errno != 0 {
-				return fmt.Errorf("reset signal %d: %w", sig, errno)
+			if err := restoreDefault(sig); err != nil {
+				return err
 			}
 		}
+	}
+	// Go's handler would wake a thread at each command's end, to do nothing.
+	return restoreDefault(unix.SIGCHLD)
+}
+
+func restoreDefault(sig syscall.Signal) error {
+	var byDefault [4]uint64 // a zeroed struct sigaction
+	if _, _, errno := unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(sig), uintptr(unsafe.Pointer(&byDefault)), 0, 8, 0, 0); errno != 0 {
+		return fmt.Errorf("reset signal %d: %w", sig, errno)
 	}
 	return nil
 }

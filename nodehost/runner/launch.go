@@ -89,6 +89,7 @@ func (r *Runner) spawn(p *process, j *job, spec proctree.Spec, log *output.Log) 
 			// Closing a nil or closed file does no harm.
 			_, _, _ = spec.Stdin.Close(), spec.Stdout.Close(), spec.Stderr.Close()
 		}
+		p.startPumps()
 	}()
 	if err = p.connect(&spec, j.start, log); err == nil {
 		err = errors.Join(j.user.Give(spec.Stdin), j.user.Give(spec.Stdout), j.user.Give(spec.Stderr))

@@ -24,6 +24,7 @@ type process struct {
 	stdin  stdin
 	// inlet is our end of stdin, or nil for /dev/null.
 	inlet   *os.File
+	outlets []outlet
 	pumps   []*pump
 	touched atomic.Pointer[touch]
 
@@ -31,6 +32,12 @@ type process struct {
 	timeline *timeline
 	// slave stays open here, or the output would end whenever the command lets go of its terminal for a while.
 	slave *os.File
+}
+
+// outlet is our end of a pipe for output, with where that goes.
+type outlet struct {
+	source *os.File
+	sink   func([]byte)
 }
 
 // touch is when a command was last given input or resized, and how much it had written by then.
@@ -51,21 +58,28 @@ func (p *process) connect(spec *proctree.Spec, start *pb.Start, log *output.Log)
 		}
 		p.stdin.open(pipeInlet{p.inlet}, start)
 	}
-	if spec.Stdout, err = p.addPump(log, false); err != nil {
+	if spec.Stdout, err = p.addOutlet(log, false); err != nil {
 		return err
 	}
 	if spec.Stderr = spec.Stdout; start.Lossless {
-		spec.Stderr, err = p.addPump(log, true)
+		spec.Stderr, err = p.addOutlet(log, true)
 	}
 	return err
 }
 
-func (p *process) addPump(log *output.Log, stderr bool) (*os.File, error) {
+func (p *process) addOutlet(log *output.Log, stderr bool) (*os.File, error) {
 	ours, theirs, err := outputPipe()
 	if err == nil {
-		p.pumps = append(p.pumps, startPump(ours, func(data []byte) { log.Append(data, stderr) }))
+		p.outlets = append(p.outlets, outlet{ours, func(data []byte) { log.Append(data, stderr) }})
 	}
 	return theirs, err
+}
+
+// startPumps comes after the start, which would otherwise wait for a thread to be woken for them.
+func (p *process) startPumps() {
+	for _, o := range p.outlets {
+		p.pumps = append(p.pumps, startPump(o.source, o.sink))
+	}
 }
 
 func (p *process) connectTerminal(spec *proctree.Spec, start *pb.Start, log *output.Log) (err error) {

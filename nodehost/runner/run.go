@@ -3,6 +3,7 @@ package runner
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -136,8 +137,17 @@ func (r *run) setProcess(process *process) {
 	r.process = process
 }
 
+// growStack gives a new goroutine the stack that a run needs in one step, while there is little to copy.
+//
+//go:noinline
+func growStack() {
+	var room [10 << 10]byte
+	runtime.KeepAlive(&room)
+}
+
 // execute takes a run from its start to its report.
 func (r *run) execute(start *pb.Start, refusal error) {
+	growStack()
 	finished := &pb.Finished{RunId: r.id}
 	var screen *pb.Screen
 	if refusal == nil {
