@@ -36,7 +36,12 @@ func init() {
 	unix.CloseOnExec(helperSocket)
 	// Service managers signal every process of a service. A helper goes only
 	// when the host has gone, and its trees after it.
-	shrugOff(unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM)
+	// os/signal would cost each keeper two threads. A child gets the defaults back, as Go takes these for still caught.
+	for _, sig := range []syscall.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM} {
+		if dispose(sig, ignore) != nil {
+			syscall.Exit(1)
+		}
+	}
 	_ = os.WriteFile("/proc/self/comm", []byte(os.Args[0]), 0) // or ps would say "exe"
 	// Not os.Exit: the program's exit hooks (coverage, race reports) are not a helper's.
 	syscall.Exit(job())

@@ -13,7 +13,7 @@ import (
 // so its descendants are exactly that command's tree. When the host hangs up
 // it ends them, and returns 0 if none is left.
 func runKeeper() int {
-	if becomeSubreaper() != nil || restoreDefault(unix.SIGCHLD) != nil {
+	if becomeSubreaper() != nil || dispose(unix.SIGCHLD, byDefault) != nil {
 		return 1
 	}
 	var spawning sync.Mutex

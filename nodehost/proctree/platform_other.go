@@ -27,7 +27,7 @@ func stopIgnoringSignals() error {
 }
 
 // unblockSignals would need cgo here.
-func unblockSignals() {}
+func unblockSignals() (release func()) { return func() {} }
 
 func (m member) signal(names ...string) error {
 	return sendSignals(names, func(sig syscall.Signal) error { return syscall.Kill(m.Pid, sig) })

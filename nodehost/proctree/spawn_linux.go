@@ -3,6 +3,7 @@ package proctree
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -31,25 +32,45 @@ func stopIgnoringSignals() error {
 			shrugOff(sig)
 		default:
 			// Go leaves these three to the C library, and will not catch them.
-			if err := restoreDefault(sig); err != nil {
+			if err := dispose(sig, byDefault); err != nil {
 				return err
 			}
 		}
 	}
 	// Go's handler would wake a thread at each command's end, to do nothing.
-	return restoreDefault(unix.SIGCHLD)
+	return dispose(unix.SIGCHLD, byDefault)
 }
 
-func restoreDefault(sig syscall.Signal) error {
-	var byDefault [4]uint64 // a zeroed struct sigaction
-	if _, _, errno := unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(sig), uintptr(unsafe.Pointer(&byDefault)), 0, 8, 0, 0); errno != 0 {
-		return fmt.Errorf("reset signal %d: %w", sig, errno)
+// A disposition is SIG_DFL or SIG_IGN.
+type disposition uintptr
+
+const (
+	byDefault disposition = iota
+	ignore
+)
+
+// dispose tells the kernel, and not the Go runtime, what to do with a signal.
+func dispose(sig syscall.Signal, how disposition) error {
+	action := [8]disposition{how} // a struct sigaction
+	if _, _, errno := unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(sig), uintptr(unsafe.Pointer(&action)), 0, 8, 0, 0); errno != 0 {
+		return fmt.Errorf("set the action of signal %d: %w", sig, errno)
 	}
 	return nil
 }
 
-// unblockSignals empties the calling thread's mask for good: nothing in a Go
-// program relies on an inherited one.
-func unblockSignals() {
+// inheritsMask is whether this process started with signals blocked, which all its threads then have.
+var inheritsMask = func() bool {
+	var mask unix.Sigset_t
+	return unix.PthreadSigmask(unix.SIG_BLOCK, nil, &mask) != nil || mask != unix.Sigset_t{}
+}()
+
+// unblockSignals holds the caller to a thread with an empty mask, which a child takes from the thread
+// that forks. Nothing in a Go program relies on an inherited one.
+func unblockSignals() (release func()) {
+	if !inheritsMask {
+		return func() {} // the first lock would cost a keeper another thread
+	}
+	runtime.LockOSThread()
 	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &unix.Sigset_t{}, nil) // fails only on bad arguments
+	return runtime.UnlockOSThread
 }

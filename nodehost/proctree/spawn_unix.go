@@ -61,10 +61,7 @@ func spawn(spec Spec, fds []uintptr, sys syscall.SysProcAttr) (pid int, err erro
 	if ids := spec.IDs; len(ids) > 0 {
 		sys.Credential = &syscall.Credential{Uid: ids[0], Gid: ids[1], Groups: ids[2:]}
 	}
-	// The child takes its signal mask from the thread that forks.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	unblockSignals()
+	defer unblockSignals()()
 	pid, err = syscall.ForkExec(spec.Path, spec.Args, &syscall.ProcAttr{Dir: spec.Dir, Env: spec.Env, Files: fds, Sys: &sys})
 	runtime.KeepAlive(spec)
 	return pid, err
