@@ -69,7 +69,8 @@ func (r *Runner) resolve(start *pb.Start) (*job, error) {
 	approvals, err := r.Approvals.Load()
 	if r.SentApprovals != nil {
 		approvals, err = r.SentApprovals(start.Approvals)
-	} else if err == nil {
+	}
+	if err == nil {
 		approvals, err = r.withGrants(approvals, start)
 	}
 	if err != nil {
