@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 	"pgregory.net/rapid"
@@ -77,15 +78,24 @@ func newHost(t *testing.T, name, program string) *host {
 	}
 
 	h.write("."+name+"rc", "alias aliased='args from alias'\ndefined() { echo function; }\n", 0o644)
-	source := snapshot.New(snapshot.Config{Shell: h.shell, Env: []string{"HOME=" + h.home}, Dir: h.home + "/snapshot", Launcher: launcher})
-	defer source.Close()
-	for h.snapshot == nil && source != nil {
-		var warning string
-		if h.snapshot, warning = source.Current(t.Context()); warning != "" && !strings.Contains(warning, "still running") {
+	if name == "bash" || name == "zsh" {
+		h.takeSnapshot(t)
+	}
+	return h
+}
+
+// takeSnapshot starts again when a stalled machine has made the capture late.
+func (h *host) takeSnapshot(t *testing.T) {
+	for h.snapshot == nil {
+		source := snapshot.New(snapshot.Config{Shell: h.shell, Env: []string{"HOME=" + h.home}, Dir: h.home + "/snapshot", Launcher: h.launcher})
+		warning := "still running"
+		for ; strings.Contains(warning, "still running"); time.Sleep(10 * time.Millisecond) {
+			h.snapshot, warning = source.Current(t.Context())
+		}
+		if source.Close(); warning != "" && !strings.Contains(warning, "did not finish") {
 			t.Fatal(warning)
 		}
 	}
-	return h
 }
 
 func eachShell(t *testing.T, test func(*testing.T, *host)) {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/reins/reins/nodehost/proctree"
@@ -66,7 +67,10 @@ func (s *Starter) learn(spec proctree.Spec, doubted string) *handover {
 	if err != nil {
 		return nil
 	} else if status.Signal != signals.Term {
-		s.needed.Store(true)
+		// Any other end may be due to this one environment.
+		if status.Code == 0 || status.Code == 128+int(syscall.SIGTERM) {
+			s.needed.Store(true)
+		}
 		return &handover{}
 	}
 	if doubted != "" {
