@@ -4,9 +4,10 @@ import (
 	"errors"
 	"io/fs"
 	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/reins/reins/services/procstat"
 )
 
 const (
@@ -92,12 +93,7 @@ func (p process) isInput(fd int) bool {
 }
 
 func (p process) controllingTerminal() uint64 {
-	stat, _ := readFile(p.dir + "/stat")
-	// The name, in parentheses, may hold anything. State, parent, group and session follow.
-	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
-	if len(fields) < 5 {
-		return 0
-	}
-	device, _ := strconv.ParseInt(fields[4], 10, 32)
-	return uint64(uint32(device))
+	text, _ := readFile(p.dir + "/stat")
+	stat, _ := procstat.Parse(text)
+	return uint64(stat.Terminal)
 }

@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"fmt"
 	"os"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/reins/reins/services/environ"
+	"github.com/reins/reins/services/procstat"
 )
 
 func peerOf(fd int) (uid, pid int, err error) {
@@ -20,13 +20,11 @@ func peerOf(fd int) (uid, pid int, err error) {
 }
 
 func parentOf(pid int) (int, error) {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	// The name in brackets may hold anything; state and parent follow it.
-	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-	if err != nil || len(fields) < 2 {
+	stat, found := procstat.Read(pid)
+	if !found {
 		return 0, errUnknown
 	}
-	return strconv.Atoi(string(fields[1]))
+	return stat.Parent, nil
 }
 
 // marked reports whether a process is in a host's cgroup, where orphans stay too, or has a command's environment.

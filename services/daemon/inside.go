@@ -2,12 +2,11 @@ package daemon
 
 import (
 	"bytes"
-	"fmt"
 	"os"
-	"strconv"
 
 	"github.com/reins/reins/services/environ"
 	"github.com/reins/reins/services/home"
+	"github.com/reins/reins/services/procstat"
 )
 
 // InsideRun reports whether this process is part of a command. On Linux that
@@ -24,21 +23,12 @@ func (s Service) encloses(dir home.Dir) bool {
 	if cgroups, _ := os.ReadFile("/proc/self/cgroup"); host.Cgroup != "" {
 		return bytes.Contains(cgroups, []byte("/"+host.Cgroup+"/"))
 	}
-	for pid := os.Getppid(); pid > 1; pid = parentOf(pid) {
+	for pid := os.Getppid(); pid > 1; {
 		if pid == host.Pid {
 			return s.Running(dir)
 		}
+		stat, _ := procstat.Read(pid)
+		pid = stat.Parent
 	}
 	return false
-}
-
-// parentOf returns 0 where there is no /proc.
-func parentOf(pid int) int {
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	// The name in brackets may hold anything; state and parent follow it.
-	if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > 1 {
-		parent, _ := strconv.Atoi(string(fields[1]))
-		return parent
-	}
-	return 0
 }

@@ -1,10 +1,11 @@
 package sandbox
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"strings"
+
+	"github.com/reins/reins/services/procstat"
 )
 
 // Boot names this run of a Linux kernel, and is empty elsewhere.
@@ -15,12 +16,9 @@ func Boot() string {
 
 // birth names the boot and the moment at which a Linux process began. It is empty for one that has ended.
 func birth(pid int) string {
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	// The name before these fields may hold spaces and brackets.
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-	const state, startTime = 0, 19
-	if len(fields) <= startTime || fields[state] == "Z" || fields[state] == "X" {
+	stat, found := procstat.Read(pid)
+	if !found || stat.Exited {
 		return ""
 	}
-	return Boot() + "/" + fields[startTime]
+	return fmt.Sprint(Boot(), "/", stat.Started)
 }
