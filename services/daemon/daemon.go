@@ -109,10 +109,15 @@ func (s Service) Claim(ctx context.Context, dir home.Dir, log hclog.Logger) (*In
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	lock := s.lock(dir)
-	if _, err := lock.TryLockContext(ctx, time.Millisecond); ctx.Err() != nil {
-		return nil, fmt.Errorf("%s is already running in %s", s, dir)
-	} else if err != nil {
+	locked, err := lock.TryLockContext(ctx, time.Millisecond)
+	if !locked && ctx.Err() != nil {
+		// On a stalled machine the time may have passed without a single try.
+		locked, err = lock.TryLock()
+	}
+	if err != nil {
 		return nil, err
+	} else if !locked {
+		return nil, fmt.Errorf("%s is already running in %s", s, dir)
 	}
 	instance := &Instance{Home: dir, Log: log, Previous: s.Info(dir), service: s, lock: lock}
 	// The last instance's pid may be another process's by now.
