@@ -11,7 +11,6 @@ import (
 	"io/fs"
 	"net"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -238,7 +237,7 @@ func renew(authority *identity.Authority, log hclog.Logger) {
 
 // loadHashKey keeps the key apart from the database, so that a copy of that alone tells nothing.
 func loadHashKey(dir home.Dir) ([]byte, error) {
-	path := filepath.Join(dir.Identity(), "request-hash.key")
+	path := daemon.IdentityPath(dir, daemon.HashKeyFile)
 	key, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		key = []byte(rand.Text())

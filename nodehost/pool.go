@@ -51,7 +51,7 @@ func (f flags) servePool(ctx context.Context, dir home.Dir) error {
 	} else if err := hideMemory(); err != nil {
 		return err
 	}
-	credential, err := workload.New(workload.Account{Gateway: f.gateway, TokenFile: f.pool.tokenFile, Roots: filepath.Join(f.pool.trust, "ca.pem"), Pool: pool})
+	credential, err := workload.New(workload.Account{Gateway: f.gateway, TokenFile: f.pool.tokenFile, Roots: filepath.Join(f.pool.trust, daemon.RootsFile), Pool: pool})
 	if err != nil {
 		return err
 	}

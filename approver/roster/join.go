@@ -2,7 +2,6 @@ package roster
 
 import (
 	"context"
-	"crypto/x509"
 	"errors"
 
 	"google.golang.org/grpc"
@@ -43,9 +42,9 @@ func (r *Roster) Renew(ctx context.Context, request *pb.RenewRequest) (*pb.Renew
 
 // certify signs a key whose holder find knows.
 func (r *Roster) certify(ctx context.Context, proof []byte, find func(key []byte) (*pb.Decider, error)) (*pb.Decider, []byte, error) {
-	request, err := x509.ParseCertificateRequest(proof)
-	if err != nil || request.CheckSignature() != nil {
-		return nil, nil, rpc.Invalid("the certificate request is malformed")
+	request, err := rpc.ProvenKey(proof)
+	if err != nil {
+		return nil, nil, err
 	}
 	decider, err := find(request.RawSubjectPublicKeyInfo)
 	if err != nil {

@@ -142,6 +142,21 @@ func TestWorkloadsSignInAsTheirAgent(t *testing.T) {
 	c.Send(token, echoHi).Refused(401, "workloads.serviceAccounts")
 }
 
+func TestUnmappingStopsACommandFromBeforeARestart(t *testing.T) {
+	c := newCluster(t, mappedAccounts)
+	c.Send(c.api.Issue(harness.Projection{Account: "apps/coder"}), args{"tool": "exec", "args": args{"command": "sleep 600", "background": true}}).Running()
+	c.Signal(c.State().Gateway.Pid, os.Kill)
+	c.Await("the gateway to end", func() bool { return c.State().Gateway.Pid == 0 })
+	if c.Up(); c.State().Running != 1 {
+		t.Fatal("the command did not outlast the restart")
+	}
+	c.Config("{}")
+	c.Await("its command to be stopped", func() bool {
+		state := c.State()
+		return state.Gateway.Ready && state.Running == 0
+	})
+}
+
 type podToken string
 
 func (token podToken) RoundTrip(r *http.Request) (*http.Response, error) {

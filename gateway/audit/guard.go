@@ -6,8 +6,6 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
 	pb "github.com/reins/reins/proto/reins/v1"
@@ -34,10 +32,9 @@ func (l *Log) noteRefusal(ctx context.Context, method string, err error) error {
 	}
 	var id identity.ID
 	who := &pb.Actor{Address: rpc.PeerAddress(ctx)}
-	remote, _ := peer.FromContext(ctx)
-	if chains := remote.AuthInfo.(credentials.TLSInfo).State.VerifiedChains; len(chains) > 0 {
-		id, _ = identity.FromCertificate(chains[0][0])
-		who.Id, who.LoginId = id.String(), identity.MemberOf(chains[0][0])
+	if cert := rpc.PeerCertificate(ctx); cert != nil {
+		id, _ = identity.FromCertificate(cert)
+		who.Id, who.LoginId = id.String(), identity.MemberOf(cert)
 	}
 	// A command that policy denies has an entry of its own.
 	runs := strings.HasPrefix(method, "/reins.v1.ExecService/") || strings.HasPrefix(method, "/reins.v1.ToolService/")

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -68,10 +67,9 @@ func (s *Server) claimedElsewhere(id identity.ID) bool {
 
 // claimChanged wakes the calls that wait for a host.
 func (s *Server) claimChanged(name string) {
-	role, name, _ := strings.Cut(name, "/")
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	host := s.others[identity.ID{Role: identity.Role(role), Name: name}]
+	host := s.others[identity.SplitID(name)]
 	if host == nil {
 		return
 	}

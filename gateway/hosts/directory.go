@@ -5,7 +5,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -68,15 +67,15 @@ func (s *Server) track(host *Host) {
 }
 
 // Find returns the host with an identity, as a run's record has it. A revoked node has one too.
-func (s *Server) Find(id string) *Host {
-	if id == s.Local.ID.String() {
+func (s *Server) Find(text string) *Host {
+	switch id := identity.SplitID(text); {
+	case id == s.Local.ID:
 		return s.Local
+	case id.Role == identity.Sandbox:
+		return s.Sandbox(id.Name)
+	default:
+		return s.Node(id.Name)
 	}
-	role, name, _ := strings.Cut(id, "/")
-	if identity.Role(role) == identity.Sandbox {
-		return s.Sandbox(name)
-	}
-	return s.Node(name)
 }
 
 // Node returns a member's host.

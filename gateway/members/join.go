@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
-	"crypto/x509"
 	"slices"
 	"strings"
 	"time"
@@ -116,16 +115,15 @@ func (m *Members) Renew(ctx context.Context, request *pb.RenewRequest) (*pb.Rene
 // certify signs a key whose holder find knows.
 func (m *Members) certify(ctx context.Context, proof []byte, find func(key []byte) (*pb.Member, error)) (member *pb.Member, certificate []byte, err error) {
 	from := rpc.PeerAddress(ctx)
-	request, err := x509.ParseCertificateRequest(proof)
-	sound := err == nil && request.CheckSignature() == nil
+	request, malformed := rpc.ProvenKey(proof)
 	// Others at its address can't lock a member out.
-	if !sound || !m.holds(request.RawSubjectPublicKeyInfo) {
+	if malformed != nil || !m.holds(request.RawSubjectPublicKeyInfo) {
 		if err := m.attempts.Allow(from); err != nil {
 			return nil, nil, err
 		}
 	}
-	if !sound {
-		err = rpc.Invalid("the certificate request is malformed")
+	if malformed != nil {
+		err = malformed
 	} else if member, err = find(request.RawSubjectPublicKeyInfo); err == nil && (member == nil || member.RevokedAt != nil) {
 		err = errRevoked
 	} else if member.GetPod() != nil {

@@ -5,6 +5,7 @@ package members
 import (
 	"context"
 	"database/sql"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -28,25 +29,21 @@ type Members struct {
 	authority *identity.Authority
 	attempts  Attempts
 	record    Recorder
+	calls     rpc.Calls
 
 	mu       sync.RWMutex
 	onRevoke func(*pb.Member)
-	byID     map[string]*entry
-	byKey    map[string]*entry
+	byID     index
+	byKey    index
 	// byName has only those that are not revoked.
-	byName map[string]*entry
+	byName index
 }
 
-type entry struct {
-	member *pb.Member
-	// valid ends when the member is revoked.
-	valid  context.Context
-	revoke context.CancelFunc
-}
+type index map[string]*pb.Member
 
 // Open loads the members.
 func Open(ctx context.Context, db *store.DB, authority *identity.Authority, record Recorder) (*Members, error) {
-	m := &Members{db: db, authority: authority, record: record, byID: map[string]*entry{}, byKey: map[string]*entry{}, byName: map[string]*entry{}}
+	m := &Members{db: db, authority: authority, record: record, byID: index{}, byKey: index{}, byName: index{}}
 	return m, db.Follow(ctx, topic, m.load)
 }
 
@@ -86,34 +83,35 @@ func (m *Members) load(ctx context.Context, id string) error {
 func (m *Members) put(member *pb.Member) (revoked func(*pb.Member)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	e := m.byID[member.Id]
-	if e == nil {
-		e = &entry{}
-		e.valid, e.revoke = context.WithCancel(context.Background())
-	} else {
+	before := m.byID[member.Id]
+	if before != nil {
 		// A pod's key changes when its container restarts.
-		delete(m.byKey, string(e.member.PublicKey))
+		m.forget(before)
 	}
-	m.byID[member.Id], m.byKey[string(member.PublicKey)] = e, e
-	if e.member = member; member.RevokedAt == nil {
-		m.byName[member.Name] = e
-		return nil
-	} else if e.valid.Err() != nil {
-		return nil
-	}
-	if e.revoke(); m.byName[member.Name] == e {
-		delete(m.byName, member.Name)
-	}
-	return m.onRevoke
-}
-
-func (m *Members) in(index map[string]*entry, key string) *pb.Member {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	if e := index[key]; e != nil {
-		return e.member
+	m.byID[member.Id], m.byKey[string(member.PublicKey)] = member, member
+	if member.RevokedAt == nil {
+		m.byName[member.Name] = member
+	} else if before.GetRevokedAt() == nil {
+		m.calls.End(member.Id, errRevoked)
+		return m.onRevoke
 	}
 	return nil
+}
+
+// forget takes a member out of the indexes. The caller holds the lock.
+func (m *Members) forget(member *pb.Member) {
+	delete(m.byID, member.Id)
+	delete(m.byKey, string(member.PublicKey))
+	// Another may have its name by now.
+	if m.byName[member.Name] == member {
+		delete(m.byName, member.Name)
+	}
+}
+
+func (m *Members) in(members index, key string) *pb.Member {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return members[key]
 }
 
 // Get returns the member with an id, revoked or not, or nil.
@@ -131,10 +129,7 @@ func (m *Members) Named(text string) *pb.Member {
 // List returns the unrevoked members, by name.
 func (m *Members) List() []*pb.Member {
 	m.mu.RLock()
-	members := make([]*pb.Member, 0, len(m.byName))
-	for _, e := range m.byName {
-		members = append(members, e.member)
-	}
+	members := slices.AppendSeq(make([]*pb.Member, 0, len(m.byName)), maps.Values(m.byName))
 	m.mu.RUnlock()
 	slices.SortFunc(members, func(a, b *pb.Member) int { return strings.Compare(a.Name, b.Name) })
 	return members
@@ -167,14 +162,10 @@ var errRevoked = status.Error(codes.Unauthenticated, "the gateway has revoked th
 
 // Admit implements rpc.Admit. Certificates are checked only at the handshake, so it also ends the call on revocation.
 func (m *Members) Admit(ctx context.Context, id string) (context.Context, error) {
-	m.mu.RLock()
-	e := m.byID[id]
-	m.mu.RUnlock()
-	if e == nil || e.valid.Err() != nil {
+	ctx = m.calls.Track(ctx, id)
+	member := m.Get(id)
+	if member == nil || member.RevokedAt != nil {
 		return nil, errRevoked
 	}
-	ctx, cancel := context.WithCancelCause(rpc.WithMemberName(ctx, m.Get(id).GetName()))
-	stop := context.AfterFunc(e.valid, func() { cancel(errRevoked) })
-	context.AfterFunc(ctx, func() { stop() })
-	return ctx, nil
+	return rpc.WithMemberName(ctx, member.Name), nil
 }

@@ -76,27 +76,24 @@ func (m *Members) removal(member *pb.Member, why string) []store.Statement {
 // dropAbsent forgets the members that a load for an id, or for all, has not found.
 func (m *Members) dropAbsent(id string, stored []*pb.Member) {
 	m.mu.Lock()
-	absent := map[string]*entry{}
+	absent := index{}
 	if id == "" {
 		absent = maps.Clone(m.byID)
-	} else if e := m.byID[id]; e != nil {
-		absent[id] = e
+	} else if member := m.byID[id]; member != nil {
+		absent[id] = member
 	}
 	for _, member := range stored {
 		delete(absent, member.Id)
 	}
-	for id, e := range absent {
-		delete(m.byID, id)
-		delete(m.byKey, string(e.member.PublicKey))
-		if e.revoke(); m.byName[e.member.Name] == e {
-			delete(m.byName, e.member.Name)
-		}
+	for _, member := range absent {
+		m.forget(member)
+		m.calls.End(member.Id, errRevoked)
 	}
 	tell := m.onRevoke
 	m.mu.Unlock()
-	for _, e := range absent {
+	for _, member := range absent {
 		if tell != nil {
-			tell(e.member)
+			tell(member)
 		}
 	}
 }

@@ -3,7 +3,6 @@ package provision
 import (
 	"bytes"
 	"context"
-	"crypto/x509"
 	"encoding/pem"
 	"os"
 	"path/filepath"
@@ -12,6 +11,7 @@ import (
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/daemon"
 	"github.com/reins/reins/services/identity"
+	"github.com/reins/reins/services/rpc"
 )
 
 func certifiedRoles() []identity.Role {
@@ -44,9 +44,9 @@ type certifier struct {
 }
 
 func (c certifier) Renew(ctx context.Context, request *pb.RenewRequest) (*pb.RenewResponse, error) {
-	if proof, err := x509.ParseCertificateRequest(request.CertificateRequest); err == nil {
+	if proof, err := rpc.ProvenKey(request.CertificateRequest); err == nil {
 		for _, role := range certifiedRoles() {
-			if bytes.Equal(pinnedKey(role), proof.RawSubjectPublicKeyInfo) && proof.CheckSignature() == nil {
+			if bytes.Equal(pinnedKey(role), proof.RawSubjectPublicKeyInfo) {
 				certificate, err := c.authority.Issue(identity.ID{Role: role, Name: identity.Local}, proof.PublicKey, identity.Lifetime)
 				return &pb.RenewResponse{Certificate: certificate}, err
 			}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync/atomic"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -42,13 +43,13 @@ func (r *Router) stream(service any, stream grpc.ServerStream, info *grpc.Stream
 	return r.Route(stream.Context(), false, func() error {
 		call.rewound = call.first != nil
 		err := handle(service, call)
-		if hosts.IsElsewhere(err) && call.answered {
+		if hosts.IsElsewhere(err) && call.answered.Load() {
 			return errCut
 		}
 		return err
 	}, func(ctx context.Context, conn *grpc.ClientConn) error {
 		err := call.forward(ctx, conn, info)
-		if status.Code(err) == codes.Aborted && (info.IsClientStream || call.answered) {
+		if status.Code(err) == codes.Aborted && (info.IsClientStream || call.answered.Load()) {
 			// What the caller has sent since can't be played again.
 			return errCut
 		}
@@ -59,8 +60,10 @@ func (r *Router) stream(service any, stream grpc.ServerStream, info *grpc.Stream
 // replayable keeps a stream's first message, which is all that a handler reads before it finds its host.
 type replayable struct {
 	grpc.ServerStream
-	first             proto.Message
-	rewound, answered bool
+	first   proto.Message
+	rewound bool
+	// answered may be set by a goroutine that outlives the handler.
+	answered atomic.Bool
 }
 
 func (c *replayable) RecvMsg(into any) error {
@@ -77,9 +80,7 @@ func (c *replayable) RecvMsg(into any) error {
 }
 
 func (c *replayable) SendMsg(message any) error {
-	if !c.answered {
-		c.answered = true
-	}
+	c.answered.Store(true)
 	return c.ServerStream.SendMsg(message)
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/rpc"
@@ -65,7 +64,7 @@ func (m *Manager) AllowHosts(id string) (entries []string) {
 // List returns the running sandboxes, without warm pods.
 func (m *Manager) List() []sandbox.Record {
 	m.mu.Lock()
-	ids := slices.SortedFunc(maps.Keys(m.boxes), strings.Compare)
+	ids := slices.Sorted(maps.Keys(m.boxes))
 	m.mu.Unlock()
 	records := []sandbox.Record{}
 	for _, id := range ids {

@@ -68,7 +68,7 @@ func (s *Service) checkNode(ctx context.Context, id string) error {
 	case member.GetPod() == nil:
 	case !mapped(member, s.Settings()):
 		return unauthenticated("the service account %s is no longer in the pool %s", member.Pod.ServiceAccount, member.Pod.Pool)
-	case !bytes.Equal(member.PublicKey, certificateOf(ctx).RawSubjectPublicKeyInfo):
+	case !bytes.Equal(member.PublicKey, rpc.PeerCertificate(ctx).RawSubjectPublicKeyInfo):
 		return unauthenticated("another process has joined as node %s", member.Name)
 	}
 	return nil

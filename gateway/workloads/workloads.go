@@ -3,15 +3,12 @@ package workloads
 
 import (
 	"context"
-	"crypto/x509"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
-	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/peer"
 
 	"github.com/reins/reins/gateway/hosts"
 	pb "github.com/reins/reins/proto/reins/v1"
@@ -49,24 +46,22 @@ type Service struct {
 	Config
 	reviewer *reviewer
 	// used tells Run that a service account has been mapped after all.
-	used chan struct{}
+	used  chan struct{}
+	calls rpc.Calls
 
-	mu       sync.Mutex
-	mappings map[mapping]*lifetime
+	mu sync.Mutex
+	// mappings are those that were in force, and so may have calls or commands here.
+	mappings map[mapping]bool
 }
 
 // mapping is a service account as one agent.
 type mapping struct{ account, agent string }
 
-// lifetime ends when the settings no longer have a mapping.
-type lifetime struct {
-	ctx context.Context
-	end context.CancelFunc
-}
-
 // New returns a service that reaches for Kubernetes only when it is shown a token.
 func New(config Config) *Service {
-	return &Service{Config: config, reviewer: newReviewer(sync.OnceValues(kube.InCluster)), used: make(chan struct{}, 1), mappings: map[mapping]*lifetime{}}
+	s := &Service{Config: config, reviewer: newReviewer(sync.OnceValues(kube.InCluster)), used: make(chan struct{}, 1), mappings: map[mapping]bool{}}
+	s.follow()
+	return s
 }
 
 func (s *Service) noteUse() {
@@ -115,6 +110,8 @@ func (s *Service) Authenticate(ctx context.Context, token, address string) (cont
 	return s.during(ctx, mapping{proven.account, account.Agent}), release, nil
 }
 
+func (m mapping) String() string { return m.account + " " + m.agent }
+
 func (m mapping) removed() error {
 	return unauthenticated("the service account %s is no longer the agent %s", m.account, m.agent)
 }
@@ -127,15 +124,9 @@ func (m mapping) in(settings *config.Config) bool {
 func (s *Service) during(ctx context.Context, m mapping) context.Context {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.mappings[m] == nil {
-		s.noteUse()
-		s.mappings[m] = &lifetime{}
-		s.mappings[m].ctx, s.mappings[m].end = context.WithCancel(context.Background())
-	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(s.mappings[m].ctx, func() { cancel(m.removed()) })
-	context.AfterFunc(ctx, func() { stop() })
-	return ctx
+	s.noteUse()
+	s.mappings[m] = true
+	return s.calls.Track(ctx, m.String())
 }
 
 // ExchangeToken implements WorkloadService.
@@ -144,20 +135,15 @@ func (s *Service) ExchangeToken(ctx context.Context, request *pb.ExchangeTokenRe
 	if err != nil {
 		return nil, err
 	}
-	signing, err := x509.ParseCertificateRequest(request.CertificateRequest)
-	if err != nil || signing.CheckSignature() != nil {
-		return nil, rpc.Invalid("the certificate request is malformed")
+	signing, err := rpc.ProvenKey(request.CertificateRequest)
+	if err != nil {
+		return nil, err
 	} else if account.Pool != "" {
 		return s.join(ctx, proven, account, signing)
 	}
 	certificate, err := s.Authority.IssueSignIn(identity.ID{Role: identity.Agent, Name: account.Agent}, accountPrefix+proven.account,
 		signing.PublicKey, min(certificateLifetime, time.Until(proven.expiry)))
 	return &pb.ExchangeTokenResponse{Certificate: certificate}, err
-}
-
-func certificateOf(ctx context.Context) *x509.Certificate {
-	remote, _ := peer.FromContext(ctx)
-	return remote.AuthInfo.(credentials.TLSInfo).State.VerifiedChains[0][0]
 }
 
 // Admit implements rpc.Admit.
@@ -169,7 +155,7 @@ func (s *Service) Admit(ctx context.Context, id string) (context.Context, error)
 		}
 		return s.Others(ctx, id)
 	}
-	certificate := certificateOf(ctx)
+	certificate := rpc.PeerCertificate(ctx)
 	m := mapping{account, certificate.Subject.CommonName}
 	if !m.in(s.Settings()) {
 		return nil, m.removed()
@@ -201,7 +187,7 @@ func (s *Service) Run(ctx context.Context) {
 		if pause, used = tendEvery, nil; len(settings.Workloads.ServiceAccounts) == 0 {
 			pause, used = tendUnusedEvery, s.used
 		}
-		for _, m := range s.endUnmapped(settings) {
+		for _, m := range s.follow() {
 			s.Dismiss(&pb.Member{Id: accountPrefix + m.account, Role: string(identity.Agent)})
 		}
 		if pools.due(settings, s.Hosts.Patience()) {
@@ -213,14 +199,23 @@ func (s *Service) Run(ctx context.Context) {
 	}
 }
 
-func (s *Service) endUnmapped(settings *config.Config) (ended []mapping) {
+// follow ends the calls of the mappings that the settings have lost, and returns those. It notes the others
+// even if no call has used them here: their commands may have come by another replica, or before a restart.
+func (s *Service) follow() (ended []mapping) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for m, life := range s.mappings {
+	// Read under the lock, they are no older than those that admitted any call.
+	settings := s.Settings()
+	for m := range s.mappings {
 		if !m.in(settings) {
-			life.end()
+			s.calls.End(m.String(), m.removed())
 			delete(s.mappings, m)
 			ended = append(ended, m)
+		}
+	}
+	for name, account := range settings.Workloads.ServiceAccounts {
+		if account.Agent != "" {
+			s.mappings[mapping{name, account.Agent}] = true
 		}
 	}
 	return ended

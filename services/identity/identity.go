@@ -50,6 +50,12 @@ type ID struct {
 
 func (id ID) String() string { return string(id.Role) + "/" + id.Name }
 
+// SplitID is the reverse of String. It checks nothing.
+func SplitID(text string) ID {
+	role, name, _ := strings.Cut(text, "/")
+	return ID{Role(role), name}
+}
+
 func (id ID) uri() *url.URL {
 	return &url.URL{Scheme: "spiffe", Host: trustDomain, Path: "/" + id.String()}
 }
@@ -58,9 +64,9 @@ func (id ID) uri() *url.URL {
 // Any trust domain will do, since operators may bring their own CA.
 func FromCertificate(cert *x509.Certificate) (ID, error) {
 	if len(cert.URIs) == 1 && cert.URIs[0].Scheme == "spiffe" {
-		role, name, _ := strings.Cut(strings.TrimPrefix(cert.URIs[0].Path, "/"), "/")
-		if parsed, err := ParseName(name); err == nil && parsed == name || Role(role).IsPerson() && name != "" {
-			return ID{Role(role), name}, nil
+		id := SplitID(strings.TrimPrefix(cert.URIs[0].Path, "/"))
+		if parsed, err := ParseName(id.Name); err == nil && parsed == id.Name || id.Role.IsPerson() && id.Name != "" {
+			return id, nil
 		}
 	}
 	return ID{}, errors.New("the certificate needs one URI of the form spiffe://reins/ROLE/ID")

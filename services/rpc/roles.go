@@ -2,15 +2,12 @@ package rpc
 
 import (
 	"context"
-	"net"
 	"slices"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
 
 	pb "github.com/reins/reins/proto/reins/v1"
@@ -149,13 +146,6 @@ var ErrOutlivesLogin = Denied("codes, tokens and certificates are made only on t
 // Admit says whether a member may still call, and returns a context that ends when it no longer may.
 type Admit func(ctx context.Context, memberID string) (context.Context, error)
 
-// PeerAddress returns a caller's IP address.
-func PeerAddress(ctx context.Context) string {
-	remote, _ := peer.FromContext(ctx)
-	host, _, _ := net.SplitHostPort(remote.Addr.String())
-	return host
-}
-
 type memberNameKey struct{}
 
 // WithMemberName is how an Admit tells what people call the member.
@@ -165,15 +155,13 @@ func WithMemberName(ctx context.Context, name string) context.Context {
 
 // authorize checks the peer's role against the table and records who it is.
 func (admit Admit) authorize(ctx context.Context) (context.Context, error) {
-	remote, _ := peer.FromContext(ctx)
 	method, _ := grpc.Method(ctx)
-	chains := remote.AuthInfo.(credentials.TLSInfo).State.VerifiedChains
-	if len(chains) == 0 && slices.Contains(permitted[method], anonymous) {
+	cert := PeerCertificate(ctx)
+	if cert == nil && slices.Contains(permitted[method], anonymous) {
 		return ctx, nil
-	} else if len(chains) == 0 {
+	} else if cert == nil {
 		return nil, status.Error(codes.Unauthenticated, "this call needs a client certificate: see `reins cert issue`")
 	}
-	cert := chains[0][0]
 	id, err := identity.FromCertificate(cert)
 	switch member := identity.MemberOf(cert); {
 	case err != nil:
