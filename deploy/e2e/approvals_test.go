@@ -300,6 +300,11 @@ func TestPatchesThatNeedApproval(t *testing.T) {
 	w.CLI("approve", reply.ApprovalID, "allow-once")
 	w.Finish(reply.SessionID).Exited(0, "M bin/tool\n")
 
+	reply = w.Patch(nil, "*** Delete File: bin/tool").Pending()
+	w.Config(`{tools: {deny: ["apply_patch"], exec: {mode: "ask"}}}`)
+	w.CLI("approve", reply.ApprovalID, "allow-once")
+	w.Finish(reply.SessionID).Denied("tools.deny")
+
 	w.Config(`{tools: {exec: {mode: "allowlist"}}}`)
 	w.Patch(nil, "*** Delete File: bin/tool").Refused(403, "bin/tool")
 }

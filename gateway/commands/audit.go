@@ -11,7 +11,6 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/reins/reins/gateway/audit"
-	"github.com/reins/reins/gateway/conversations"
 	"github.com/reins/reins/gateway/hosts"
 	"github.com/reins/reins/gateway/registry"
 	pb "github.com/reins/reins/proto/reins/v1"
@@ -21,7 +20,6 @@ import (
 	"github.com/reins/reins/services/redact"
 	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/shellquote"
-	"github.com/reins/reins/services/store"
 )
 
 const (
@@ -93,14 +91,6 @@ func (s *Service) refused(ctx context.Context, request *pb.ExecRequest, why erro
 		Detail: auditentry.Clip(secrets.Mask(status.Convert(why).Message()), auditentry.MaxText),
 	})
 	return why
-}
-
-// directiveEntry goes with the change that a directive makes to a conversation.
-func (s *Service) directiveEntry(c call, key conversations.Key, text string) store.Statement {
-	return s.Audit.Entry(&pb.AuditEntry{
-		Kind: pb.AuditKind_AUDIT_KIND_POLICY_DIRECTIVE, Actor: audit.ActorOf(c.Caller), AgentId: key.AgentID, SessionKey: key.SessionKey,
-		Detail: auditentry.Clip(text, auditentry.MaxText),
-	})
 }
 
 // stop orders runs to end in the name of the caller.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -53,7 +52,12 @@ func (s *Service) Permit(record *pb.RunRecord, answer *pb.Answer) error {
 	if by := record.Elevation; by != nil && err == nil {
 		err = routing.MayElevate(c.agent, by.Channel, by.SenderId)
 	}
-	return cmp.Or(err, c.mayRun(ExecTool), s.mayStartOn(c, record.NodeId))
+	tool := ExecTool
+	// That is all a patch's record has for a command. Whatever denies exec denies patches too.
+	if record.Command == PatchTool {
+		tool = PatchTool
+	}
+	return cmp.Or(err, c.mayRun(tool), s.mayStartOn(c, record.NodeId))
 }
 
 // levels is a security and an ask, either of which may be empty.
@@ -164,80 +168,4 @@ func (s *Service) CheckPolicy(ctx context.Context, check *pb.CheckPolicyRequest)
 	}
 	reply, err := draft.Link.Host.Call(ctx, &pb.Call{Operation: &pb.Call_Check{Check: draft.Start}})
 	return &pb.CheckPolicyResponse{Judgement: reply.GetJudgement()}, err
-}
-
-// SetExec applies the arguments of /exec to a conversation, and describes the result.
-func (s *Service) SetExec(ctx context.Context, sessionKey, requestID string, words []string) (string, error) {
-	c, err := s.newCall(ctx)
-	if err = cmp.Or(err, checkName("the conversation", sessionKey), checkName("requestId", requestID)); err != nil {
-		return "", err
-	}
-	key := conversations.Key{AgentID: c.AgentID, SessionKey: sessionKey}
-	if len(words) > 0 {
-		err := s.Conversations.Change(key, func(set *pb.Conversation) error {
-			for _, word := range words {
-				if err := applyWord(set, word, requestID); err != nil {
-					return err
-				}
-			}
-			route, err := routing.Decide(c.agent, routing.Request{SessionKey: sessionKey, Conversation: set})
-			if err == nil && route.Worker && set.Worker != "" {
-				_, err = routing.Select(c.agent, s.Hosts.Nodes(route.Node), route.Node, "")
-			}
-			return err
-		}, s.directiveEntry(c, key, "/exec "+strings.Join(words, " ")))
-		if err != nil {
-			return "", err
-		}
-	}
-	set := s.Conversations.Get(key)
-	inForce := levels{c.agent.Exec.Security, c.agent.Exec.Ask}
-	warnings := inForce.tighten(levelsOf(set, requestID))
-	text := fmt.Sprintf("host=%s security=%s ask=%s", cmp.Or(set.GetHost(), string(c.agent.Exec.Host)), inForce.security, inForce.ask)
-	if node := cmp.Or(set.GetNode(), c.agent.Exec.Node); node != "" {
-		text += " node=" + node
-	}
-	if worker := cmp.Or(set.GetWorker(), c.agent.Exec.Worker); worker != "" && !strings.EqualFold(worker, routing.NoWorker) {
-		text += " worker=" + worker
-	}
-	if set.GetTurnSecurity()+set.GetTurnAsk() != "" && (requestID == "" || requestID == set.RequestId) {
-		text += fmt.Sprintf(" (with what was set for the turn %q)", set.RequestId)
-	}
-	return strings.Join(append([]string{text, "The host's exec-approvals.json may be stricter."}, warnings...), "\n"), nil
-}
-
-func applyWord(set *pb.Conversation, word, requestID string) error {
-	name, value, given := strings.Cut(word, "=")
-	name = strings.ToLower(name)
-	security, ask := &set.Security, &set.Ask
-	if (name == "security" || name == "ask") && set.RequestId != requestID {
-		// What was set for another turn has had its time.
-		set.RequestId, set.TurnSecurity, set.TurnAsk = requestID, "", ""
-	}
-	if requestID != "" {
-		security, ask = &set.TurnSecurity, &set.TurnAsk
-	}
-	switch {
-	case given && name == "host":
-		host, err := parseOptional(value, config.ParseHost)
-		if set.Host = string(host); host == config.HostAuto {
-			set.Host = ""
-		}
-		return err
-	case given && name == "node":
-		set.Node, set.Pins, set.MovedFrom = value, nil, nil
-		return checkName("node", value)
-	case given && name == "worker":
-		set.Worker, set.Pins, set.MovedFrom = value, nil, nil
-		return checkName("worker", value)
-	case given && name == "security":
-		parsed, err := parseLevels(value, "")
-		*security = string(parsed.security)
-		return err
-	case given && name == "ask":
-		parsed, err := parseLevels("", value)
-		*ask = string(parsed.ask)
-		return err
-	}
-	return rpc.Invalid("/exec takes host=, node=, worker=, security= and ask=, not %.60q", word)
 }

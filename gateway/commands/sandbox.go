@@ -2,11 +2,9 @@ package commands
 
 import (
 	"bytes"
-	"context"
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/reins/reins/gateway/conversations"
 	"github.com/reins/reins/gateway/routing"
@@ -84,30 +82,4 @@ func (c call) basePolicy(host config.Host) *pb.Policy {
 		return c.agent.Sandbox.Policy
 	}
 	return c.agent.Exec.Policy
-}
-
-// SetElevated applies the argument of /elevated to a conversation, and describes the result.
-func (s *Service) SetElevated(ctx context.Context, sessionKey, word string) (string, error) {
-	c, err := s.newCall(ctx)
-	if err != nil {
-		return "", err
-	} else if err := checkName("the conversation", sessionKey); err != nil {
-		return "", err
-	}
-	key, word := conversations.Key{AgentID: c.AgentID, SessionKey: sessionKey}, strings.ToLower(word)
-	switch word {
-	case "":
-	case "on", "ask", "full":
-		err = routing.MayElevate(c.agent, "", "")
-	case "off":
-	default:
-		err = rpc.Invalid("/elevated takes on, ask, full or off, not %.60q", word)
-	}
-	if err == nil && word != "" {
-		err = s.Conversations.Change(key, func(set *pb.Conversation) error { set.Elevated = word != "off"; return nil }, s.directiveEntry(c, key, "/elevated "+word))
-	}
-	if s.Conversations.Get(key).GetElevated() {
-		return "Elevated is on: commands leave the sandbox, and the gateway host's policy and approvals apply.", err
-	}
-	return "Elevated is off.", err
 }
