@@ -8,6 +8,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/reins/reins/services/rulepattern"
 )
 
 const globSpecials = `*?[]{}\`
@@ -22,7 +24,7 @@ type glob struct {
 }
 
 func newGlob(pattern string) glob {
-	g := glob{text: strings.TrimSpace(pattern)}
+	g := glob{text: filepath.ToSlash(strings.TrimSpace(pattern))}
 	g.bare = !strings.Contains(g.text, "/")
 	g.literal = !strings.ContainsAny(g.text, globSpecials)
 	if name := path.Base(g.text); !strings.ContainsAny(name, globSpecials) {
@@ -51,7 +53,7 @@ func (g glob) matchesName(name string, host Host) bool {
 // matchesPath is for a pattern with a slash.
 func (g glob) matchesPath(file string, host Host) bool {
 	file = filepath.ToSlash(file)
-	spelled, ok := spell(expandHome(g.text, escapeGlob(filepath.ToSlash(host.Home()))), file)
+	spelled, ok := spell(expandHome(g.text, rulepattern.QuoteGlob(host.Home())), file)
 	// A twin folder counts too, or any new file in /opt/TOOLS would pass for one of /opt/tools.
 	for ; ok && spelled != file; spelled, file = path.Dir(spelled), path.Dir(file) {
 		if host.Exists(spelled) {
@@ -108,15 +110,4 @@ func fold(text string) string {
 		return text
 	}
 	return string(folded)
-}
-
-func escapeGlob(text string) string {
-	var escaped strings.Builder
-	for i := range len(text) {
-		if strings.IndexByte(globSpecials, text[i]) >= 0 {
-			escaped.WriteByte('\\')
-		}
-		escaped.WriteByte(text[i])
-	}
-	return escaped.String()
 }

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"cmp"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/policy/programs"
+	"github.com/reins/reins/services/rulepattern"
 )
 
 // Offer is the rules that allow-always would store at one scope.
@@ -34,7 +34,7 @@ func (d *Decision) Offers() (offers []Offer, whyNone string) {
 			return nil, valid(quote(s.Text) + " can't be stored: " + why)
 		}
 		args, _ := s.known()
-		pattern := escapeGlob(filepath.ToSlash(cmp.Or(s.Program.Path, s.Program.Name)))
+		pattern := rulepattern.QuoteGlob(cmp.Or(s.Program.Path, s.Program.Name))
 		var rules []config.Rule
 		for _, dir := range s.Dirs {
 			rules = append(rules, config.Rule{Pattern: pattern, Args: args, Cwd: dir})
