@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/runview"
 )
 
 // Describe says in one line what a rule matches, where and until when. Nothing is cut short, and
@@ -50,14 +51,4 @@ func word(text string) string {
 	return text
 }
 
-func escaped(text string) string {
-	var out strings.Builder
-	for _, c := range text {
-		if strconv.IsPrint(c) {
-			out.WriteRune(c)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(c), "'"))
-		}
-	}
-	return out.String()
-}
+func escaped(text string) string { return runview.OneLine(text, len(text)) }

@@ -217,7 +217,7 @@ func (o *processOptions) events() *cobra.Command {
 
 func (o *processOptions) printEvent(cursor int64, run *pb.Run) error {
 	if o.json {
-		return json.NewEncoder(os.Stdout).Encode(struct {
+		return runview.JSONLine(os.Stdout, struct {
 			Cursor int64  `json:"cursor"`
 			Name   string `json:"event"`
 			runview.Exit
@@ -230,7 +230,7 @@ func (o *processOptions) printEvent(cursor int64, run *pb.Run) error {
 func (o *processOptions) printApproval(cursor int64, event *pb.ApprovalEvent) error {
 	name := approvalview.EventName(event.Resolution)
 	if o.json {
-		return json.NewEncoder(os.Stdout).Encode(struct {
+		return runview.JSONLine(os.Stdout, struct {
 			Cursor int64  `json:"cursor"`
 			Name   string `json:"event"`
 			approvalview.Event

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +15,7 @@ import (
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/approvalview"
 	"github.com/reins/reins/services/client"
+	"github.com/reins/reins/services/runview"
 )
 
 const (
@@ -111,7 +111,7 @@ func printApprovalEvent(ctx context.Context, approver inbox, approval *pb.Approv
 			approval = whole
 		}
 	}
-	_ = json.NewEncoder(os.Stdout).Encode(struct {
+	_ = runview.JSONLine(os.Stdout, struct {
 		Event string `json:"event"`
 		approvalview.Request
 	}{approvalview.EventName(approval.Resolution), approvalview.RequestOf(approval)})

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/selector"
 	"github.com/reins/reins/services/strictjson"
 )
@@ -97,8 +98,8 @@ func (r *resolver) entries(s *agentsSection) map[string]layer {
 
 // agentID refuses an id that no agent can have, since its settings would never apply.
 func (r *resolver) agentID(key, id string) {
-	if id == "" || len(id) > 64 || strings.Trim(strings.ToLower(id), "abcdefghijklmnopqrstuvwxyz0123456789_-.") != "" {
-		r.fail(key, `needs an agent id of 1 to 64 letters, digits, "_", "-" and ".", found %s`, strictjson.Quote(id))
+	if _, err := identity.ParseName(id); err != nil {
+		r.fail(key, `needs an agent id of 1 to 64 letters, digits, "_", "-" and inner ".", found %s`, strictjson.Quote(id))
 	}
 }
 

@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"net"
 	"net/url"
 	"strings"
 	"time"
@@ -102,7 +101,7 @@ func (r *resolver) endpoint(key, given string) string {
 	switch u, err := url.Parse(given); {
 	case err != nil || u.Hostname() == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" || u.Scheme != "http" && u.Scheme != "https":
 		r.fail(key, `must be a base URL such as "https://api.openai.com/v1", with no password or query`)
-	case u.Scheme == "http" && !isLoopback(net.JoinHostPort(u.Hostname(), "0")):
+	case u.Scheme == "http" && !onLoopback(u):
 		r.fail(key, "is %s, off loopback, where others could forge an answer: use https", strictjson.Quote(given))
 	}
 	return strings.TrimRight(given, "/")

@@ -94,15 +94,11 @@ func elevated(layers []layer) (e Elevated) {
 	return e
 }
 
-// senderID spells out a number. One too large to be exact matches nobody.
+// senderID takes a number as it was written.
 func senderID(id any) string {
 	switch id := id.(type) {
 	case string:
 		return id
-	case float64:
-		if id > -1<<53 && id < 1<<53 && id == float64(int64(id)) {
-			return fmt.Sprint(int64(id))
-		}
 	case fmt.Stringer:
 		return id.String()
 	}

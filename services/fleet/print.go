@@ -2,12 +2,9 @@ package fleet
 
 import (
 	"bufio"
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
-	"unicode/utf16"
 
 	"github.com/reins/reins/services/approvalview"
 	"github.com/reins/reins/services/runview"
@@ -68,25 +65,13 @@ func (r Report) WriteJSON(to io.Writer) error {
 	fmt.Fprintf(out, "{\n  \"total\": %d,\n  \"succeeded\": %d,\n  \"groups\": [", r.Total, r.Succeeded)
 	// One group at a time, since escaping can make text six times as long.
 	for i, group := range r.Groups {
-		var encoded bytes.Buffer
-		encoder := json.NewEncoder(&encoded)
-		encoder.SetIndent("    ", "  ")
-		encoder.SetEscapeHTML(false)
-		if err := encoder.Encode(group); err != nil {
+		encoded, err := runview.JSON(group, "    ", "  ")
+		if err != nil {
 			return err
 		} else if i > 0 {
 			fmt.Fprint(out, ",")
 		}
-		fmt.Fprint(out, "\n    ")
-		for _, char := range strings.TrimSpace(encoded.String()) {
-			if char == '\n' || runview.IsVisible(char) {
-				_, _ = out.WriteRune(char) // Flush reports it.
-				continue
-			}
-			for _, unit := range utf16.AppendRune(nil, char) {
-				fmt.Fprintf(out, `\u%04x`, unit)
-			}
-		}
+		fmt.Fprintf(out, "\n    %s", encoded)
 	}
 	fmt.Fprint(out, "\n  ]\n}\n")
 	return out.Flush()
