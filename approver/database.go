@@ -17,10 +17,8 @@ func database(instance *daemon.Instance) store.Service {
 	return store.Service{Name: "approver", Home: instance.Home, Migrations: schema.Migrations, Erasing: true, Certain: true, Log: instance.Log, Waiting: instance.AnnounceWait}
 }
 
-// MoveDatabase moves the approver's state from SQLite to PostgreSQL.
-func MoveDatabase(ctx context.Context, instance *daemon.Instance) error {
-	return database(instance).Move(ctx)
-}
+// Database returns the approver's, for what is done in place of serving.
+func Database(instance *daemon.Instance) daemon.Database { return database(instance) }
 
 // openActive returns the database once this process is the one that decides, or nil if ctx ends first.
 func openActive(ctx context.Context, instance *daemon.Instance, settings *config.Config) (*store.DB, error) {

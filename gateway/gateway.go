@@ -208,10 +208,8 @@ func database(instance *daemon.Instance) store.Service {
 	return store.Service{Name: "gateway", Home: instance.Home, Migrations: schema.Migrations, Log: instance.Log, Waiting: instance.AnnounceWait}
 }
 
-// MoveDatabase moves the gateway's state from SQLite to PostgreSQL.
-func MoveDatabase(ctx context.Context, instance *daemon.Instance) error {
-	return database(instance).Move(ctx)
-}
+// Database returns the gateway's, for what is done in place of serving.
+func Database(instance *daemon.Instance) daemon.Database { return database(instance) }
 
 // maintain expires old runs and renews certificates until ctx ends.
 func maintain(ctx context.Context, runs *registry.Registry, placed *conversations.Settings, jails *sandboxes.Manager, authority *identity.Authority, settings func() *config.Config, log hclog.Logger) {

@@ -106,7 +106,7 @@ func serve(ctx context.Context, instance *daemon.Instance, kind kind) (err error
 	var linkUp atomic.Bool
 	expose(set, commands, &linkUp)
 	instance.Log.Info("starting", "as", settings.Name, "shell", settings.Shell.Path, "containment", settings.Launcher.Containment())
-	if err := instance.Announce(daemon.Info{Cgroup: settings.Launcher.Cgroup()}); err != nil {
+	if err := instance.Announce(daemon.Info{Cgroup: settings.Launcher.Cgroup(), Shell: settings.Shell.Path}); err != nil {
 		return err
 	}
 

@@ -40,6 +40,8 @@ func (r *Runner) Answer(ctx context.Context, call *pb.Call) *pb.Reply {
 	case *pb.Call_Problem:
 		if problem := r.Approvals.Problem(); problem != nil {
 			reply.Result = &pb.Reply_Problem{Problem: rpc.Text(problem.Error())}
+		} else if problem := r.Snapshots.Problem(); problem != "" {
+			reply.Result = &pb.Reply_Problem{Problem: rpc.Text(problem)}
 		}
 	default:
 		err = r.steer(ctx, call, reply)

@@ -49,7 +49,8 @@ func Main(args []string) int {
 	root.AddCommand(exec)
 	// Scripts call exec in loops, and it needs none of the others.
 	if len(args) == 0 || args[0] != exec.Name() {
-		root.AddCommand(upCommand(), downCommand(), statusCommand(), moveDatabaseCommand(), copyCommand(), callCommand(), mcpCommand(), processCommand(),
+		root.AddCommand(upCommand(), downCommand(), statusCommand(), doctorCommand(), backupCommand(), restoreCommand(), moveDatabaseCommand(),
+			copyCommand(), callCommand(), mcpCommand(), processCommand(),
 			tokenCommand(), certCommand(), directiveCommand(), approvalsCommand(), approveCommand(), companionCommand(), policyCommand(), importCommand(),
 			pairCommand(), nodesCommand(), loginCommand(), consoleCommand(), peopleCommand(), contextCommand(), auditCommand(), sandboxCommand())
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/reins/reins/services/client"
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/daemon"
+	"github.com/reins/reins/services/doctor"
 	"github.com/reins/reins/services/home"
 	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/pairing"
@@ -208,9 +209,7 @@ func (e *editor) absolute(pattern string) (string, error) {
 // One that does not answer reads them by itself a moment later.
 func reload(ctx context.Context, dir home.Dir) {
 	if daemon.Gateway.Ready(dir) {
-		ctx, cancel := context.WithTimeout(ctx, statusPatience)
-		defer cancel()
-		_ = new(stackStatus).askGateway(ctx, dir)
+		doctor.AskGateway(ctx, dir)
 	}
 }
 

@@ -10,57 +10,19 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/grpc/status"
 
-	pb "github.com/reins/reins/proto/reins/v1"
-	"github.com/reins/reins/services/client"
 	"github.com/reins/reins/services/daemon"
+	"github.com/reins/reins/services/doctor"
 	"github.com/reins/reins/services/home"
-	"github.com/reins/reins/services/identity"
-	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/runview"
 	"github.com/reins/reins/services/sandbox"
 )
 
 const (
-	readyPatience  = 10 * time.Second
-	statusPatience = 3 * time.Second
+	readyPatience = 10 * time.Second
 	// exitNotRunning is what init scripts return for a stopped service.
 	exitNotRunning = 3
 )
-
-type serviceStatus struct {
-	// Pid is 0 for a service that is not running.
-	Pid   int    `json:"pid"`
-	Ready bool   `json:"ready"`
-	GRPC  string `json:"grpc,omitempty"`
-	HTTP  string `json:"http,omitempty"`
-	// Console is the address of the web console.
-	Console string `json:"console,omitempty"`
-	// Containment is how the host tracks process trees.
-	Containment string `json:"containment,omitempty"`
-	Log         string `json:"log,omitempty"`
-	// Elsewhere says that it runs on another machine or in another container.
-	Elsewhere bool `json:"elsewhere,omitempty"`
-}
-
-type stackStatus struct {
-	Home home.Dir `json:"home"`
-	// Context is the remote gateway that other commands go to, if any.
-	Context  string        `json:"context,omitempty"`
-	Version  string        `json:"version,omitempty"`
-	Gateway  serviceStatus `json:"gateway"`
-	Host     serviceStatus `json:"host"`
-	Approver serviceStatus `json:"approver"`
-	// Node is set while this machine runs as another gateway's node.
-	Node     *serviceStatus `json:"node,omitempty"`
-	Running  int32          `json:"running"`
-	Problems []string       `json:"problems"`
-}
-
-func (s stackStatus) ready() bool {
-	return s.Gateway.Ready && (s.Host.Ready || s.Host.Elsewhere || !daemon.HasHost()) && s.Approver.Ready
-}
 
 func inHome(run func(context.Context, home.Dir) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, _ []string) error {
@@ -81,10 +43,10 @@ func upCommand() *cobra.Command {
 				if err := daemon.Up(ctx, dir, os.Environ()); err != nil {
 					return err
 				}
-				if stack := inspect(ctx, dir); stack.ready() {
-					return stack.print()
+				if stack := doctor.Inspect(ctx, dir); stack.Ready() {
+					return printStatus(stack)
 				} else if time.Now().After(deadline) {
-					return errors.Join(stack.print(), fmt.Errorf("the services are not ready: see the logs in %s", dir.Logs()))
+					return errors.Join(printStatus(stack), fmt.Errorf("the services are not ready: see the logs in %s", dir.Logs()))
 				}
 			}
 		}),
@@ -113,10 +75,10 @@ func statusCommand() *cobra.Command {
 		Use: "status", Short: "Show the services, without starting them", Args: cobra.NoArgs, Annotations: harmless(),
 		Long: "Shows the services, without starting them. Without --json it exits with 3 unless all are ready.",
 		RunE: inHome(func(ctx context.Context, dir home.Dir) error {
-			stack := inspect(ctx, dir)
+			stack := doctor.Inspect(ctx, dir)
 			if asJSON {
 				return printJSON(stack)
-			} else if err := stack.print(); err != nil || stack.ready() {
+			} else if err := printStatus(stack); err != nil || stack.Ready() {
 				return err
 			}
 			return exitCode(exitNotRunning)
@@ -126,78 +88,8 @@ func statusCommand() *cobra.Command {
 	return cmd
 }
 
-func inspect(ctx context.Context, dir home.Dir) stackStatus {
-	ctx, cancel := context.WithTimeout(ctx, statusPatience)
-	defer cancel()
-	stack := stackStatus{
-		Home: dir, Problems: []string{},
-		Gateway: announced(daemon.Gateway, dir), Host: announced(daemon.Host, dir), Approver: announced(daemon.Approver, dir),
-	}
-	ask := func(service daemon.Service, found serviceStatus, question func(context.Context, home.Dir) error) bool {
-		if found.Pid == 0 && !found.Elsewhere {
-			return false
-		}
-		err := question(ctx, dir)
-		if err != nil {
-			stack.Problems = append(stack.Problems, fmt.Sprintf("%s does not answer: %s", service, status.Convert(err).Message()))
-		}
-		return err == nil
-	}
-	if remote, _ := (client.Contexts{Home: dir}).Remote(); remote != nil {
-		stack.Context = remote.Gateway
-	}
-	if node := announced(daemon.Node, dir); node.Pid != 0 {
-		node.Ready, node.Log, stack.Node = true, "", &node
-	}
-	stack.Approver.Ready = ask(daemon.Approver, stack.Approver, stack.askApprover)
-	stack.Gateway.Ready = ask(daemon.Gateway, stack.Gateway, stack.askGateway)
-	return stack
-}
-
-func announced(service daemon.Service, dir home.Dir) serviceStatus {
-	found := serviceStatus{GRPC: service.Elsewhere()}
-	if found.Elsewhere = found.GRPC != "" || service == daemon.Host && daemon.Apart(); !daemon.Supervised(dir) {
-		found.Log = service.LogFile(dir)
-	}
-	if service.Running(dir) {
-		info := service.Info(dir)
-		found.Pid, found.GRPC, found.HTTP, found.Console = info.Pid, info.GRPC, info.HTTP, info.Console
-	}
-	return found
-}
-
-func (s *stackStatus) askGateway(ctx context.Context, dir home.Dir) error {
-	gateway, err := client.Local(ctx, client.Options{Home: dir, NoStart: true})
-	if err != nil {
-		return err
-	}
-	defer gateway.Close()
-	response, err := gateway.Admin.Status(ctx, &pb.StatusRequest{})
-	if err != nil {
-		return err
-	}
-	s.Version, s.Running, s.Problems = response.Version, response.Running, append(s.Problems, response.Problems...)
-	s.Host.Ready, s.Host.Containment = response.HostConnected, response.HostContainment
-	return nil
-}
-
-func (s *stackStatus) askApprover(ctx context.Context, dir home.Dir) error {
-	role := daemon.LocalRole()
-	if role != identity.Operator {
-		role = identity.Approver
-	}
-	conn, err := rpc.Dial(daemon.Approver.Address(dir), identity.LocalFiles(dir.Identity(), role).ClientTLS(identity.Approver))
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	chat, err := pb.NewChatServiceClient(conn).ChatStatus(ctx, &pb.ChatStatusRequest{})
-	s.Problems = append(s.Problems, chat.GetProblems()...)
-	return err
-}
-
-func (s stackStatus) print() error {
-	row := func(name string, service serviceStatus, details string) []string {
+func printStatus(s doctor.Status) error {
+	row := func(name string, service doctor.ServiceStatus, details string) []string {
 		switch {
 		case service.Elsewhere && service.Ready:
 			return []string{name, "ready", "-", strings.TrimSpace("elsewhere " + service.GRPC)}

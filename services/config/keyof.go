@@ -1,10 +1,14 @@
 package config
 
 import (
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
 )
+
+// AgentIDs returns those of the agents that have an entry, in order.
+func (c *Config) AgentIDs() []string { return slices.Sorted(maps.Keys(c.agents)) }
 
 // KeyOf returns the whole key that gives an agent a setting, such as "sandbox.mode" or "tools.exec.host".
 // Of a setting that no layer has under any spelling, that is the global key with the first one.

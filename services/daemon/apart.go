@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -140,6 +141,15 @@ func (s Service) linkProvided(dir home.Dir) error {
 		}
 	}
 	return nil
+}
+
+// Provided reports whether a file of a home is a link to one that is provided from outside.
+func Provided(path string) bool {
+	target, err := os.Readlink(path)
+	return err == nil && slices.ContainsFunc([]string{os.Getenv(IdentityVariable), os.Getenv(ConfigVariable)}, func(source string) bool {
+		folder, err := filepath.Abs(source)
+		return source != "" && err == nil && folder == filepath.Dir(target)
+	})
 }
 
 // link replaces another link, and never a file.

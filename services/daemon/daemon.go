@@ -41,6 +41,8 @@ type Info struct {
 	Console string `json:"console,omitempty"`
 	// Cgroup names the one below which a host's commands run.
 	Cgroup string `json:"cgroup,omitempty"`
+	// Shell is the path of a host's.
+	Shell string `json:"shell,omitempty"`
 	// Waiting is set in place of Pid while the service can't get ready.
 	Waiting Waiting `json:"waiting,omitzero"`
 }
@@ -51,18 +53,20 @@ type Waiting struct {
 	Why string `json:"why"`
 }
 
-func (s Service) lock(dir home.Dir) *flock.Flock {
-	return flock.New(filepath.Join(dir.Run(), string(s)+".lock"))
+func (s Service) lock(dir home.Dir, options ...flock.Option) *flock.Flock {
+	return flock.New(filepath.Join(dir.Run(), string(s)+".lock"), options...)
 }
 
-func (s Service) infoFile(dir home.Dir) string { return filepath.Join(dir.Run(), string(s)+".json") }
+// InfoFile holds the service's Info.
+func (s Service) InfoFile(dir home.Dir) string { return filepath.Join(dir.Run(), string(s)+".json") }
 
 // LogFile is where a service that `reins up` started writes its log.
 func (s Service) LogFile(dir home.Dir) string { return filepath.Join(dir.Logs(), string(s)+".log") }
 
 // Running reports whether a process holds the service's lock.
 func (s Service) Running(dir home.Dir) bool {
-	lock := s.lock(dir)
+	// It makes no file, which under sudo the service could not open.
+	lock := s.lock(dir, flock.SetFlag(os.O_RDONLY))
 	free, err := lock.TryRLock()
 	_ = lock.Close()
 	return err == nil && !free
@@ -71,7 +75,7 @@ func (s Service) Running(dir home.Dir) bool {
 // Info returns the service's last announcement, or nothing.
 func (s Service) Info(dir home.Dir) Info {
 	var info Info
-	if data, err := os.ReadFile(s.infoFile(dir)); err != nil || json.Unmarshal(data, &info) != nil {
+	if data, err := os.ReadFile(s.InfoFile(dir)); err != nil || json.Unmarshal(data, &info) != nil {
 		return Info{}
 	}
 	return info
@@ -151,7 +155,7 @@ func (i *Instance) write(info Info) error {
 	if err != nil {
 		return err
 	}
-	return home.WriteFile(i.service.infoFile(i.Home), data)
+	return home.WriteFile(i.service.InfoFile(i.Home), data)
 }
 
 // Close lets another instance start.

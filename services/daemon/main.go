@@ -3,7 +3,6 @@ package daemon
 import (
 	"cmp"
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -15,26 +14,6 @@ import (
 	"github.com/reins/reins/services/home"
 	"github.com/reins/reins/services/version"
 )
-
-// MoveFlag makes a service move its database in place of serving.
-const MoveFlag = "move-database"
-
-// Main is the main function of a service that has a database.
-func (s Service) Main(summary string, serve, move func(context.Context, *Instance) error) {
-	moving := flag.Bool(MoveFlag, false, "move the state from SQLite to the PostgreSQL database in $"+home.DatabaseVariable+", and exit")
-	s.Program(summary+"\n`reins up` starts it.\n", func(ctx context.Context, dir home.Dir) error {
-		if flag.NArg() > 0 {
-			return fmt.Errorf("unexpected argument %q: see --help", flag.Arg(0))
-		} else if *moving {
-			return s.Run(ctx, dir, move)
-		}
-		// Being stopped while it waits for its database is no failure.
-		if err := s.Run(ctx, dir, serve); ctx.Err() == nil || !errors.Is(err, context.Canceled) {
-			return err
-		}
-		return nil
-	})
-}
 
 // Program parses the flags and calls run, whose context ends on SIGINT or SIGTERM. It exits on an error.
 func (s Service) Program(usage string, run func(context.Context, home.Dir) error) {

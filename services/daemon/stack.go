@@ -83,28 +83,6 @@ func Down(ctx context.Context, dir home.Dir) error {
 	})
 }
 
-// MoveDatabases has the gateway and the approver, which must not be running, move their state to PostgreSQL.
-func MoveDatabases(ctx context.Context, dir home.Dir) error {
-	return exclusively(ctx, dir, func() error {
-		for _, s := range []Service{Gateway, Approver} {
-			if s.Running(dir) {
-				return fmt.Errorf("%s is running: stop it first, with `reins down`", s)
-			}
-		}
-		for _, s := range []Service{Gateway, Approver} {
-			program, err := s.program()
-			if err != nil {
-				return err
-			}
-			cmd := exec.CommandContext(ctx, program, "--"+MoveFlag)
-			if cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr; cmd.Run() != nil {
-				return fmt.Errorf("%s has not moved its state, which is as it was", s)
-			}
-		}
-		return nil
-	})
-}
-
 func stopFile(dir home.Dir) string { return filepath.Join(dir.Run(), "stopped") }
 
 // StoppedSince reports whether Down was called after a time, which tells a stop from a crash.
@@ -226,7 +204,7 @@ func (s Service) program() (string, error) {
 	}
 	path, err := exec.LookPath(string(s))
 	if err != nil {
-		return "", fmt.Errorf("%s is neither beside this program nor on PATH: install it with `make install`", s)
+		return "", fmt.Errorf("%s is neither beside this program nor on PATH: install all four programs in one folder", s)
 	}
 	return path, nil
 }

@@ -43,8 +43,11 @@ func (d Dir) IsStandard() bool {
 	return err == nil && dir == d
 }
 
-// Create makes the folder and its parts, for its owner only.
+// Create makes the folder and its parts, for its owner only. It refuses one of a newer format.
 func (d Dir) Create() error {
+	if err := d.claimFormat(); err != nil {
+		return err
+	}
 	for _, path := range []string{d.Approver(), d.Run(), d.Logs(), d.Data()} {
 		if err := os.MkdirAll(path, 0o700); err != nil {
 			return err
@@ -79,6 +82,21 @@ func (d Dir) Logs() string { return filepath.Join(string(d), "logs") }
 
 // Data holds databases and output.
 func (d Dir) Data() string { return filepath.Join(string(d), "data") }
+
+// Database is the SQLite file of "gateway" or "approver".
+func (d Dir) Database(service string) string { return filepath.Join(d.Data(), service+".db") }
+
+// PostgresMarker is there once a service has used PostgreSQL from this folder.
+func (d Dir) PostgresMarker(service string) string {
+	return filepath.Join(d.Data(), service+".postgres")
+}
+
+// HasDatabase reports whether a service has either.
+func (d Dir) HasDatabase(service string) bool {
+	_, noFile := os.Stat(d.Database(service))
+	_, noMarker := os.Stat(d.PostgresMarker(service))
+	return noFile == nil || noMarker == nil
+}
 
 // WriteFile replaces path, for its owner only. Readers see the old content or
 // the new, also after a crash.

@@ -67,10 +67,9 @@ func Load(dir string) (*Membership, error) {
 		return nil, err
 	}
 	m := &Membership{}
-	if err = strictjson.DecodeFile(data, m); m.Version > formatVersion {
-		err = fmt.Errorf("it has format %d and this version of Reins knows %d: upgrade Reins", m.Version, formatVersion)
-	}
-	if m.Dir = dir; err != nil {
+	// A newer one has other keys, and its format is then the better thing to report.
+	err = strictjson.DecodeFile(data, m)
+	if m.Dir, err = dir, cmp.Or(home.RefuseNewer(m.Version, formatVersion), err); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return m, nil
@@ -167,10 +166,11 @@ func join(ctx context.Context, address string, code *pb.JoinCode, keyPath, name 
 	})
 }
 
-// Renew replaces the certificate once half its life is over, however long ago that was.
+// Renew replaces the certificate once half its life is over, however long ago that was, or if a clock
+// that has since been corrected put its start in the future.
 func (m *Membership) Renew(ctx context.Context) error {
 	files := m.Files()
-	if pair, err := tls.LoadX509KeyPair(files.Cert, files.Key); err == nil && time.Until(pair.Leaf.NotAfter) > identity.Lifetime/2 {
+	if pair, err := tls.LoadX509KeyPair(files.Cert, files.Key); err == nil && time.Until(pair.Leaf.NotAfter) > identity.Lifetime/2 && time.Since(pair.Leaf.NotBefore) > 0 {
 		return nil
 	}
 	config := m.TLS()

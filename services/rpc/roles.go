@@ -127,7 +127,7 @@ var permitted = map[string][]identity.Role{
 
 	pb.ChatService_ChatStatus_FullMethodName: {identity.Operator, identity.Approver},
 
-	"/grpc.health.v1.Health/Check":                                   everyone,
+	"/grpc.health.v1.Health/Check":                                   slices.Concat(everyone, viewers),
 	"/grpc.health.v1.Health/List":                                    everyone,
 	"/grpc.health.v1.Health/Watch":                                   everyone,
 	"/grpc.reflection.v1.ServerReflection/ServerReflectionInfo":      callers,

@@ -12,6 +12,9 @@ import (
 	"github.com/pressly/goose/v3"
 )
 
+// ownTables lists a service's tables in SQLite.
+var ownTables = SQL(`SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite_%' AND name <> $1`, goose.DefaultTablename)
+
 // Copy puts all of the SQLite database at path into PostgreSQL, in one
 // transaction, and returns the number of rows. No service may have used the tables there.
 func Copy(ctx context.Context, path string, to Postgres) (rows int64, err error) {
@@ -20,7 +23,7 @@ func Copy(ctx context.Context, path string, to Postgres) (rows int64, err error)
 		return 0, err
 	}
 	defer from.Close()
-	tables, err := Query(ctx, from, SQL(`SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite_%' AND name <> $1`, goose.DefaultTablename), Value[string])
+	tables, err := Query(ctx, from, ownTables, Value[string])
 	if err != nil {
 		return 0, err
 	}
@@ -81,22 +84,28 @@ func copyTable(ctx context.Context, from *sql.DB, to pgx.Tx, table pgx.Identifie
 		if !source.Next() {
 			return nil, source.Err()
 		}
-		values, targets := make([]any, len(columns)), make([]any, len(columns))
-		for i := range values {
-			targets[i] = &values[i]
-		}
-		err := source.Scan(targets...)
+		values, err := scanValues(source, len(columns))
 		for i, value := range values {
-			switch value := value.(type) {
-			case int64:
-				if fields[i].DataTypeOID == pgtype.BoolOID {
-					values[i] = value != 0
-				}
-			case []byte:
-				// An empty value is not NULL.
-				values[i] = append([]byte{}, value...)
+			if number, is := value.(int64); is && fields[i].DataTypeOID == pgtype.BoolOID {
+				values[i] = number != 0
 			}
 		}
 		return values, err
 	}))
+}
+
+// scanValues reads a row for another database to take.
+func scanValues(rows *sql.Rows, columns int) ([]any, error) {
+	values, targets := make([]any, columns), make([]any, columns)
+	for i := range values {
+		targets[i] = &values[i]
+	}
+	err := rows.Scan(targets...)
+	for i, value := range values {
+		// An empty value is not NULL.
+		if data, is := value.([]byte); is && data == nil {
+			values[i] = []byte{}
+		}
+	}
+	return values, err
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -27,10 +26,9 @@ type Service struct {
 	Waiting func(error)
 }
 
-func (s Service) file() string { return filepath.Join(s.Home.Data(), s.Name+".db") }
+func (s Service) file() string { return s.Home.Database(s.Name) }
 
-// marker is there once the home has used PostgreSQL.
-func (s Service) marker() string { return filepath.Join(s.Home.Data(), s.Name+".postgres") }
+func (s Service) marker() string { return s.Home.PostgresMarker(s.Name) }
 
 func (s Service) postgres() Postgres {
 	return Postgres{URL: os.Getenv(home.DatabaseVariable), Schema: "reins_" + s.Name, Migrations: s.Migrations, Certain: s.Certain, Log: s.Log}
@@ -41,22 +39,29 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// Open opens the PostgreSQL database that the environment names, or else the home's SQLite file. It
-// never changes from one to the other, since keys, revocations and decisions would be left behind.
-// It waits for a server that is away.
+// checkChoice refuses a change from one database to the other, since keys, revocations and decisions would be left behind.
+func (s Service) checkChoice() error {
+	switch url := s.postgres().URL; {
+	case url == "" && exists(s.marker()):
+		return fmt.Errorf("this state is in PostgreSQL: set $%s, or delete %s to start afresh with SQLite", home.DatabaseVariable, s.marker())
+	case url != "" && exists(s.file()):
+		return fmt.Errorf("$%s is set, and the state is in %s: run `reins move-database`", home.DatabaseVariable, s.file())
+	}
+	return nil
+}
+
+// Open opens the PostgreSQL database that the environment names, or else the home's SQLite file. It waits for a server that is away.
 func (s Service) Open(ctx context.Context, address string, silence time.Duration) (*DB, error) {
 	p := s.postgres()
-	switch {
+	switch err := s.checkChoice(); {
 	case p.URL == "" && address != "":
 		return nil, fmt.Errorf("$%s is set, and replicas need PostgreSQL: set $%s too", home.ReplicaVariable, home.DatabaseVariable)
-	case p.URL == "" && exists(s.marker()):
-		return nil, fmt.Errorf("this state is in PostgreSQL: set $%s, or delete %s to start afresh with SQLite", home.DatabaseVariable, s.marker())
+	case err != nil:
+		return nil, err
 	case p.URL == "" && s.Erasing:
 		return OpenErasing(ctx, s.file(), s.Migrations)
 	case p.URL == "":
 		return Open(ctx, s.file(), s.Migrations)
-	case exists(s.file()):
-		return nil, fmt.Errorf("$%s is set, and the state is in %s: run `reins move-database`", home.DatabaseVariable, s.file())
 	}
 	p.Address, p.Silence = address, silence
 	db, err := awaitPostgres(ctx, p, s.Waiting)

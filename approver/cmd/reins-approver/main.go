@@ -7,5 +7,5 @@ import (
 )
 
 func main() {
-	daemon.Approver.Main("is the approval service of Reins.", approver.Serve, approver.MoveDatabase)
+	daemon.Approver.Main("is the approval service of Reins.", approver.Serve, approver.Database)
 }

@@ -18,5 +18,5 @@ func main() {
 	} else if ran {
 		return
 	}
-	daemon.Gateway.Main("routes agents' commands to hosts and keeps the record of them.\n"+provision.Usage+"\n", gateway.Serve, gateway.MoveDatabase)
+	daemon.Gateway.Main("routes agents' commands to hosts and keeps the record of them.\n"+provision.Usage+"\n", gateway.Serve, gateway.Database)
 }

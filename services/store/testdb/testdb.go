@@ -78,6 +78,9 @@ func (s *Server) run(program string, args ...string) error {
 	return nil
 }
 
+// Program returns the path of one of the server's own, such as pg_dump.
+func (s *Server) Program(name string) string { return filepath.Join(s.bin, name) }
+
 // Start starts the server again.
 func (s *Server) Start() error { return s.run("pg_ctl", "start", "--timeout=300", "--log", "log") }
 
