@@ -214,7 +214,11 @@ func Unreachable(err error) bool {
 func InDoubt(err error) bool { return Unreachable(err) && !errors.Is(err, errNoConnection) }
 
 func explain(err error) error {
-	if refusal, answered := errors.AsType[*pgconn.PgError](err); err == nil || answered && refusal.SeverityUnlocalized == "ERROR" {
+	const notText, tooLongForAnIndex = "22021", "54000"
+	switch refusal, answered := errors.AsType[*pgconn.PgError](err); {
+	case answered && (refusal.Code == notText || refusal.Code == tooLongForAnIndex):
+		return rpc.Invalid("a name or an id is too long, or holds a NUL byte or invalid UTF-8")
+	case err == nil || answered && refusal.SeverityUnlocalized == "ERROR":
 		return err
 	}
 	return unreachable{err}
