@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -46,5 +48,21 @@ func TestPolicyShowNeedsNoHost(t *testing.T) {
 	r.other.CLI("policy", "deny", "shutdown")
 	if shown := r.other.CLI("policy", "show"); !strings.Contains(shown, "shutdown") {
 		t.Errorf("it shows %s", shown)
+	}
+}
+
+// A poll's cursor used to go back to 0, or be refused, once the output had gone with its host.
+func TestACursorOutlivesALostRunsOutput(t *testing.T) {
+	w := newWorld(t)
+	session := w.Start("echo before; sleep 600")
+	w.See(session, "before")
+	w.Signal(w.State().Host.Pid, os.Kill)
+	w.Await("the host to die", func() bool { return !daemon.Host.Running(home.Dir(w.Home)) })
+	w.Must(os.RemoveAll(filepath.Join(home.Dir(w.Home).Data(), "host")))
+	w.Up()
+	w.Finish(session).Ended("failed", "lost")
+	for _, cursor := range []int64{7, 9} {
+		reply := w.Process("poll", session, args{"cursor": cursor}).Ended("failed", "lost")
+		reply.Check(reply.Cursor == cursor && reply.Output == "", "the cursor to stay")
 	}
 }

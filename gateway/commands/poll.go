@@ -66,6 +66,8 @@ func (s *Service) Poll(ctx context.Context, request *pb.PollRequest) (*pb.PollRe
 	if err != nil {
 		return nil, err
 	}
+	// A lost run may have taken output with it that was read already.
+	view.Next = max(view.Next, cursor)
 	response.Run, response.Output, response.OutputTruncated, response.Cursor = seen.describe(), view.Text, view.Truncated, view.Next
 	ended := seen.record.Outcome != nil
 	if ended {
@@ -97,7 +99,8 @@ func checkCursor(ctx context.Context, run *registry.Run, cursor int64) error {
 		return nil
 	}
 	seen, err := look(ctx, run, &pb.OutputQuery{Offset: max(cursor, 0)}, 0)
-	if err == nil && (cursor < 0 || cursor > seen.excerpt.TotalBytes) {
+	lost := seen.record.GetOutcome().GetReason() == pb.ExitReason_EXIT_REASON_LOST
+	if err == nil && (cursor < 0 || cursor > seen.excerpt.TotalBytes && !lost) {
 		err = rpc.Invalid("cursor %d is outside the output, which has %d bytes: pass 0 or a cursor that was returned", cursor, seen.excerpt.TotalBytes)
 	}
 	return err
