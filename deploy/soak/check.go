@@ -30,7 +30,7 @@ func (r *rig) awaitQuiet(ctx context.Context) error {
 	var asking *pb.ListApprovalsResponse
 	err := await(ctx, "quiet", func() bool {
 		state, err := r.Status()
-		running, left = state.Running, processesWith(func(word string) bool { return r.job(word) != nil })
+		running, left = state.Running, processesOf(func(word string) bool { return r.job(word) != nil })
 		asking, _ = r.approver.ListApprovals(ctx, &pb.ListApprovalsRequest{Brief: true})
 		return err == nil && running+len(left) == 0 && asking != nil && len(asking.Approvals) == 0
 	})

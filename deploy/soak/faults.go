@@ -26,6 +26,8 @@ import (
 // maxFaults is how many may overlap.
 const maxFaults = 3
 
+const killing = "kill -9"
+
 // fault is something bad that is done to a target. Inject calls last while it holds, and mends it before it returns.
 type fault struct {
 	name, target string
@@ -40,7 +42,7 @@ var expendable = []string{"node-b", "sandbox-b"}
 func (r *rig) faultKinds() (all []fault) {
 	for _, s := range r.services {
 		find := func() *os.Process { return s.process.Load() }
-		kill := fault{"kill -9", s.name, !slices.Contains(expendable, s.name), func(ctx context.Context, last func()) error {
+		kill := fault{killing, s.name, !slices.Contains(expendable, s.name), func(ctx context.Context, last func()) error {
 			return withProcess(ctx, find, func(process *os.Process) error {
 				s.held.Lock()
 				defer s.held.Unlock()
@@ -53,7 +55,7 @@ func (r *rig) faultKinds() (all []fault) {
 	}
 	for _, p := range r.places {
 		if name, find := string(p), func() *os.Process { return r.sandboxHost(p) }; p.is("sandbox") {
-			all = append(all, fault{"kill -9", name, !slices.Contains(expendable, name), signalling(find, syscall.SIGKILL)}, fault{"pause", name, false, signalling(find, syscall.SIGSTOP)})
+			all = append(all, fault{killing, name, !slices.Contains(expendable, name), signalling(find, syscall.SIGKILL)}, fault{"pause", name, false, signalling(find, syscall.SIGSTOP)})
 		}
 	}
 	for _, p := range []place{"gateway", "node-a", "sandbox-a"} {
@@ -123,6 +125,10 @@ func (r *rig) injectFaults(ctx context.Context) {
 		injecting.Go(func() error {
 			busy[f.target].Lock()
 			defer busy[f.target].Unlock()
+			if f.name == killing {
+				r.kills.Add(1)
+				defer r.kills.Add(1)
+			}
 			fmt.Fprintln(log, clock(), f.name, f.target, "for", duration.Round(time.Millisecond))
 			if err := f.inject(ctx, func() { pause.For(ctx, duration) }); err != nil && ctx.Err() == nil {
 				r.verdict.violate(staysUp, "%s %s: %v", f.name, f.target, err)

@@ -169,6 +169,8 @@ func (j *job) judge(err error) (outcome, why string) {
 		return succeeded, ""
 	case code == codes.PermissionDenied && j.kind.program == guarded:
 		return "denied", why
+	case errors.Is(err, errStreamLost):
+		return "stream broke off", why
 	case code == codes.Unavailable:
 		return "unavailable", why
 	case code == codes.DeadlineExceeded || errors.Is(err, context.DeadlineExceeded):
@@ -192,7 +194,7 @@ func (j *job) judge(err error) (outcome, why string) {
 // checkGone looks for the job's processes. They are gone when its end is reported, and those of a lost run once its host can act.
 func (j *job) checkGone(ctx context.Context) {
 	id := strconv.Itoa(j.id)
-	left := func() []process { return processesWith(func(word string) bool { return word == id }) }
+	left := func() []process { return processesOf(func(word string) bool { return word == id }) }
 	if j.end != (ending{}) && j.end.reason != pb.ExitReason_EXIT_REASON_LOST {
 		if err := j.marks.add(markOver, j.id); err != nil {
 			j.violate(noOrphans, "%v", err)

@@ -34,6 +34,14 @@ func processesWith(wanted func(word string) bool) []process {
 	return slices.DeleteFunc(processTable(), func(p process) bool { return !slices.ContainsFunc(p.words, wanted) })
 }
 
+// processesOf finds the script, a shell around it and the sleepers that it starts, for the ids that are wanted.
+func processesOf(wanted func(id string) bool) []process {
+	return slices.DeleteFunc(processesWith(wanted), func(p process) bool {
+		// Its arguments may be the ids of others.
+		return p.words[0] == "seq"
+	})
+}
+
 // readProc returns "" for a process that has gone.
 func readProc(pid int, file string) string {
 	data, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))

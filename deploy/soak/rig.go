@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/reins/reins/deploy/stack"
@@ -65,6 +66,8 @@ type rig struct {
 	server   *testdb.Server
 	gateway  *client.Client
 	approver *client.Approver
+	// kills changes before and after each.
+	kills atomic.Int64
 	// undo is run backwards.
 	undo []func() error
 
