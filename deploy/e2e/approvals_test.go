@@ -20,6 +20,7 @@ import (
 	"github.com/reins/reins/deploy/harness"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/approvalview"
+	"github.com/reins/reins/services/daemon"
 	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/rpc"
 )
@@ -316,8 +317,7 @@ func TestChangedSettingsReachWaitingRuns(t *testing.T) {
 	w.CLI("approve", tightened.ApprovalID, "allow-once")
 	w.Finish(tightened.SessionID).Denied("touch")
 
-	w.Signal(w.State().Host.Pid, os.Kill)
-	w.Await("the host to end", func() bool { return w.State().Host.Pid == 0 })
+	w.Crash(daemon.Host)
 	w.Up()
 	w.Finish(orphaned.SessionID).Denied("nothing ran")
 	w.Absent("marker")

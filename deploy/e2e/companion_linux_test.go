@@ -52,9 +52,9 @@ func allowLine(runID string) string {
 func TestTheOwnerAnswersAtTheTerminal(t *testing.T) {
 	w, device, _ := ownedDevice(t)
 	first := ask(w, "printf first")
-	wantAll(t, first.Text, "reins companion")
-	wantAll(t, w.CLI("approvals", "show", first.ApprovalID), "waiting on node laptop")
-	wantAll(t, w.SignIn().Fetch("/api/approvals/"+first.ApprovalID).Body, "waiting on node laptop")
+	wantText(w, first.Text, "reins companion")
+	wantText(w, w.CLI("approvals", "show", first.ApprovalID), "waiting on node laptop")
+	wantText(w, w.SignIn().Fetch("/api/approvals/"+first.ApprovalID).Body, "waiting on node laptop")
 	refusedCLI(w, "only on node laptop", "approve", first.ApprovalID, "allow-once")
 
 	owner := sitDown(device, "companion")
@@ -84,11 +84,11 @@ func TestTheOwnerAnswersAtTheTerminal(t *testing.T) {
 func TestACompanionAppAnswersWhileTheGatewayIsAway(t *testing.T) {
 	w, device, _ := ownedDevice(t)
 	reply := ask(w, "echo x >> count")
-	wantAll(t, callNode(device, "allow it"), "error", "one line of JSON")
-	wantAll(t, callNode(device, `{"decide": {"id": "`+reply.RunID+`"}}`), "must be allow-once")
+	wantText(w, callNode(device, "allow it"), "error", "one line of JSON")
+	wantText(w, callNode(device, `{"decide": {"id": "`+reply.RunID+`"}}`), "must be allow-once")
 	crashGateway(w)
-	wantAll(t, callNode(device, allowLine(reply.RunID)), "DECISION_ALLOW_ONCE")
-	wantAll(t, callNode(device, allowLine(reply.RunID)), "is pending")
+	wantText(w, callNode(device, allowLine(reply.RunID)), "DECISION_ALLOW_ONCE")
+	wantText(w, callNode(device, allowLine(reply.RunID)), "is pending")
 	w.Up()
 	if w.Finish(reply.SessionID).Exited(0, ""); w.Read("count") != "x\n" {
 		t.Errorf("it ran %q", w.Read("count"))
@@ -116,7 +116,7 @@ func TestANodesOwnCommandCantAnswer(t *testing.T) {
 	w.Write("answer.pl", `use IO::Socket::UNIX; $s = IO::Socket::UNIX->new($ARGV[0]) or die; print $s "$ARGV[1]\n"; print scalar <$s>;`)
 	w.Write("answer", fmt.Sprintf("#!/bin/sh\nenv -i %s answer.pl %s '%s'\n", perl, companion.Socket(home.Dir(device.Home)), allowLine(waiting.RunID)))
 	w.Must(os.Chmod(w.Path("answer"), 0o755))
-	wantAll(t, w.Exec("./answer", inTime).Aggregated, "a command that Reins runs can't answer")
+	wantText(w, w.Exec("./answer", inTime).Aggregated, "a command that Reins runs can't answer")
 	w.Process("poll", waiting.SessionID).Pending()
 	w.Absent("marker")
 }
@@ -143,7 +143,7 @@ sleep .6; label=$(cat press); rm press shown
 	}
 
 	short := ask(w, "printf '<b>ok</b>' # \x1b[2J")
-	wantAll(t, press(short, "Allow once"), "--extra-button=Allow once", `'<b>ok</b>' # \x1b[2J`)
+	wantText(w, press(short, "Allow once"), "--extra-button=Allow once", `'<b>ok</b>' # \x1b[2J`)
 	w.Finish(short.SessionID).Exited(0, "<b>ok</b>")
 
 	long := ask(w, "touch marker #"+strings.Repeat("x", 4000))

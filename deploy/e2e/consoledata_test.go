@@ -15,13 +15,6 @@ func postAs(v *harness.Visitor, path, body string) harness.Answer {
 	return v.Send(v.Request(http.MethodPost, "/api/"+path, body))
 }
 
-func wantConsole(t *testing.T, got harness.Answer, code int, words string) {
-	t.Helper()
-	if got.Code != code || !strings.Contains(got.Body, words) {
-		t.Errorf("want %d with %q, got %d %.600s", code, words, got.Code, got.Body)
-	}
-}
-
 func TestTheConsoleRefusesWhatALevelMayNot(t *testing.T) {
 	w := askingWorld(t)
 	w.Rules(`{agents: {main: {allowlist: ["sleep"], denylist: ["shutdown"]}}}`)
@@ -31,25 +24,25 @@ func TestTheConsoleRefusesWhatALevelMayNot(t *testing.T) {
 	stranger := w.Visit(admin.Base)
 
 	for _, path := range []string{"me", "approvals", "approvals/" + request.ApprovalID, "runs", "runs/" + running.RunID, "audit", "machines", "policy"} {
-		wantConsole(t, stranger.Fetch("/api/"+path), 401, "unauthorized")
+		wantAnswer(w, stranger.Fetch("/api/"+path), 401, "unauthorized")
 		seen := viewer.Fetch("/api/" + path)
-		if wantConsole(t, seen, 200, "{"); strings.Contains(seen.Body, "hunter2") || strings.Contains(seen.Body, "private input") {
+		if wantAnswer(w, seen, 200, "{"); strings.Contains(seen.Body, "hunter2") || strings.Contains(seen.Body, "private input") {
 			t.Errorf("a viewer gets from %s: %s", path, seen.Body)
 		}
 	}
-	wantConsole(t, approver.Fetch("/api/approvals"), 200, "private input")
+	wantAnswer(w, approver.Fetch("/api/approvals"), 200, "private input")
 	for path, body := range map[string]string{
 		"approvals/" + request.ApprovalID: `{"decision": "allow-once"}`, "runs/" + running.RunID + "/stop": `{}`,
 		"stop/agent": `{"agentId": "main"}`, "stop/conversation": `{"agentId": "main", "sessionKey": "main"}`,
 	} {
-		wantConsole(t, postAs(stranger, path, body), 401, "unauthorized")
-		wantConsole(t, postAs(viewer, path, body), 403, "needs the level approver")
+		wantAnswer(w, postAs(stranger, path, body), 401, "unauthorized")
+		wantAnswer(w, postAs(viewer, path, body), 403, "needs the level approver")
 	}
 	for _, path := range []string{"invitations", "invitations/x/cancel", "nodes/x", "sandboxes/x/recreate", "policy/revoke"} {
-		wantConsole(t, postAs(approver, path, `{}`), 403, "needs the level admin")
+		wantAnswer(w, postAs(approver, path, `{}`), 403, "needs the level admin")
 	}
 	// The gateway can only tighten its own host's rules.
-	wantConsole(t, postAs(admin, "policy/revoke", `{"agent": "main", "list": "deny", "rule": "shutdown"}`), 403, "takes no changes")
+	wantAnswer(w, postAs(admin, "policy/revoke", `{"agent": "main", "list": "deny", "rule": "shutdown"}`), 403, "takes no changes")
 	wantPending(w, 1)
 	w.Process("poll", running.SessionID).Running()
 	w.Await("a refusal in the audit log", func() bool {
@@ -65,20 +58,20 @@ func TestTheConsoleSaysWhatIsWrong(t *testing.T) {
 		`{`: "body", `{}`: "must be allow-once", `{"decision": "yes"}`: "is no decision", `{"decision": "expired"}`: "must be allow-once", `{"decison": "deny"}`: "decision",
 		`{"decision": "allow-always", "scope": "all"}`: "is no scope", `{"decision": "allow-always", "seconds": -1}`: "above zero",
 	} {
-		wantConsole(t, postAs(admin, path, body), 400, words)
+		wantAnswer(w, postAs(admin, path, body), 400, words)
 	}
 	for _, path := range []string{"runs?status=odd", "audit?kind=odd", "audit?cursor=odd", "policy?node=odd", "policy?agent=%00"} {
-		wantConsole(t, admin.Fetch("/api/"+path), 400, "invalid_request")
+		wantAnswer(w, admin.Fetch("/api/"+path), 400, "invalid_request")
 	}
-	wantConsole(t, admin.Fetch("/api/runs/odd"), 404, "not_found")
-	wantConsole(t, admin.Fetch("/api/runs/odd/output"), 200, "event: end\ndata: {\"type\":\"not_found\"")
-	wantConsole(t, postAs(admin, "policy/revoke", `{"agent": "main", "list": "allow", "rule": "odd"}`), 404, "no longer there")
+	wantAnswer(w, admin.Fetch("/api/runs/odd"), 404, "not_found")
+	wantAnswer(w, admin.Fetch("/api/runs/odd/output"), 200, "event: end\ndata: {\"type\":\"not_found\"")
+	wantAnswer(w, postAs(admin, "policy/revoke", `{"agent": "main", "list": "allow", "rule": "odd"}`), 404, "no longer there")
 
 	// Deciding needs no gateway.
 	w.Signal(w.State().Gateway.Pid, syscall.SIGKILL)
 	w.Await("the console to miss the gateway", func() bool { return strings.Contains(admin.Fetch("/api/runs").Body, "the gateway can't be reached") })
-	wantConsole(t, postAs(admin, path, `{"decision": "allow-once"}`), 200, "was allowed once")
-	wantConsole(t, postAs(admin, path, `{"decision": "deny"}`), 409, "was allowed once")
+	wantAnswer(w, postAs(admin, path, `{"decision": "allow-once"}`), 200, "was allowed once")
+	wantAnswer(w, postAs(admin, path, `{"decision": "deny"}`), 409, "was allowed once")
 	w.Up()
 	w.Finish(request.SessionID).Exited(0, "")
 }

@@ -21,6 +21,7 @@ import (
 
 	"github.com/reins/reins/deploy/harness"
 	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/daemon"
 )
 
 // fetch uses the proxy even for 127.0.0.1, which is then the gateway's.
@@ -65,8 +66,7 @@ func opensOnlyWhatIsListed(w backendWorld) {
 
 	// The list changes under a running sandbox, whose proxy outlasts the gateway.
 	w.set(allowing(unlisted), "")
-	w.Signal(w.State().Gateway.Pid, os.Kill)
-	w.Await("the gateway to end", func() bool { return w.State().Gateway.Pid == 0 })
+	w.Crash(daemon.Gateway)
 	w.Up()
 	w.Exec(fetch+"--cacert ca.pem "+unlisted.URL).Exited(0, "hello")
 	w.Exec(fetch + secure.URL).Warned("may not connect")

@@ -28,7 +28,7 @@ func TestALentSecretReachesOnlyThoseWhoDecide(t *testing.T) {
 		w.Must(exec.Start())
 		id := awaitRequest(w).ID
 		room.offers(room.shows(id, "holds a secret"), "Deny")
-		wantAll(t, w.CLI("approvals", "show", id), secret)
+		wantText(w, w.CLI("approvals", "show", id), secret)
 		seen = append(seen, viewer.Fetch("/api/approvals/"+id).Body)
 		w.CLI("approve", id, "deny", "--reason", "not with "+secret)
 		room.shows(id, "was denied")

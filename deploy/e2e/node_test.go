@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"os"
 	"strings"
 	"testing"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/reins/reins/deploy/harness"
 	"github.com/reins/reins/deploy/stack"
 	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/daemon"
 	"github.com/reins/reins/services/home"
 	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/rpc"
@@ -76,8 +76,7 @@ func TestWorkerSessionOutlivesTheGateway(t *testing.T) {
 	w.Absent("note")
 	session := w.Start("cat note; read -r line; echo $line")
 	w.See(session, "there")
-	w.Signal(w.State().Gateway.Pid, os.Kill)
-	w.Await("the gateway to end", func() bool { return w.State().Gateway.Pid == 0 })
+	w.Crash(daemon.Gateway)
 	w.Up()
 	w.Must(w.AwaitNode(node, "laptop"))
 	w.Process("write", session, args{"data": "again\n"}).OK()

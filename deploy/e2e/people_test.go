@@ -20,6 +20,7 @@ import (
 
 	"github.com/reins/reins/deploy/harness"
 	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/daemon"
 	"github.com/reins/reins/services/home"
 	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/pairing"
@@ -175,7 +176,7 @@ func TestSignInFromAnotherMachineUnderOwnName(t *testing.T) {
 	// An expired certificate is renewed.
 	certificates, _ := filepath.Glob(filepath.Join(ben.Home, "contexts", "*", "approver", "cert.pem"))
 	w.Must(os.Remove(certificates[0]))
-	crashApprover(w)
+	w.Crash(daemon.Approver)
 	w.Up()
 	watch := ben.Command("approvals", "watch", "--json")
 	watch.Stdout, _ = os.Create(w.Path("watched"))

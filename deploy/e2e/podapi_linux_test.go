@@ -3,16 +3,14 @@ package e2e
 import (
 	"bytes"
 	"encoding/json"
-	"encoding/pem"
 	"fmt"
 	"maps"
 	"math/rand/v2"
 	"net/http"
-	"net/http/httptest"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -24,8 +22,10 @@ import (
 
 // podAPI follows Kubernetes's API for pods, and runs their containers with bubblewrap, on this machine's files and network.
 type podAPI struct {
-	dir, url string
-	running  sync.WaitGroup
+	dir string
+	// env makes it a gateway's cluster.
+	env     []string
+	running sync.WaitGroup
 
 	mu   sync.Mutex
 	pods map[string]*apiPod
@@ -60,7 +60,8 @@ type apiContainer struct {
 func newPodAPI(t *testing.T) *podAPI {
 	needJails(t)
 	a := &podAPI{dir: t.TempDir(), pods: map[string]*apiPod{}, changed: make(chan struct{})}
-	server := httptest.NewTLSServer(a)
+	t.Cleanup(a.running.Wait)
+	a.env = harness.ServeKubernetes(t, a)
 	t.Cleanup(func() {
 		a.setDown(true)
 		a.locked(func() {
@@ -68,25 +69,16 @@ func newPodAPI(t *testing.T) *podAPI {
 				a.remove(pod)
 			}
 		})
-		server.Close()
-		a.running.Wait()
 	})
-	a.url = server.URL
-	for name, content := range map[string][]byte{"token": []byte("made-up"), "namespace": []byte("own"), "ca.crt": pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})} {
-		if err := os.WriteFile(filepath.Join(a.dir, name), content, 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
 	return a
 }
 
 // serveTo has gateways make their pods here. The pods dial the first.
 func (a *podAPI) serveTo(worlds ...*harness.World) {
-	server, _ := url.Parse(a.url)
 	network := fmt.Sprintf("127.%d.%d.", 200+rand.N(50), rand.N(256))
 	for i, w := range worlds {
 		cluster := args{"namespace": "boxes", "owner": "owner", "listen": fmt.Sprint(network, i+1, ":7426"), "service": network + "1:7426", "image": "reins", "maxPods": 8}
-		w.Env = append(w.Env, "REINS_PODS="+string(cluster.JSON()), "REINS_KUBE_ACCOUNT_DIR="+a.dir, "KUBERNETES_SERVICE_HOST="+server.Hostname(), "KUBERNETES_SERVICE_PORT="+server.Port())
+		w.Env = slices.Concat(w.Env, a.env, []string{"REINS_PODS=" + string(cluster.JSON())})
 	}
 }
 

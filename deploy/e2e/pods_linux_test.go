@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/reins/reins/deploy/harness"
 	"github.com/reins/reins/deploy/stack"
+	"github.com/reins/reins/services/daemon"
 	"github.com/reins/reins/services/store/testdb"
 )
 
@@ -66,8 +66,7 @@ func TestAPodNeedsKubernetesOnlyToStart(t *testing.T) {
 	if said := w.Try(nil, "exec", "--agent", "other", "--", "true"); !strings.Contains(said.Stderr, "the server is away") {
 		t.Errorf("a new sandbox in an outage: %+v", said)
 	}
-	w.Signal(w.State().Gateway.Pid, os.Kill)
-	w.Await("the gateway to end", func() bool { return w.State().Gateway.Pid == 0 })
+	w.Crash(daemon.Gateway)
 	w.Up()
 	w.See(session, "before")
 	api.setDown(false)

@@ -146,7 +146,7 @@ func TestARequestThatIsWithTheReviewer(t *testing.T) {
 	watcher.see(forPerson.ApprovalID + ": [y]")
 	w.CLI("approve", forPerson.ApprovalID, "deny")
 	first, second := ask(w, "printf first"), ask(w, "printf second")
-	wantAll(t, w.CLI("approvals", "show", first.ApprovalID), "still reviewing")
+	wantText(w, w.CLI("approvals", "show", first.ApprovalID), "still reviewing")
 	w.CLI("approve", first.ApprovalID, "allow-once")
 	w.Finish(first.SessionID).Exited(0, "first")
 	if watcher.see("was allowed once"); watcher.saw(first.ApprovalID + ": [y]") {

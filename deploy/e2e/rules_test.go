@@ -12,15 +12,6 @@ import (
 
 const brokenRules = `{"version": 1} x`
 
-func wantAll(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is missing from:\n%s", part, text)
-		}
-	}
-}
-
 func TestABrokenEditKeepsRulesThatNoCommandSaw(t *testing.T) {
 	w := newWorld(t)
 	w.Rules(`{"version": 1}`)
@@ -66,9 +57,9 @@ func TestRevokeTakesFromOneList(t *testing.T) {
 		policy := func(words ...string) []string { return slices.Concat([]string{"policy"}, words, where) }
 		w.CLI(policy("allow", "git")...)
 		w.CLI(policy("deny", "git", "--agent", "main", "--args", `\bpush\b`)...)
-		wantAll(t, w.Try(nil, policy("revoke", "git")...).Stderr, "nothing was removed", "the allowlist of main: git", "the denylist of main: git", "(id ")
-		wantAll(t, w.CLI(policy("revoke", "git", "--list", "allow")...), "Removed from the allowlist of main: git with any arguments")
-		wantAll(t, w.CLI(policy("revoke", "git")...), `Removed from the denylist of main: git with arguments that match /\bpush\b/`)
+		wantText(w, w.Try(nil, policy("revoke", "git")...).Stderr, "nothing was removed", "the allowlist of main: git", "the denylist of main: git", "(id ")
+		wantText(w, w.CLI(policy("revoke", "git", "--list", "allow")...), "Removed from the allowlist of main: git with any arguments")
+		wantText(w, w.CLI(policy("revoke", "git")...), `Removed from the denylist of main: git with arguments that match /\bpush\b/`)
 	}
 }
 
@@ -82,12 +73,12 @@ func TestAddingRulesThatWouldDoNothing(t *testing.T) {
 	w.Must(os.Chmod(w.Path("my e.sh"), 0o755))
 	w.CLI("policy", "deny", "./my e.sh")
 	w.Exec("'./my e.sh'").Refused(403, "denylist")
-	wantAll(t, w.CLI("policy", "revoke", "./my e.sh"), "Removed from the denylist")
+	wantText(w, w.CLI("policy", "revoke", "./my e.sh"), "Removed from the denylist")
 	w.Absent("marker")
 
 	exit := w.Try(nil, "policy", "allow", "--preset", "coding")
-	wantAll(t, exit.Stdout, "the preset coding", "the project's own code")
-	wantAll(t, exit.Stderr, "no effect in mode full")
+	wantText(w, exit.Stdout, "the preset coding", "the project's own code")
+	wantText(w, exit.Stderr, "no effect in mode full")
 	w.Config(askMode)
 	if exit := w.Try(nil, "policy", "allow", "uname"); exit.Code != 0 || exit.Stderr != "" {
 		t.Errorf("in mode ask: %+v", exit)
@@ -99,7 +90,7 @@ func TestTheHelpsDenyExampleSeesPastOptions(t *testing.T) {
 	_, example, _ := strings.Cut(w.CLI("policy", "deny", "--help"), "git --args '")
 	example, _, _ = strings.Cut(example, "'")
 	w.CLI("policy", "deny", "git", "--args", example)
-	wantAll(t, w.Try(nil, "policy", "check", "--", "git -C . push").Stdout, "is denied")
+	wantText(w, w.Try(nil, "policy", "check", "--", "git -C . push").Stdout, "is denied")
 }
 
 func TestShowForAllAgents(t *testing.T) {
@@ -155,9 +146,9 @@ func TestAllowAlwaysClaimsOnlyWhatIsKnown(t *testing.T) {
 	w.Must(os.Chmod(w.Path("tool"), 0o755))
 	reply := ask(w, "./tool")
 	const caution = "can run any other program"
-	wantAll(t, w.CLI("approvals", "show", reply.ApprovalID), caution)
+	wantText(w, w.CLI("approvals", "show", reply.ApprovalID), caution)
 	w.Write("tool", "#!/bin/sh\ntouch marker\n")
-	wantAll(t, w.CLI("approve", reply.ApprovalID, "allow-always", "--scope", "program"), caution, "was answered with allow-always", "only if the command starts")
+	wantText(w, w.CLI("approve", reply.ApprovalID, "allow-always", "--scope", "program"), caution, "was answered with allow-always", "only if the command starts")
 	w.Finish(reply.SessionID).Denied("changed")
 	w.Absent("marker")
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/reins/reins/deploy/conformance"
 	"github.com/reins/reins/deploy/harness"
+	"github.com/reins/reins/services/daemon"
 	"github.com/reins/reins/services/home"
 	"github.com/reins/reins/services/sandbox"
 )
@@ -107,8 +108,7 @@ func TestSandboxScopesAndBinds(t *testing.T) {
 func TestSandboxOutlivesTheGatewayAndComesBack(t *testing.T) {
 	w := jailWorld(t)
 	session := w.Start("read -r line; echo $line")
-	w.Signal(w.State().Gateway.Pid, os.Kill)
-	w.Await("the gateway to end", func() bool { return w.State().Gateway.Pid == 0 })
+	w.Crash(daemon.Gateway)
 	w.Up()
 	w.Process("write", session, args{"data": "kept\n"}).OK()
 	w.Finish(session).Ended("completed", "exit")

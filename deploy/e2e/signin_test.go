@@ -67,12 +67,6 @@ func wantAudited(w *harness.World, kind, word string) {
 	w.Await("an audit entry "+entry.String(), func() bool { return entry.MatchString(w.CLI("audit", "--json")) })
 }
 
-func crashApprover(w *harness.World) {
-	w.T.Helper()
-	w.Signal(w.State().Approver.Pid, syscall.SIGKILL)
-	w.Await("the approver to end", func() bool { return !daemon.Approver.Running(home.Dir(w.Home)) })
-}
-
 func TestSignInLinkWorksOnceAndLeavesNoTrace(t *testing.T) {
 	w := newWorld(t)
 	exit := w.Try(nil, "console", "--print-url")
@@ -186,7 +180,7 @@ func followInbox(w *harness.World, v *harness.Visitor) func() bool {
 func TestSignInOutlastsARestartButNotItsEnd(t *testing.T) {
 	w := newWorld(t)
 	leaving, lost, unopened := w.SignIn(), w.SignIn(), w.CLI("console", "--print-url")
-	crashApprover(w)
+	w.Crash(daemon.Approver)
 	w.Up()
 	wantAnswer(w, leaving.Fetch("/api/machines"), http.StatusOK, "")
 

@@ -18,6 +18,7 @@ import (
 	"github.com/reins/reins/deploy/stack"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/client"
+	"github.com/reins/reins/services/daemon"
 	"github.com/reins/reins/services/store/testdb"
 	"github.com/reins/reins/services/workload"
 )
@@ -91,15 +92,6 @@ func (c cluster) kill(node *stack.Node) {
 	<-node.Exited
 }
 
-func (c cluster) wantText(text string, words ...string) {
-	c.T.Helper()
-	for _, word := range words {
-		if !strings.Contains(text, word) {
-			c.T.Errorf("want %q in:\n%s", word, text)
-		}
-	}
-}
-
 var echoHi = args{"tool": "exec", "args": args{"command": "echo hi"}}
 
 func TestWorkloadsSignInAsTheirAgent(t *testing.T) {
@@ -111,9 +103,9 @@ func TestWorkloadsSignInAsTheirAgent(t *testing.T) {
 	c.Send(c.api.Issue(harness.Projection{Account: "reins/build", Pod: "p"}), echoHi).Refused(403, "can only join the pool build")
 	c.Send(c.api.Issue(harness.Projection{Account: "apps/coder", Audience: "vault"}), echoHi).Refused(401, `audience "reins"`)
 	c.Send(c.api.Issue(harness.Projection{Account: "apps/coder", Lifetime: -time.Minute}), echoHi).Refused(401, "expired")
-	c.wantText(c.CLI("audit", "--json"), "apps/other", "serviceaccount:apps/coder")
+	wantText(c.World, c.CLI("audit", "--json"), "apps/other", "serviceaccount:apps/coder")
 
-	session, err := mcp.NewClient(&mcp.Implementation{Name: "pod"}, nil).Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: c.URL() + "/mcp", HTTPClient: &http.Client{Transport: podToken(token)}}, nil)
+	session, err := mcp.NewClient(&mcp.Implementation{Name: "pod"}, nil).Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: c.URL() + "/mcp", HTTPClient: &http.Client{Transport: mcpBearer(token)}}, nil)
 	c.Must(err)
 	if result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "exec", Arguments: args{"command": "true"}}); err != nil || result.IsError {
 		t.Errorf("over MCP: %v, %v", result, err)
@@ -122,7 +114,7 @@ func TestWorkloadsSignInAsTheirAgent(t *testing.T) {
 
 	account, pod := c.account(c.mount(coder), ""), harness.New(t)
 	pod.Env = append(pod.Env, "REINS_GATEWAY_ADDRESS="+c.address, "REINS_TOKEN_FILE="+account.TokenFile, "REINS_CA_FILE="+account.Roots)
-	c.wantText(pod.CLI("exec", "--", "pwd"), c.Home)
+	wantText(c.World, pod.CLI("exec", "--", "pwd"), c.Home)
 	refusedCLI(pod, "may not act as", "exec", "--agent", "main", "--", "true")
 	refusedCLI(pod, "may not call", "token", "list")
 	pod.Env = pod.Env[:len(pod.Env)-3]
@@ -145,8 +137,7 @@ func TestWorkloadsSignInAsTheirAgent(t *testing.T) {
 func TestUnmappingStopsACommandFromBeforeARestart(t *testing.T) {
 	c := newCluster(t, mappedAccounts)
 	c.Send(c.api.Issue(harness.Projection{Account: "apps/coder"}), args{"tool": "exec", "args": args{"command": "sleep 600", "background": true}}).Running()
-	c.Signal(c.State().Gateway.Pid, os.Kill)
-	c.Await("the gateway to end", func() bool { return c.State().Gateway.Pid == 0 })
+	c.Crash(daemon.Gateway)
 	if c.Up(); c.State().Running != 1 {
 		t.Fatal("the command did not outlast the restart")
 	}
@@ -155,14 +146,6 @@ func TestUnmappingStopsACommandFromBeforeARestart(t *testing.T) {
 		state := c.State()
 		return state.Gateway.Ready && state.Running == 0
 	})
-}
-
-type podToken string
-
-func (token podToken) RoundTrip(r *http.Request) (*http.Response, error) {
-	r = r.Clone(r.Context())
-	r.Header.Set("Authorization", "Bearer "+string(token))
-	return http.DefaultTransport.RoundTrip(r)
 }
 
 func TestAWorkloadsConnectionLastsAsLongAsItHasAToken(t *testing.T) {
@@ -231,7 +214,7 @@ func TestAPodJoinsOnlyAsItselfAndComesBack(t *testing.T) {
 		credential, err := workload.New(c.account(c.mount(try.token), try.pool))
 		c.Must(err)
 		_, err = credential.SignIn(t.Context())
-		c.wantText(status.Convert(err).Message(), try.want)
+		wantText(c.World, status.Convert(err).Message(), try.want)
 	}
 
 	session := c.Start("sleep 600")
@@ -302,27 +285,27 @@ func (c cluster) drains() {
 func (c cluster) grants(other *harness.World) {
 	first := c.pod("build-3", "--mode", "ask")
 	asked := ask(c.World, "touch made")
-	c.wantText(c.CLI("approvals", "show", asked.ApprovalID), `on every node of the pool "build"`)
+	wantText(c.World, c.CLI("approvals", "show", asked.ApprovalID), `on every node of the pool "build"`)
 	c.CLI("approve", asked.ApprovalID, "allow-always")
 	done := c.Finish(asked.SessionID).Exited(0, "")
 	done.Check(!slices.ContainsFunc(done.Warnings, func(w string) bool { return strings.Contains(w, "only once") }), "a stored grant")
 	first.Stop()
-	c.wantText(other.CLI("policy", "show", "--node", "build"), asked.ApprovalID, "touch")
+	wantText(c.World, other.CLI("policy", "show", "--node", "build"), asked.ApprovalID, "touch")
 
 	c.pod("build-4", "--mode", "ask")
 	c.Must(c.AwaitNode(c.startPod("edge", "edge-x", "--mode", "ask"), "edge-machine"))
 	other.Exec("touch made").Exited(0, "")
 	ask(other, "touch other")
 	c.Send(c.api.Issue(harness.Projection{Account: "apps/coder"}), args{"tool": "exec", "args": args{"command": "touch made", "yieldMs": 0}}).Pending()
-	c.wantText(other.Try(nil, "policy", "check", "--node", "edge-machine", "--json", "--", "touch made").Stdout, `"ask"`)
-	c.wantText(other.CLI("policy", "show", "--node", "build-4"), asked.ApprovalID)
-	c.wantText(other.CLI("policy", "revoke", "--node", "build-4", asked.ApprovalID), "touch")
+	wantText(c.World, other.Try(nil, "policy", "check", "--node", "edge-machine", "--json", "--", "touch made").Stdout, `"ask"`)
+	wantText(c.World, other.CLI("policy", "show", "--node", "build-4"), asked.ApprovalID)
+	wantText(c.World, other.CLI("policy", "revoke", "--node", "build-4", asked.ApprovalID), "touch")
 
 	asked = ask(c.World, "touch made")
 	c.CLI("approve", asked.ApprovalID, "allow-always", "--for", "1s")
 	c.Finish(asked.SessionID).Exited(0, "")
 	c.Await("the grant to expire", func() bool { return other.Try(nil, "policy", "check", "--", "touch made").Code == 1 })
-	c.wantText(c.CLI("audit", "--json"), "+ the allowlist of main on the pool build", "- the allowlist of main on the pool build")
+	wantText(c.World, c.CLI("audit", "--json"), "+ the allowlist of main on the pool build", "- the allowlist of main on the pool build")
 }
 
 func TestAPodDrains(t *testing.T) { newCluster(t, onBuildPool).drains() }

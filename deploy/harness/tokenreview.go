@@ -5,13 +5,8 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"encoding/json"
-	"encoding/pem"
 	"fmt"
-	"net"
 	"net/http"
-	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -41,18 +36,8 @@ type Projection struct {
 // NewTokenReviews returns a server that ends with the test.
 func NewTokenReviews(t *testing.T) *TokenReviews {
 	t.Helper()
-	reviews, dir := &TokenReviews{}, t.TempDir()
-	server := httptest.NewTLSServer(http.HandlerFunc(reviews.serve))
-	t.Cleanup(server.Close)
-	for name, content := range map[string][]byte{
-		"token": []byte("the-gateway"), "namespace": []byte("reins"), "ca.crt": pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
-	} {
-		if err := os.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	host, port, _ := net.SplitHostPort(server.Listener.Addr().String())
-	reviews.Env = []string{"KUBERNETES_SERVICE_HOST=" + host, "KUBERNETES_SERVICE_PORT=" + port, "REINS_KUBE_ACCOUNT_DIR=" + dir}
+	reviews := &TokenReviews{}
+	reviews.Env = ServeKubernetes(t, http.HandlerFunc(reviews.serve))
 	return reviews
 }
 
@@ -80,7 +65,7 @@ func (s *TokenReviews) serve(w http.ResponseWriter, r *http.Request) {
 	case s.Down.Load():
 		http.Error(w, "etcd is away", http.StatusInternalServerError)
 		return
-	case r.Header.Get("Authorization") != "Bearer the-gateway":
+	case r.Header.Get("Authorization") != "Bearer "+AccountToken:
 		http.Error(w, "Unauthorized", http.StatusUnauthorized)
 		return
 	case r.Method != http.MethodPost || r.URL.Path != "/apis/authentication.k8s.io/v1/tokenreviews" || json.NewDecoder(r.Body).Decode(&review) != nil:

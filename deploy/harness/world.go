@@ -17,6 +17,7 @@ import (
 
 	"github.com/reins/reins/deploy/stack"
 	"github.com/reins/reins/services/client"
+	"github.com/reins/reins/services/daemon"
 	"github.com/reins/reins/services/home"
 )
 
@@ -210,6 +211,16 @@ func (w *World) Signal(pid int, signal os.Signal) {
 	process, err := os.FindProcess(pid)
 	w.Must(err)
 	w.Must(process.Signal(signal))
+}
+
+// Crash kills a service as `kill -9` does, and waits for its end.
+func (w *World) Crash(service daemon.Service) {
+	w.T.Helper()
+	dir := home.Dir(w.Home)
+	pid := service.Info(dir).Pid
+	w.Signal(pid, os.Kill)
+	// A waiting client may have started the next one already.
+	w.Await(string(service)+" to end", func() bool { return !service.Running(dir) || service.Info(dir).Pid != pid })
 }
 
 // Await waits for a condition.
