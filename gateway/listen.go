@@ -74,7 +74,7 @@ func (d *doors) serve(ctx context.Context, asked <-chan struct{}, shutDown func(
 	}
 	serving.Go(func() { failed <- d.web.Serve(httpListener) })
 	if inwardListener != nil {
-		serving.Go(func() { failed <- d.inward.Serve(inwardListener) })
+		serving.Go(func() { failed <- d.inward.Serve(instance.Seats.Listen(inwardListener)) })
 	}
 	if far := d.siblings; far != nil {
 		serving.Go(func() { failed <- far.typed.Serve(far.grpcListener) })

@@ -10,9 +10,6 @@ import (
 	"net/url"
 	"path"
 	"strings"
-	"time"
-
-	"github.com/hashicorp/go-hclog"
 
 	"github.com/reins/reins/approver/webreply"
 	pb "github.com/reins/reins/proto/reins/v1"
@@ -20,9 +17,9 @@ import (
 )
 
 const (
-	maxBodyBytes  = 2 << 20
-	readPatience  = 20 * time.Second
-	writePatience = time.Minute
+	maxBodyBytes = 2 << 20
+	// maxStrangerBytes is ample for signing in and for a chat's callback.
+	maxStrangerBytes = 32 << 10
 
 	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; font-src 'self'; connect-src 'self'; manifest-src 'self'; " +
 		"base-uri 'none'; form-action 'self'; frame-ancestors 'none'; require-trusted-types-for 'script'"
@@ -33,10 +30,7 @@ var page embed.FS
 
 // Server returns a web server for the guarded console.
 func (s *Service) Server(console http.Handler) *http.Server {
-	return &http.Server{
-		Handler: s.Guard(console), ReadHeaderTimeout: readPatience / 2, ReadTimeout: readPatience, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
-		ErrorLog: s.config.Log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug}),
-	}
+	return rpc.NewWebServer(s.Guard(console), s.config.Log)
 }
 
 // Guard puts sign-in in front of the console, which sees paths without the prefix of approver.publicUrl.
@@ -48,6 +42,10 @@ func (s *Service) Guard(console http.Handler) http.Handler {
 		if err != nil {
 			return err
 		}
+		if err := rpc.Serving(r, &s.open, open.person.Name); err != nil {
+			return err
+		}
+		defer s.open.End(open.person.Name)
 		ctx, cancel := context.WithCancel(context.WithValue(r.Context(), personKey{}, &open.person))
 		defer cancel()
 		defer context.AfterFunc(open.lasting, cancel)()
@@ -78,8 +76,12 @@ func (s *Service) Guard(console http.Handler) http.Handler {
 		if err := s.checkOrigin(r); err != nil {
 			return err
 		}
-		r.Body = http.MaxBytesReader(w, r.Body, maxBodyBytes)
-		routes.ServeHTTP(impatientWriter{w}, r)
+		limit := int64(maxStrangerBytes)
+		if strings.HasPrefix(r.URL.Path, "/api/") {
+			limit = maxBodyBytes
+		}
+		r.Body = http.MaxBytesReader(w, r.Body, limit)
+		routes.ServeHTTP(w, r)
 		return nil
 	})
 }
@@ -145,22 +147,4 @@ func (s *Service) route(handle func(http.ResponseWriter, *http.Request) error) h
 func actor(r *http.Request, name string) *pb.Actor {
 	address, _, _ := net.SplitHostPort(r.RemoteAddr)
 	return &pb.Actor{Id: name, Channel: "console", Address: address}
-}
-
-// impatientWriter drops a client that has stopped reading, and lets a stream be quiet for any time.
-type impatientWriter struct{ http.ResponseWriter }
-
-func (w impatientWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
-
-func (w impatientWriter) Write(data []byte) (int, error) {
-	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(writePatience))
-	return w.ResponseWriter.Write(data)
-}
-
-func (w impatientWriter) Flush() { _ = w.FlushError() }
-
-func (w impatientWriter) FlushError() error {
-	control := http.NewResponseController(w.ResponseWriter)
-	defer func() { _ = control.SetWriteDeadline(time.Time{}) }()
-	return control.Flush()
 }

@@ -37,9 +37,12 @@ func (s *Service) RegisterLink(ctx context.Context, request *pb.RegisterLinkRequ
 	}
 	who := &pb.Person{Name: identity.CallerFrom(ctx).ID.Name, Level: own.Limit(request.Level)}
 	expires := time.Now().Add(person.LinkLifetime)
-	_, err = s.config.DB.Write(
-		store.SQL(`INSERT INTO links (secret_hash, name, expires_at, person) VALUES ($1, $2, $3, $4)`, request.SecretHash, who.Name, expires.UnixMilli(), store.Message(who)),
+	added, err := s.config.DB.Write(
+		store.SQL(`INSERT INTO links (secret_hash, name, expires_at, person) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`, request.SecretHash, who.Name, expires.UnixMilli(), store.Message(who)),
 		store.SQL(`DELETE FROM links WHERE expires_at < $1`, time.Now().Add(-keepLinks).UnixMilli()))
+	if err == nil && added == 0 {
+		err = rpc.Conflict("secret_hash was used before: make a new secret")
+	}
 	return &pb.RegisterLinkResponse{Url: s.URL(), Public: s.settings().Public(), ExpiresAt: timestamppb.New(expires)}, err
 }
 

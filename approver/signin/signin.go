@@ -24,6 +24,7 @@ import (
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/idtoken"
 	"github.com/reins/reins/services/person"
+	"github.com/reins/reins/services/seats"
 	"github.com/reins/reins/services/store"
 )
 
@@ -73,6 +74,7 @@ type Service struct {
 	config   Config
 	gateway  pb.PeopleServiceClient
 	provider idtoken.Provider
+	open     seats.Calls
 
 	mu sync.Mutex
 	// live holds the sessions that were used since the start, by the hash of their proof.

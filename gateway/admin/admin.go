@@ -91,7 +91,10 @@ func (s *Service) CheckPolicy(ctx context.Context, request *pb.CheckPolicyReques
 // ReadOpenClawApprovals reads a database for `reins import openclaw`.
 func (s *Service) ReadOpenClawApprovals(ctx context.Context, request *pb.ReadOpenClawApprovalsRequest) (*pb.ReadOpenClawApprovalsResponse, error) {
 	document, err := openclawdb.ReadApprovals(ctx, request.Path)
-	return &pb.ReadOpenClawApprovalsResponse{Document: document}, err
+	if err != nil {
+		return nil, rpc.Invalid("%v", err)
+	}
+	return &pb.ReadOpenClawApprovalsResponse{Document: document}, nil
 }
 
 // CreateToken makes a bearer token.

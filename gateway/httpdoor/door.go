@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"google.golang.org/grpc/codes"
@@ -25,16 +24,11 @@ import (
 	"github.com/reins/reins/gateway/workloads"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/runview"
+	"github.com/reins/reins/services/seats"
 	"github.com/reins/reins/services/traceparent"
-)
-
-const (
-	headerTimeout = 10 * time.Second
-	// transferTimeout bounds reading a body and writing a reply, but not the call between them.
-	transferTimeout = time.Minute
-	idleTimeout     = 2 * time.Minute
 )
 
 // Door is what the routes depend on.
@@ -47,6 +41,8 @@ type Door struct {
 	Log       hclog.Logger
 	// Replicas is nil for a gateway that has none.
 	Replicas *replicas.Router
+
+	open seats.Calls
 }
 
 // NewServer returns a server for the door's routes.
@@ -61,24 +57,20 @@ func (d *Door) NewServer() *http.Server {
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		fail(w, status.Error(codes.NotFound, "no such path: use POST /tools/invoke, GET /events or /mcp"))
 	})
-	return &http.Server{
-		Handler: mux, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: 64 << 10,
-		ErrorLog: d.Log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
-	}
+	return rpc.NewWebServer(mux, d.Log)
 }
 
 // guard checks origin, method and token, and turns a handler's error into the reply.
 func (d *Door) guard(handle func(http.ResponseWriter, *http.Request) error, methods ...string) http.HandlerFunc {
 	allowed := strings.Join(methods, ", ")
 	return func(w http.ResponseWriter, r *http.Request) {
-		// Also bounds how long the body of a refused request may take to arrive.
-		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(transferTimeout))
 		if origin := r.Header.Get("Origin"); origin != "" {
 			if !slices.Contains(d.Settings().Gateway.HTTPOrigins, origin) {
 				d.refuse(w, r, rpc.Denied("requests from the origin %.100q are refused: see gateway.httpOrigins", origin))
 				return
 			}
 			w.Header().Set("Access-Control-Allow-Origin", origin)
+			w.Header().Set("Vary", "Origin")
 			w.Header().Set("Access-Control-Expose-Headers", "Mcp-Session-Id, Retry-After")
 			if r.Method == http.MethodOptions {
 				w.Header().Set("Access-Control-Allow-Methods", allowed)
@@ -105,6 +97,12 @@ func (d *Door) guard(handle func(http.ResponseWriter, *http.Request) error, meth
 			return
 		}
 		defer release()
+		caller := identity.CallerFrom(ctx).ID.String()
+		if err := rpc.Serving(r, &d.open, caller); err != nil {
+			fail(w, err)
+			return
+		}
+		defer d.open.End(caller)
 		ctx = traceparent.Parse(r.Header.Get(traceparent.Key)).Into(ctx)
 		if err := handle(w, r.WithContext(ctx)); err != nil {
 			if cause := context.Cause(ctx); cause != nil {
@@ -158,7 +156,6 @@ type failure struct {
 }
 
 func reply(w http.ResponseWriter, code int, body response) {
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(transferTimeout))
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(code)

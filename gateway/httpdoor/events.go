@@ -60,7 +60,7 @@ func (d *Door) events(w http.ResponseWriter, r *http.Request) error {
 		}
 		w.Header().Set("Content-Type", "text/event-stream")
 		w.Header().Set("Cache-Control", "no-store")
-		_ = control.SetWriteDeadline(time.Now().Add(transferTimeout))
+		w.Header().Set("X-Accel-Buffering", "no")
 		if _, err := fmt.Fprint(w, frame); err != nil || control.Flush() != nil {
 			break
 		}

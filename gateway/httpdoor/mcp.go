@@ -22,6 +22,7 @@ const (
 	// mcpIdleTimeout frees the sessions of clients that left without a word.
 	mcpIdleTimeout = 24 * time.Hour
 	requestKey     = "request"
+	sessionHeader  = "Mcp-Session-Id"
 )
 
 // mcp serves streamable HTTP, behind the guard.
@@ -43,6 +44,7 @@ func (d *Door) mcp() func(http.ResponseWriter, *http.Request) error {
 			UserID: caller.Confinement + "/" + caller.AgentID + "/" + caller.SessionKey, Expiration: time.Now().Add(time.Hour), Extra: map[string]any{requestKey: r},
 		}, nil
 	}, nil)(streamable)
+	open := &sessions{server: server, usedAt: map[string]map[string]time.Time{}}
 	return func(w http.ResponseWriter, r *http.Request) error {
 		limit := d.Settings().Limits.RequestBytes
 		body, err := io.ReadAll(io.LimitReader(r.Body, int64(limit)+1))
@@ -55,7 +57,12 @@ func (d *Door) mcp() func(http.ResponseWriter, *http.Request) error {
 			return err
 		}
 		r.Body = io.NopCloser(bytes.NewReader(body))
+		agent, session := identity.CallerFrom(r.Context()).AgentID, r.Header.Get(sessionHeader)
+		open.used(agent, session)
 		handler.ServeHTTP(w, r)
+		if id := w.Header().Get(sessionHeader); session == "" && id != "" {
+			open.began(agent, id)
+		}
 		return nil
 	}
 }
@@ -67,7 +74,6 @@ func refuseCall(w http.ResponseWriter, message io.Reader, why error) error {
 	if !ok {
 		return why
 	}
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(transferTimeout))
 	w.Header().Set("Content-Type", "application/json")
 	_, _ = w.Write(answer)
 	return nil

@@ -56,9 +56,12 @@ func (s *Service) OfferLink(ctx context.Context, request *pb.OfferLinkRequest) (
 		who.Name = login.Name
 	}
 	now := time.Now()
-	_, err := s.DB.Write(
-		store.SQL(`INSERT INTO sign_in_codes (code_hash, expires_at, person) VALUES ($1, $2, $3)`, request.CodeHash, now.Add(person.LinkLifetime).UnixMilli(), store.Message(who)),
+	added, err := s.DB.Write(
+		store.SQL(`INSERT INTO sign_in_codes (code_hash, expires_at, person) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, request.CodeHash, now.Add(person.LinkLifetime).UnixMilli(), store.Message(who)),
 		store.SQL(`DELETE FROM sign_in_codes WHERE expires_at < $1`, now.UnixMilli()))
+	if err == nil && added == 0 {
+		err = rpc.Conflict("code_hash was used before: make a new code")
+	}
 	return &pb.OfferLinkResponse{}, err
 }
 

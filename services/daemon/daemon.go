@@ -16,6 +16,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/reins/reins/services/home"
+	"github.com/reins/reins/services/seats"
 )
 
 // Service is the name of a service's program.
@@ -99,6 +100,8 @@ type Instance struct {
 	Log  hclog.Logger
 	// Previous is what the last instance announced.
 	Previous Info
+	// Seats holds the connections of all its listeners.
+	Seats *seats.Hall
 
 	service Service
 	lock    *flock.Flock
@@ -123,7 +126,7 @@ func (s Service) Claim(ctx context.Context, dir home.Dir, log hclog.Logger) (*In
 	} else if !locked {
 		return nil, fmt.Errorf("%s is already running in %s", s, dir)
 	}
-	instance := &Instance{Home: dir, Log: log, Previous: s.Info(dir), service: s, lock: lock}
+	instance := &Instance{Home: dir, Log: log, Previous: s.Info(dir), Seats: seats.NewHall(), service: s, lock: lock}
 	// The last instance's pid may be another process's by now.
 	if starting := instance.Previous; starting.Pid != 0 || starting.Waiting.Pid != 0 {
 		starting.Pid, starting.Waiting = 0, Waiting{}
@@ -165,6 +168,14 @@ func (i *Instance) Close() { _ = i.lock.Close() }
 // takes the remembered port, else the standard one in the standard home, else
 // a free one.
 func (i *Instance) Listen(ctx context.Context, configured, remembered string, standardPort int) (net.Listener, error) {
+	listener, err := i.bind(ctx, configured, remembered, standardPort)
+	if err != nil {
+		return nil, err
+	}
+	return i.Seats.Listen(listener), nil
+}
+
+func (i *Instance) bind(ctx context.Context, configured, remembered string, standardPort int) (net.Listener, error) {
 	var config net.ListenConfig
 	if configured != "" {
 		return config.Listen(ctx, "tcp", configured)

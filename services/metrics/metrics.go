@@ -38,7 +38,7 @@ func Serve(ctx context.Context, instance *daemon.Instance) (*Set, error) {
 	s := &Set{&http.Server{Handler: routes, ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 16 << 10}}
 	s.Gauges("build_info", "1, with the version.", "version", func(report Report) { report(version.String(), 1) })
 	instance.Log.Info("serving metrics", "url", "http://"+daemon.DialAddress(listener)+"/metrics")
-	go func() { _ = s.server.Serve(listener) }()
+	go func() { _ = s.server.Serve(instance.Seats.Listen(listener)) }()
 	return s, nil
 }
 

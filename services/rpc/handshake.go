@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"google.golang.org/grpc/credentials"
+
+	"github.com/reins/reins/services/seats"
 )
 
 const (
@@ -30,6 +32,8 @@ func (c explainingCredentials) ServerHandshake(raw net.Conn) (net.Conn, credenti
 	} else if len(info.(credentials.TLSInfo).State.VerifiedChains) == 0 {
 		time.AfterFunc(strangerTime, func() { _ = raw.Close() })
 		conn = &rationedConn{conn, io.LimitReader(conn, strangerBytes)}
+	} else {
+		seats.Claim(raw, idOf(info).String())
 	}
 	return conn, info, err
 }

@@ -44,7 +44,7 @@ func NewReplicaServer(config *tls.Config, log hclog.Logger, inner ...grpc.Server
 
 // NewForwardingServer is NewServer with interceptors that come after the role table, and so know the caller.
 func NewForwardingServer(config *tls.Config, admit Admit, log hclog.Logger, outer, forwarding []grpc.ServerOption) *grpc.Server {
-	return newServer(config, admit.authorize, log, outer, forwarding)
+	return newServer(config, admit.authorize, log, append(publicOptions(), outer...), forwarding)
 }
 
 func authorizeReplica(ctx context.Context) (context.Context, error) {
