@@ -16,6 +16,7 @@ import (
 	"github.com/reins/reins/nodehost/runner"
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/daemon"
+	"github.com/reins/reins/services/grant"
 	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/sandbox"
@@ -58,7 +59,7 @@ func ServeSandboxed(ctx context.Context, instance *daemon.Instance) (err error) 
 	}
 	defer conn.Close()
 	return serveWithNetwork(ctx, instance, credential.HasAllowHosts, kind{setup: credential.Setup, link: link.Config{Control: conn}, runner: runner.Config{
-		Name: "the sandbox", ID: credential.ID, Dir: instance.Home.Data(), SentApprovals: new(sentRules).parse, Localize: fitStart(credential), GuardedDirs: credential.GuardedDirs,
+		Name: "the sandbox", Pool: grant.Sandboxes, ID: credential.ID, Dir: instance.Home.Data(), SentApprovals: new(sentRules).parse, Localize: fitStart(credential), GuardedDirs: credential.GuardedDirs,
 		ApproverKey: func() (ed25519.PublicKey, error) { return credential.ApproverKey, nil },
 	}})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/reins/reins/gateway/audit"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/approvalsfile"
+	"github.com/reins/reins/services/grant"
 	"github.com/reins/reins/services/rpc"
 )
 
@@ -21,14 +22,18 @@ func (s *Service) HostPolicy(ctx context.Context, request *pb.HostPolicyRequest)
 	if pool == "" {
 		return s.ownPolicy(ctx, request)
 	}
+	elsewhere := "its pods' files, such as in the chart's values"
+	if pool == grant.Sandboxes {
+		elsewhere = "the file of the gateway's host"
+	}
 	if edit := request.Edit; edit.GetRemove() != "" && cmp.Or(edit.RemoveFrom, string(approvalsfile.Allowlist)) == string(approvalsfile.Allowlist) {
 		removed, err := s.Commands.Grants.Revoke(audit.By(ctx), pool, edit.Agent, edit.GetRemove())
 		if err == nil && len(removed) == 0 {
-			err = status.Errorf(codes.NotFound, "agent %s has no grant %.70q on the pool %s, whose other rules are in its pods' files", edit.Agent, edit.GetRemove(), pool)
+			err = status.Errorf(codes.NotFound, "agent %s has no grant %.70q on the pool %s, whose other rules are in %s", edit.Agent, edit.GetRemove(), pool, elsewhere)
 		}
 		return &pb.HostPolicyResponse{Policy: &pb.OwnPolicy{Changed: int32(len(removed)), Removed: removed}}, err
 	} else if edit.GetChange() != nil {
-		return nil, rpc.Denied("the pool %s has its rules from its pods' files: change those, such as in the chart's values", pool)
+		return nil, rpc.Denied("the pool %s has its rules from %s: change them there", pool, elsewhere)
 	}
 	response := &pb.HostPolicyResponse{Policy: &pb.OwnPolicy{Document: []byte("{}")}}
 	var err error
@@ -59,7 +64,7 @@ func (s *Service) poolOf(name string) (pool, node string) {
 			return name, ""
 		}
 	}
-	if len(s.Commands.Grants.Rules(name)) > 0 {
+	if name == grant.Sandboxes || len(s.Commands.Grants.Rules(name)) > 0 {
 		return name, ""
 	}
 	return "", ""

@@ -15,6 +15,7 @@ import (
 	"github.com/reins/reins/gateway/routing"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/grant"
 	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/rpc"
 )
@@ -34,7 +35,11 @@ func (s *Service) Permit(record *pb.RunRecord, answer *pb.Answer) error {
 	if err != nil {
 		return err
 	}
-	if pool := s.Hosts.Members.Get(record.NodeId).GetPod().GetPool(); pool != "" {
+	host, pool := config.Host(record.Host), s.Hosts.Members.Get(record.NodeId).GetPod().GetPool()
+	if host == config.HostSandbox {
+		pool = grant.Sandboxes
+	}
+	if pool != "" {
 		if signed := answer.GetTicket().GetGrant(); signed != nil {
 			if err := s.Grants.Keep(pool, signed); err != nil {
 				answer.WhyNotGranted = rpc.Text(status.Convert(err).Message())
@@ -43,7 +48,6 @@ func (s *Service) Permit(record *pb.RunRecord, answer *pb.Answer) error {
 		answer.Grants = s.Grants.For(pool, record.AgentId)
 	}
 	set := s.Conversations.Get(conversations.Key{AgentID: record.AgentId, SessionKey: record.SessionKey})
-	host := config.Host(record.Host)
 	if answer.Policy, _, err = policyFor(c, host, set, &pb.ExecRequest{}); err == nil && host == config.HostSandbox {
 		answer.Approvals, err = s.sandboxRules()
 	} else {

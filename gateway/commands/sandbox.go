@@ -11,6 +11,7 @@ import (
 	"github.com/reins/reins/gateway/sandboxes"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/grant"
 	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/sandbox"
@@ -72,6 +73,7 @@ func (s *Service) draftSandboxed(start *pb.Start, request sandboxes.Request) (er
 			start.Launch.Env = append(start.Launch.Env, []byte(pair))
 		}
 	}
+	start.Grants = s.Grants.For(grant.Sandboxes, request.AgentID)
 	start.Approvals, err = s.sandboxRules()
 	return err
 }

@@ -16,7 +16,9 @@ import (
 	"github.com/reins/reins/services/approvalview"
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/grant"
+	"github.com/reins/reins/services/redact"
 	"github.com/reins/reins/services/rpc"
+	"github.com/reins/reins/services/shellquote"
 	"github.com/reins/reins/services/ticket"
 	"github.com/reins/reins/services/transfer"
 )
@@ -186,9 +188,9 @@ func (r *Runner) subject(j *job) (subject *pb.Subject, offers []gate.Offer, err 
 		return nil
 	})
 	switch {
-	case r.SentApprovals != nil:
-		offers, subject.WhyNoOffer = nil, "a sandbox can't store rules, so add one with `reins policy allow`"
 	case len(offers) == 0:
+	case holdsSecret(offers[0].Rules, redact.Of(subject)):
+		offers, subject.WhyNoOffer = nil, "an argument looks like a secret, and whoever may see the rules would see it: pass it by env or input"
 	case r.Pool != "" && subject.DeviceOnly:
 		offers, subject.WhyNoOffer = nil, "one device's owner can't decide for a pool"
 	case r.Pool == "" && approvalsfile.ReadOnly(r.Home):
@@ -206,6 +208,13 @@ func (r *Runner) subject(j *job) (subject *pb.Subject, offers []gate.Offer, err 
 		subject.Offers = append(subject.Offers, shown)
 	}
 	return subject, offers, err
+}
+
+func holdsSecret(rules []config.Rule, secrets redact.Secrets) bool {
+	return slices.ContainsFunc(rules, func(rule config.Rule) bool {
+		line := rule.Pattern + " " + shellquote.Join(rule.Args)
+		return secrets.Mask(line) != line
+	})
 }
 
 func (r *Runner) verify(signed *pb.Ticket, question ticket.Question) (*pb.Resolution, error) {

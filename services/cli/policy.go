@@ -125,7 +125,7 @@ func showPolicy() *cobra.Command {
 		}),
 	}
 	who.flags(cmd)
-	cmd.Flags().StringVar(&node, "node", "", "on this node, not the gateway's host")
+	cmd.Flags().StringVar(&node, "node", "", "on this node or pool, or in @sandboxes, not on the gateway's host")
 	jsonFlag(cmd, &asJSON)
 	return cmd
 }

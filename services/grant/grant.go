@@ -1,4 +1,4 @@
-// Package grant signs and checks an allow-always that counts on all nodes of a pool. A gateway only
+// Package grant signs and checks an allow-always that counts on all nodes of a pool, or in all sandboxes. A gateway only
 // keeps grants: it can neither make one nor use one for another pool or agent, or past its time.
 package grant
 
@@ -28,6 +28,9 @@ const (
 // ReasonPrefix begins the reason of each rule of a grant.
 const ReasonPrefix = "granted to the pool "
 
+// Sandboxes is the pool of all sandboxes, and no other's name. What is allowed there must not count on the gateway's host.
+const Sandboxes = "@sandboxes"
+
 // Offer returns an offer of rules to a whole pool.
 func Offer(scope pb.Scope, pool string, rules []config.Rule) *pb.Offer {
 	offer := &pb.Offer{Scope: scope}
@@ -40,6 +43,9 @@ func Offer(scope pb.Scope, pool string, rules []config.Rule) *pb.Offer {
 
 func describe(rule *pb.Grant_Rule, pool string) string {
 	matches := strings.TrimSuffix(approvalsfile.Describe(ruleOf(rule)), ", until revoked")
+	if pool == Sandboxes {
+		return fmt.Sprintf("%s, in each of this agent's sandboxes, for at most %d days", matches, maxDays)
+	}
 	return fmt.Sprintf("%s, on every node of the pool %q, for at most %d days", matches, pool, maxDays)
 }
 

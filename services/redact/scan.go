@@ -12,11 +12,12 @@ type span struct{ start, end int }
 // wordEnds are the characters that end an unquoted value.
 const wordEnds = " \t\r\n;&|<>()`'\""
 
-// secretsIn finds the values assigned to secret names, the passwords of URLs, and tokens of well-known forms.
+// secretsIn finds the values assigned to secret names or given to options for passwords, the passwords of URLs, and tokens of well-known forms.
 // It is no shell parser, since it also reads scripts within scripts, PowerShell and prose. It takes only
 // literal text for a value, so that what a command runs stays in sight.
 func secretsIn(text string) (spans []span) {
-	var quote byte // the one that is open
+	var quote byte      // the one that is open
+	var expected option // that of the command so far
 	for i := 0; i < len(text); {
 		switch char := text[i]; {
 		case char == '\\' && quote != '\'':
@@ -33,9 +34,15 @@ func secretsIn(text string) (spans []span) {
 			for i < len(text) && isNamePart(text[i]) {
 				i++
 			}
-			if found, ok := secretAt(text, span{start, i}, quote); ok {
+			if found, ok := expected.valueOf(text, span{start, i}, quote); ok {
+				spans, i, expected = append(spans, found.values...), found.next, option{}
+			} else if found, ok := secretAt(text, span{start, i}, quote); ok {
 				spans, i = append(spans, found.values...), found.next
+			} else if taken, ok := secretOption(text[start:i]); ok && strings.HasPrefix(text[i:], " ") {
+				expected = taken
 			}
+		case strings.IndexByte(";&|\n", char) >= 0 && (quote == 0 || char != '&'):
+			i, expected = i+1, option{}
 		default:
 			i++
 		}
