@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net/http"
 	"slices"
 	"time"
 
@@ -42,7 +43,7 @@ func (p *Pods) follow(ctx context.Context) {
 		if time.Since(began) > maxPause {
 			pause = minPause
 		}
-		if !errors.Is(err, io.EOF) && ctx.Err() == nil {
+		if !errors.Is(err, io.EOF) && kube.Code(err) != http.StatusGone && ctx.Err() == nil {
 			p.complain("could not follow the sandboxes' pods", err)
 		}
 		select {

@@ -16,6 +16,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -23,8 +24,9 @@ import (
 const (
 	accountDir = "/var/run/secrets/kubernetes.io/serviceaccount"
 	// callPatience bounds every call but a watch.
-	callPatience = 30 * time.Second
-	pingEvery    = 30 * time.Second
+	callPatience  = 30 * time.Second
+	minRetryPause = 100 * time.Millisecond
+	pingEvery     = 30 * time.Second
 )
 
 // ErrNotInCluster is InCluster's error outside a pod.
@@ -110,6 +112,16 @@ func (c *Client) send(ctx context.Context, method, path string, body []byte) (io
 		return response.Body, nil
 	}
 	defer response.Body.Close()
+	// A busy server sheds load this way, before the request has had any effect.
+	if seconds, err := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 8); err == nil && response.StatusCode == http.StatusTooManyRequests {
+		if deadline, bounded := ctx.Deadline(); bounded && time.Until(deadline) > time.Duration(seconds+1)*time.Second {
+			select {
+			case <-time.After(max(time.Duration(seconds)*time.Second, minRetryPause)):
+				return c.send(ctx, method, path, body)
+			case <-ctx.Done():
+			}
+		}
+	}
 	text, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10))
 	refusal := &Error{}
 	if json.Unmarshal(text, refusal) != nil || refusal.Message == "" {

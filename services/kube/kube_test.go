@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 )
 
@@ -87,5 +88,21 @@ func TestWatchSaysWhyItEnded(t *testing.T) {
 	}
 	if err := secrets.Watch(t.Context(), Selector{}, "old", func(Change, *Secret) bool { return false }); err != nil {
 		t.Errorf("when ended by its handler: %v", err)
+	}
+}
+
+func TestABusyServerIsAskedAgain(t *testing.T) {
+	var calls atomic.Int32
+	secrets, _ := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if calls.Add(1) == 1 {
+			w.Header().Set("Retry-After", "0")
+			w.WriteHeader(http.StatusTooManyRequests)
+			return
+		}
+		body, _ := io.ReadAll(r.Body)
+		_, _ = w.Write(body)
+	})
+	if got, err := secrets.Create(t.Context(), &Secret{Type: "a"}); err != nil || got.Type != "a" {
+		t.Errorf("got %+v, %v", got, err)
 	}
 }

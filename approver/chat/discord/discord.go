@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/bwmarrin/discordgo"
@@ -20,6 +21,9 @@ const (
 	maxText    = 2000
 	maxHistory = 100
 )
+
+// uneditable are the errors for a message that no retry can change. A new one reopens an archived thread.
+var uneditable = []int{discordgo.ErrCodeUnknownMessage, discordgo.ErrCodePerformedOperationOnArchivedThread}
 
 type service struct {
 	account chat.Account
@@ -148,7 +152,7 @@ func (s service) Find(ctx context.Context, place chat.Place, message chat.Messag
 func translate(err error) error {
 	if limited, ok := errors.AsType[*discordgo.RateLimitError](err); ok {
 		return chat.RetryAfter(limited.RetryAfter)
-	} else if refused, ok := errors.AsType[*discordgo.RESTError](err); ok && refused.Message != nil && refused.Message.Code == discordgo.ErrCodeUnknownMessage {
+	} else if refused, ok := errors.AsType[*discordgo.RESTError](err); ok && refused.Message != nil && slices.Contains(uneditable, refused.Message.Code) {
 		return chat.ErrGone
 	}
 	return err

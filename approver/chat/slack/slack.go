@@ -29,7 +29,7 @@ const (
 )
 
 // uneditable are chat.update's errors for a message that no retry can change.
-var uneditable = []string{"message_not_found", "edit_window_closed", "cant_update_message"}
+var uneditable = []string{"message_not_found", "edit_window_closed", "cant_update_message", "is_inactive"}
 
 type service struct{ api *slack.Client }
 

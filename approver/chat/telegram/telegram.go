@@ -116,7 +116,7 @@ func translate(err error) error {
 		return chat.RetryAfter(time.Duration(limited.RetryAfter) * time.Second)
 	case refused && strings.Contains(err.Error(), "message is not modified"):
 		return nil
-	case refused && strings.Contains(err.Error(), "message to edit not found"):
+	case refused && (strings.Contains(err.Error(), "message to edit not found") || strings.Contains(err.Error(), "message can't be edited")):
 		return chat.ErrGone
 	}
 	return err
