@@ -14,7 +14,7 @@ RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 IMAGE ?= localhost/reins:dev
 ARCH  ?= $(shell go env GOARCH)
 
-.PHONY: build install image test test-postgres test-k8s test-long lint generate cross bench soak
+.PHONY: build install image test test-postgres test-k8s test-long fuzz lint generate cross bench soak
 
 build:
 	$(GOBUILD) -o bin/ $(PROGRAMS)
@@ -44,6 +44,13 @@ test-k8s:
 # Takes over ten minutes, and needs root.
 test-long:
 	go test -tags long -count=1 -timeout 20m -v -run '^TestLong' $(TESTFLAGS) ./deploy/e2e
+
+# Go fuzzes one target at a time. FUZZ is a pattern for the names of those to run.
+FUZZTIME ?= 30s
+fuzz:
+	@grep -rEo --include='*_test.go' '^func Fuzz\w+' . | sed 's,/[^/]*:func , ,' | grep -E '$(or $(FUZZ),.)' | sort | while read -r package target; do \
+		echo "$$package $$target"; go test -run '^$$' -fuzz "^$$target$$" -fuzztime $(FUZZTIME) $(TESTFLAGS) "$$package" || exit; \
+	done
 
 lint:
 	go vet ./...

@@ -2,8 +2,11 @@ package chat_test
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
+	"unicode"
+	"unicode/utf8"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -80,4 +83,22 @@ func TestAnExpiredRequestHasNoButtons(t *testing.T) {
 	if message.Title != "Request abcd2345 expired" || len(message.Choices) > 0 || message.Blocks[0] != "make\n\nagent main, on gateway" {
 		t.Errorf("%+v", message)
 	}
+}
+
+// Whatever a request holds, its message fits, hides nothing in invisible characters, and can be allowed only if it shows the command.
+func FuzzMessage(f *testing.F) {
+	f.Add("rm -r a\u202e\n```", "PW=\xff", "\x1b[2J")
+	service, _ := discord.New(chat.Account{Token: "a"})
+	f.Fuzz(func(t *testing.T, command, input, variable string) {
+		message, withheld := chat.Asking(request(&pb.Subject{Command: []byte(command), Input: []byte(input), Env: map[string]string{"A": variable}}), link, service.Fits)
+		text := strings.Join(message.Blocks, "\n")
+		if !service.Fits(message) || !utf8.ValidString(text) || strings.ContainsFunc(text, func(c rune) bool { return c != '\n' && c != '\t' && unicode.In(c, unicode.Cc, unicode.Bidi_Control) }) {
+			t.Fatalf("got %q", text)
+		}
+		for _, word := range regexp.MustCompile(`\w+`).FindAllString(command, -1) {
+			if withheld == "" && !strings.Contains(text, word) {
+				t.Fatalf("%q is not in %q", word, text)
+			}
+		}
+	})
 }

@@ -1,6 +1,7 @@
 package textview
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 	"testing"
@@ -122,4 +123,17 @@ func TestDisplayKeepsOnlyDrawing(t *testing.T) {
 	if got := Display([]byte(others + drawing + others)); string(got) != drawing {
 		t.Errorf("got %q", got)
 	}
+}
+
+// What an onlooker is shown holds nothing more to take out, also where a removal has joined its neighbours.
+func FuzzDisplay(f *testing.F) {
+	for _, seed := range []string{"\x1b[1;31ma\x1b]52;c;eA==\a\x1b[6n", "\x1b\x05[6n", "\x1b[?1049h\x1b(0\xc2\x9b6n", "\x1b(\x1b[6n"} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, raw []byte) {
+		shown := Display(raw)
+		if again := Display(shown); !bytes.Equal(again, shown) || !utf8.Valid(shown) || bytes.IndexByte(shown, enquiry) >= 0 || bytes.Contains(shown, []byte("\x1b]")) {
+			t.Fatalf("got %q, and then %q", shown, again)
+		}
+	})
 }

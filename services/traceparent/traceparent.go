@@ -20,6 +20,8 @@ type Value string
 func Parse(text string) Value {
 	if len(text) != 55 || !strings.HasPrefix(text, "00-") || text[35] != '-' || text[52] != '-' || strings.Trim(text[3:35]+text[36:52]+text[53:], "0123456789abcdef") != "" {
 		return ""
+	} else if strings.Trim(text[3:35], "0") == "" || strings.Trim(text[36:52], "0") == "" {
+		return ""
 	}
 	return Value(text)
 }
