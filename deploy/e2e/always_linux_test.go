@@ -34,8 +34,6 @@ func TestAlwaysInASandboxCountsOnlyThere(t *testing.T) {
 func TestAlwaysStoresNoSecret(t *testing.T) {
 	w := askingWorld(t)
 	for _, asked := range []harness.Reply{ask(w, "basename -- --password=abc"), ask(w, "basename -- mysql -pabc")} {
-		if got := w.Try(nil, "approve", asked.ApprovalID, "allow-always"); got.Code == 0 || !strings.Contains(got.Stderr, "looks like a secret") {
-			t.Errorf("got %+v", got)
-		}
+		refusedCLI(w, "looks like a secret", "approve", asked.ApprovalID, "allow-always")
 	}
 }

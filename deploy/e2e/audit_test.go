@@ -158,12 +158,13 @@ func TestAuditAndLogsHoldNoSecret(t *testing.T) {
 		w.CLI("approve", asked.ApprovalID, decision, "--reason", "about in-env-s3cr3t")
 		w.Finish(asked.SessionID)
 	}
-	// The caller's shell has put a secret of its own into the command, and a rule then keeps it.
+	// The caller's shell has put a secret of its own into the command, and a rule would keep it.
 	lending := w.Command("exec", "--", "basename", "name", "lent-s3cr3t")
 	lending.Env = append(slices.Clone(lending.Env), "GH_TOKEN=lent-s3cr3t")
 	w.Must(lending.Start())
 	w.Await("the request", func() bool { return len(pending(w)) > 0 })
-	w.CLI("approve", pending(w)[0].ID, "allow-always")
+	refusedCLI(w, "looks like a secret", "approve", pending(w)[0].ID, "allow-always")
+	w.CLI("approve", pending(w)[0].ID, "allow-once")
 	w.Must(lending.Wait())
 
 	if text := w.CLI("audit", "--json"); strings.Contains(text, "s3cr3t") || !strings.Contains(text, `TOKEN='[secret]' true [secret]`) || !strings.Contains(text, "API_TOKEN") {

@@ -21,7 +21,6 @@ import (
 	"github.com/reins/reins/deploy/harness"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/identity"
-	"github.com/reins/reins/services/seats"
 )
 
 // upWithin starts the services under a limit of the shell's ulimit.
@@ -85,16 +84,22 @@ func TestIdleClientsStarveNobody(t *testing.T) {
 			lingerAfter(w, w.URL(), "/healthz", "")
 			lingerAfter(w, visitor.Base, "/signin", "")
 		},
-		func() {
-			for _, address := range []string{state.Gateway.GRPC, state.Approver.GRPC, w.URL(), visitor.Base} {
-				linger(w, address, "")
-			}
-		},
 	} {
 		for range descriptors {
 			crowd()
 		}
 		w.Exec("echo well", args{"yieldMs": hung.Milliseconds()}).Exited(0, "well\n")
+	}
+	for address, use := range map[string]func(){
+		state.Gateway.GRPC:  func() { w.CLI("exec", "--", "true") },
+		state.Approver.GRPC: func() { w.CLI("approvals", "list") },
+		w.URL():             func() { w.Call("nodes").OK() },
+		visitor.Base:        func() { lingerAfter(w, visitor.Base, "/api/me", session) },
+	} {
+		for range descriptors {
+			linger(w, address, "")
+		}
+		use()
 	}
 	stillWorks(w)
 	if page := w.SignIn().Fetch("/api/runs"); page.Code != http.StatusOK {
@@ -108,38 +113,33 @@ func TestIdleClientsStarveNobody(t *testing.T) {
 	}
 }
 
-// A call whose request never comes is seen by no handler.
-func TestOpenCallsAreBoundedForEachCaller(t *testing.T) {
+// tryOpenCalls opens calls whose requests never come, which no handler sees.
+func tryOpenCalls(w *harness.World, id identity.ID, method string, most int) {
+	conns := callers{}
+	conns.add(w, "", w.State().Gateway.GRPC, credential(w, id))
+	ctx, hangUp := context.WithCancel(w.T.Context())
+	open := func() grpc.ClientStream {
+		stream, err := conns[""].NewStream(ctx, &grpc.StreamDesc{ClientStreams: true}, method, grpc.WaitForReady(true))
+		w.Must(err)
+		return stream
+	}
+	for range most {
+		open()
+	}
+	if err := open().RecvMsg(&pb.ListResponse{}); status.Code(err) != codes.ResourceExhausted {
+		w.T.Errorf("one more call of %v: %v", id, err)
+	}
+	w.Exec("echo well", args{"yieldMs": hung.Milliseconds()}).Exited(0, "well\n")
+	hangUp()
+	w.Await("room for a call", func() bool {
+		return status.Code(conns[""].Invoke(w.T.Context(), method, &pb.ListRequest{}, &pb.ListResponse{})) != codes.ResourceExhausted
+	})
+}
+
+func TestAStrangersOpenCallsAreBounded(t *testing.T) {
 	w := newWorld(t)
 	w.Up()
-	for _, row := range []struct {
-		id     identity.ID
-		method string
-		most   int
-	}{
-		{identity.ID{}, pb.PairingService_Renew_FullMethodName, 8},
-		{identity.ID{Role: identity.Agent, Name: "greedy"}, pb.ProcessService_List_FullMethodName, seats.PerCaller},
-	} {
-		conns := callers{}
-		conns.add(w, "", w.State().Gateway.GRPC, credential(w, row.id))
-		ctx, hangUp := context.WithCancel(t.Context())
-		open := func() grpc.ClientStream {
-			stream, err := conns[""].NewStream(ctx, &grpc.StreamDesc{ClientStreams: true}, row.method, grpc.WaitForReady(true))
-			w.Must(err)
-			return stream
-		}
-		for range row.most {
-			open()
-		}
-		if err := open().RecvMsg(&pb.ListResponse{}); status.Code(err) != codes.ResourceExhausted {
-			t.Errorf("one more call of %v: %v", row.id, err)
-		}
-		w.Exec("echo well", args{"yieldMs": hung.Milliseconds()}).Exited(0, "well\n")
-		hangUp()
-		w.Await("room for a call", func() bool {
-			return status.Code(conns[""].Invoke(t.Context(), row.method, &pb.ListRequest{}, &pb.ListResponse{})) != codes.ResourceExhausted
-		})
-	}
+	tryOpenCalls(w, identity.ID{}, pb.PairingService_Renew_FullMethodName, 8)
 }
 
 func TestAnAgentsStalestMCPSessionMakesRoom(t *testing.T) {

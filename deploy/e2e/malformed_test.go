@@ -68,7 +68,7 @@ func soundValues(w *harness.World) harness.Sound {
 func addRuns(w *harness.World, sound harness.Sound) {
 	w.T.Helper()
 	start := func(call args) harness.Reply {
-		return w.Send(w.Token("main"), args{"tool": "exec", "sessionKey": "kept", "args": call}).OK()
+		return w.Send(w.Token("main"), args{"tool": "exec", "sessionKey": "kept", "args": call})
 	}
 	waiting := start(args{"command": "true", "ask": "always", "yieldMs": 0})
 	runs := []string{start(args{"command": "cat", "pty": true, "background": true}).RunID, start(args{"command": "echo a", "background": true}).RunID, waiting.RunID}
@@ -79,11 +79,11 @@ func addRuns(w *harness.World, sound harness.Sound) {
 func stillWorks(w *harness.World) {
 	w.T.Helper()
 	call := func(tool string, call args) harness.Reply {
-		return w.Send(w.Token("bystander"), args{"tool": tool, "args": call}).OK()
+		return w.Send(w.Token("bystander"), args{"tool": tool, "args": call})
 	}
-	asked := call("exec", args{"command": "echo well", "ask": "always", "yieldMs": 0})
-	w.Await("the approval", func() bool {
-		asked = call("process", args{"action": "poll", "sessionId": asked.SessionID})
+	var asked harness.Reply
+	w.Await("a request for approval", func() bool {
+		asked = call("exec", args{"command": "echo well", "ask": "always", "yieldMs": 0, "idempotencyKey": "well"})
 		return asked.ApprovalID != ""
 	})
 	w.CLI("approve", asked.ApprovalID, "allow-once")

@@ -96,8 +96,7 @@ func pesterRoute(w *harness.World, client *http.Client, base, route, role string
 		ctx, cancel := context.WithTimeout(w.T.Context(), patience)
 		request, err := http.NewRequestWithContext(ctx, method, base+target, strings.NewReader(body))
 		w.Must(err)
-		// The server hangs up on a body that it has not read, and so might on the next request.
-		request.Header, request.Close = header, true
+		request.Header = header
 		var answer []byte
 		response, err := client.Do(request)
 		if err == nil {
