@@ -26,6 +26,14 @@ import (
 // errStopped says that a run was stopped on request before it started.
 var errStopped = errors.New("stopped while it waited")
 
+// refusal is how a cause ends a run that has not started.
+func (c cause) refusal(when string) error {
+	if c.reason == pb.ExitReason_EXIT_REASON_MANUAL_CANCEL {
+		return errStopped
+	}
+	return rpc.Unavailable("%s %s", c.why, when)
+}
+
 // Resolve gives a waiting run its answer. Only the first counts, which uses up the run's nonce.
 func (r *Runner) Resolve(answer *pb.Answer) {
 	if run := r.find(answer.RunId); run != nil {
@@ -155,10 +163,7 @@ func (r *run) awaitAnswer(subject *pb.Subject, encoded []byte) (answer *pb.Answe
 		}
 		why = <-r.stops
 	}
-	if why.reason == pb.ExitReason_EXIT_REASON_MANUAL_CANCEL {
-		return nil, nil, errStopped
-	}
-	return nil, nil, rpc.Unavailable("%s while the command waited for approval", why.why)
+	return nil, nil, why.refusal("while the command waited for approval")
 }
 
 func (r *Runner) subject(j *job) (subject *pb.Subject, offers []gate.Offer, err error) {

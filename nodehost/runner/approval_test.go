@@ -102,3 +102,35 @@ func attach(t *testing.T, runner *Runner) <-chan *pb.LinkRequest {
 	}()
 	return reports
 }
+
+// Judging can take seconds, while the shell's start-up files are read.
+func TestARunThatIsStoppedWhileItIsJudgedNeverStarts(t *testing.T) {
+	home := t.TempDir()
+	launcher := must(proctree.NewLauncher(proctree.Options{Name: home}))
+	defer launcher.Close()
+	runner := must(New(Config{
+		Name: "the host", Home: home, Dir: home, Env: os.Environ(), Shell: must(shell.Choose("sh")), Launcher: launcher, Log: hclog.NewNullLogger(),
+		Approvals: config.OpenApprovals(home),
+	}))
+	defer runner.Close()
+	reports := attach(t, runner)
+	try := func(whileJudged func()) *pb.Finished {
+		runner.SentApprovals = func([]byte) (*config.Approvals, error) {
+			whileJudged()
+			return runner.Approvals.Load()
+		}
+		runner.Start(&pb.Start{
+			RunId: "run", AgentId: "main", Command: []byte("sleep 60"), Workspace: home, CaptureBytes: 1 << 16,
+			Policy: &pb.Policy{MaxNesting: 64, Levels: []*pb.Policy_Level{{Layer: "test", Security: "full", Ask: "off"}}},
+		}, nil)
+		defer runner.Commit("run")
+		return (<-reports).GetFinished()
+	}
+
+	if outcome := try(func() { runner.Stop(&pb.Stop{RunId: "run"}) }).GetOutcome(); outcome.GetReason() != pb.ExitReason_EXIT_REASON_MANUAL_CANCEL || outcome.GetDuration() != nil {
+		t.Errorf("want a cancel of what never ran, got %v", outcome)
+	}
+	if finished := try(func() { runner.Abandon("the lease ran out") }); finished.GetRefusal().GetMessage() != "the lease ran out before the command started" {
+		t.Errorf("want a refusal, got %v", finished)
+	}
+}

@@ -190,6 +190,9 @@ func (r *run) perform(start *pb.Start) (outcome *pb.Outcome, last *pb.Screen, er
 		outcome, err = r.finishPatch(j)
 		return outcome, nil, err
 	}
+	if len(r.stops) > 0 {
+		return nil, nil, (<-r.stops).refusal("before the command started")
+	}
 	warnings := j.warnings
 	began := time.Now()
 	process, err := r.runner.launch(j, r.log)
