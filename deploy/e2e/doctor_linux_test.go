@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/reins/reins/deploy/harness"
 	"github.com/reins/reins/services/home"
 )
 
@@ -29,4 +30,13 @@ func TestDoctorTriesBubblewrap(t *testing.T) {
 	w := newWorld(t)
 	w.Config(`{agents: {defaults: {sandbox: {mode: "all"}}}}`)
 	wantFinding(w, "ok", "sandboxes", "backend works", "")
+}
+
+func TestDoctorOnServersThatAreDown(t *testing.T) {
+	harness.Need(t, "docker")
+	w := newWorld(t)
+	w.Config(`{agents: {defaults: {sandbox: {mode: "all", backend: "docker"}}}}`)
+	w.Env = append(w.Env, "DOCKER_HOST=unix://"+w.Path("no-engine.sock"), home.DatabaseVariable+"=postgres:///reins?host="+w.Workspace)
+	wantFinding(w, "problem", "sandboxes", "engine does not answer", "docker info")
+	wantFinding(w, "problem", "databases", "failed to connect", "check the server")
 }

@@ -61,8 +61,6 @@ func Restore(ctx context.Context, dir, from home.Dir) error {
 	if err != nil {
 		return err
 	}
-	// The home keeps its own, which its making has just written.
-	files = slices.DeleteFunc(files, func(name string) bool { return name == relative(from, from.FormatFile()) })
 	services := slices.DeleteFunc(daemon.WithDatabases(), func(service daemon.Service) bool { return !service.HasDatabase(from) })
 	return daemon.WhileStopped(ctx, dir, func() error {
 		if err := refuseState(dir, from, files); err != nil {
@@ -100,7 +98,8 @@ func refuseState(dir, from home.Dir, files []string) error {
 	for _, name := range files {
 		path := filepath.Join(string(dir), name)
 		present, err := os.ReadFile(path)
-		if errors.Is(err, fs.ErrNotExist) {
+		// The format is that of the files, and so the backup's replaces a new home's.
+		if errors.Is(err, fs.ErrNotExist) || path == dir.FormatFile() {
 			continue
 		} else if wanted, _ := os.ReadFile(filepath.Join(string(from), name)); err != nil || !bytes.Equal(present, wanted) {
 			return fmt.Errorf("%s differs from the backup's", path)

@@ -36,12 +36,13 @@ func (e *exam) home(context.Context) {
 		return
 	}
 	path := shellquote.Quote(string(e.dir))
-	if !mine(info) && !daemon.Apart() {
+	switch {
+	case !mine(info) && !daemon.Apart():
 		e.note(Problem, fmt.Sprintf("%s belongs to another user", e.dir), "Run reins as that user, or name a folder of your own in $"+home.Variable+".")
 		return
-	} else if exposed(info) && mine(info) {
+	case exposed(info) && mine(info):
 		e.note(Problem, fmt.Sprintf("%s has mode %04o, so other users can reach into it", e.dir, info.Mode().Perm()), "chmod 700 "+path)
-	} else if !writable(string(e.dir)) {
+	case !writable(string(e.dir)):
 		e.note(Problem, fmt.Sprintf("%s can't be written", e.dir), "chmod 700 "+path+", and check that its disk is not mounted read-only.")
 	}
 	if foreign := e.foreignFile(); foreign != "" {
