@@ -3,6 +3,7 @@ package proctree
 import (
 	"os"
 	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -42,7 +43,8 @@ func init() {
 			syscall.Exit(1)
 		}
 	}
-	_ = os.WriteFile("/proc/self/comm", []byte(os.Args[0]), 0) // or ps would say "exe"
+	// Or ps would say "exe". init runs on the main thread, whose name is the process's.
+	_, _, _ = unix.RawSyscall(unix.SYS_PRCTL, unix.PR_SET_NAME, uintptr(unsafe.Pointer(&[]byte(os.Args[0] + "\x00")[0])), 0)
 	// Not os.Exit: the program's exit hooks (coverage, race reports) are not a helper's.
 	syscall.Exit(job())
 }

@@ -2,7 +2,6 @@ package proctree
 
 import (
 	"bytes"
-	"os"
 	"path"
 	"slices"
 	"strconv"
@@ -18,21 +17,21 @@ import (
 type victims struct {
 	mu      sync.Mutex
 	forking int
-	// score is nil where it can't be changed.
-	score *os.File
+	// score is -1 where it can't be changed. An os.File would cost each keeper a poller.
+	score int
 	own   []byte
 }
 
 const victimScore = "1000"
 
 var commandVictims = sync.OnceValue(func() *victims {
-	const file = "/proc/self/oom_score_adj"
-	own, err := os.ReadFile(file)
-	v := &victims{own: own}
-	if err == nil {
-		v.score, _ = os.OpenFile(file, os.O_WRONLY, 0)
+	score, _ := syscall.Open("/proc/self/oom_score_adj", syscall.O_RDWR|syscall.O_CLOEXEC, 0)
+	own := make([]byte, 16)
+	size, err := syscall.Read(score, own)
+	if err != nil {
+		return &victims{score: -1}
 	}
-	return v
+	return &victims{score: score, own: own[:size]}
 })
 
 // spawnVictim is spawn for a command.
@@ -41,8 +40,8 @@ func spawnVictim(spec Spec, fds []uintptr, sys syscall.SysProcAttr) (int, error)
 	step := func(by, edge int, score []byte) {
 		v.mu.Lock()
 		defer v.mu.Unlock()
-		if v.forking += by; v.forking == edge && v.score != nil {
-			_, _ = v.score.Write(score) // It is only a preference.
+		if v.forking += by; v.forking == edge && v.score >= 0 {
+			_, _ = syscall.Write(v.score, score) // It is only a preference.
 		}
 	}
 	step(1, 1, []byte(victimScore))
