@@ -5,7 +5,9 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
+	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/daemon"
 	"github.com/reins/reins/services/home"
 	"github.com/reins/reins/services/store/testdb"
@@ -64,5 +66,29 @@ func TestACursorOutlivesALostRunsOutput(t *testing.T) {
 	for _, cursor := range []int64{7, 9} {
 		reply := w.Process("poll", session, args{"cursor": cursor}).Ended("failed", "lost")
 		reply.Check(reply.Cursor == cursor && reply.Output == "", "the cursor to stay")
+	}
+}
+
+// The host used to overwrite what the gateway had read, though that died with the gateway.
+func TestAStreamWithLittleRoomRejoins(t *testing.T) {
+	w := newWorld(t)
+	const size = 30_000_000
+	w.Config(`{limits: {runOutputBytes: 1000000}}`)
+	finish := stuckReader(w, size)
+	gateway, err := w.Client(t.Context(), "")
+	w.Must(err)
+	defer gateway.Close()
+	runs, err := gateway.History.SearchRuns(t.Context(), &pb.SearchRunsRequest{})
+	w.Must(err)
+	last := int64(-1)
+	w.Await("the output to stall", func() bool {
+		time.Sleep(200 * time.Millisecond)
+		before := last
+		last = w.Process("log", runs.Runs[0].Run.RunId, args{"limit": 1, "maxOutputChars": 1000}).OK().TotalBytes
+		return last == before
+	})
+	crashGateway(w)
+	if read, err := finish(); read != size || err != nil {
+		t.Errorf("read %d bytes: %v", read, err)
 	}
 }

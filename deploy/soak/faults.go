@@ -126,8 +126,8 @@ func (r *rig) injectFaults(ctx context.Context) {
 			busy[f.target].Lock()
 			defer busy[f.target].Unlock()
 			if f.name == killing {
-				r.kills.Add(1)
-				defer r.kills.Add(1)
+				r.noteKill(f.target)
+				defer r.noteKill(f.target)
 			}
 			fmt.Fprintln(log, clock(), f.name, f.target, "for", duration.Round(time.Millisecond))
 			if err := f.inject(ctx, func() { pause.For(ctx, duration) }); err != nil && ctx.Err() == nil {
@@ -137,6 +137,21 @@ func (r *rig) injectFaults(ctx context.Context) {
 			return nil
 		})
 	}
+}
+
+func (r *rig) noteKill(target string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.killedAt[target] = time.Now()
+}
+
+func (r *rig) hostKilledSince(p place, since time.Time) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if p == "gateway" {
+		p = "host"
+	}
+	return r.killedAt[string(p)].After(since)
 }
 
 // withProcess waits until act has found a live process.

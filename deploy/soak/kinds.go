@@ -155,13 +155,13 @@ func (j *job) piped(ctx context.Context) error {
 	return j.stream(ctx, request, bytes.NewReader(j.at(0, j.size())), func() {})
 }
 
-var errStreamLost = errors.New("a kill or the end of a lease took output that was yet to be read")
+var errStreamLost = errors.New("the death of a host or the end of its lease took output that was yet to be read")
 
 // stream calls stall before it takes the first output.
 func (j *job) stream(ctx context.Context, request *pb.ExecRequest, stdin io.Reader, stall func()) error {
 	request.YieldMs = nil
 	out := &reader{numbers: j.numbers, stall: stall}
-	began, kills := time.Now(), j.kills.Load()
+	began := time.Now()
 	run, err := j.gateway.Stream(ctx, request, client.Stdio{Stdin: stdin, Stdout: out, Stderr: out, Started: func(run *pb.Run) { j.told(run) }})
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -169,7 +169,7 @@ func (j *job) stream(ctx context.Context, request *pb.ExecRequest, stdin io.Read
 	if j.checkedOutput(0, out.wrong); err == nil {
 		j.told(run)
 		j.checkSize(run, out.offset)
-	} else if status.Code(err) == codes.DataLoss && (j.kills.Load() != kills || time.Since(began) > lease/2) {
+	} else if status.Code(err) == codes.DataLoss && (j.hostKilledSince(j.place, began) || time.Since(began) > lease/2) {
 		return errStreamLost
 	}
 	return err

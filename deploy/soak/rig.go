@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/reins/reins/deploy/stack"
@@ -66,18 +65,18 @@ type rig struct {
 	server   *testdb.Server
 	gateway  *client.Client
 	approver *client.Approver
-	// kills changes before and after each.
-	kills atomic.Int64
 	// undo is run backwards.
 	undo []func() error
 
 	mu   sync.Mutex
 	jobs []*job
+	// killedAt has when each target of a kill was last dead.
+	killedAt map[string]time.Time
 }
 
 // newRig returns a rig to close even with an error.
 func newRig(ctx context.Context, o options) (r *rig, err error) {
-	r = &rig{options: o, verdict: newVerdict(), places: []place{"gateway", "node-a", "node-b", "sandbox-a", "sandbox-b"}, links: map[string]*stack.Balancer{}}
+	r = &rig{options: o, verdict: newVerdict(), places: []place{"gateway", "node-a", "node-b", "sandbox-a", "sandbox-b"}, links: map[string]*stack.Balancer{}, killedAt: map[string]time.Time{}}
 	if sandbox.SystemProgram("bwrap") == "" {
 		return r, errors.New("needs bwrap")
 	}

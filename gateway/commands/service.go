@@ -6,6 +6,7 @@ package commands
 import (
 	"cmp"
 	"context"
+	"sync"
 
 	"github.com/reins/reins/gateway/audit"
 	"github.com/reins/reins/gateway/conversations"
@@ -47,6 +48,9 @@ type Service struct {
 	Replicas *replicas.Router
 	// HashKey keys the hashes of requests, from which env values and input can't be guessed without it.
 	HashKey []byte
+
+	// receipts has a channel to close for each receipt that a stream waits for.
+	receipts sync.Map
 }
 
 // call is who asks, and under which settings.

@@ -64,7 +64,7 @@ func (s *Service) ExecStream(stream pb.ExecService_ExecStreamServer) error {
 			}
 		}()
 	}
-	result, err := forwardOutput(ctx, run, out, start.OutputOffset)
+	result, err := s.forwardOutput(ctx, run, out, start)
 	if err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
@@ -114,11 +114,15 @@ func (s *sender) sendParcel(parcel *rpc.Parcel, last bool) error {
 	return s.stream.SendMsg(parcel)
 }
 
-func forwardOutput(ctx context.Context, run *registry.Run, out *sender, offset int64) (*pb.Run, error) {
+func (s *Service) forwardOutput(ctx context.Context, run *registry.Run, out *sender, start *pb.ExecStreamRequest_Start) (*pb.Run, error) {
 	var lane *hosts.Lane
+	offset, confirmed := start.OutputOffset, start.OutputOffset
 	for size := int64(controlChunk); ; {
 		from := offset
-		excerpt, record, err := run.Read(ctx, &pb.OutputQuery{Offset: from, HeadBytes: size, WaitBeyond: &from, Lossless: true}, lane)
+		if !start.ConfirmsOutput {
+			confirmed = from
+		}
+		excerpt, record, err := run.Read(ctx, &pb.OutputQuery{Offset: from, HeadBytes: size, WaitBeyond: &from, Lossless: true, Unconfirmed: from - confirmed}, lane)
 		lost := run.Record().GetOutcome().GetReason() == pb.ExitReason_EXIT_REASON_LOST
 		if status.Code(err) == codes.DataLoss && lost {
 			excerpt, record = &pb.Excerpt{}, run.Record()
@@ -134,6 +138,10 @@ func forwardOutput(ctx context.Context, run *registry.Run, out *sender, offset i
 		}
 		if record.Outcome != nil && offset >= excerpt.TotalBytes {
 			return describe(record), nil
+		} else if offset == from && confirmed < from {
+			if confirmed, err = from, s.awaitReceipt(ctx, out, receipt{run.ID, from}); err != nil {
+				return nil, err
+			}
 		}
 	}
 }

@@ -73,7 +73,7 @@ func (s *streamer) attempt(whole context.Context) (*pb.Run, error) {
 		s.client.conn.WaitForStateChange(ctx, connectivity.Ready)
 		disconnected()
 	})
-	start := &pb.ExecStreamRequest_Start{Exec: s.request, OutputOffset: s.output.received, Term: s.stdio.Term}
+	start := &pb.ExecStreamRequest_Start{Exec: s.request, OutputOffset: s.output.received, Term: s.stdio.Term, ConfirmsOutput: true}
 	if s.stdin != nil {
 		start.Stdin, start.StdinOffset = true, s.stdin.oldest()
 	}
@@ -106,6 +106,10 @@ func (s *streamer) attempt(whole context.Context) (*pb.Run, error) {
 			s.output.add(connected, s.stdio.Stderr, m.Stderr)
 		case *pb.ExecStreamResponse_StdinAccepted:
 			s.stdin.accepted(m.StdinAccepted)
+		case *pb.ExecStreamResponse_ReceiptWanted:
+			if _, err := s.client.Exec.ConfirmOutput(ctx, m.ReceiptWanted); err != nil {
+				return nil, err
+			}
 		case *pb.ExecStreamResponse_Finished:
 			return m.Finished, nil
 		}

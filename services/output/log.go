@@ -39,9 +39,9 @@ type Log struct {
 	storage  Storage
 	index    *pb.OutputIndex
 	complete bool
-	// held says that a lossless reader still needs the bytes from consumed on.
-	held     bool
-	consumed int64
+	// held says that a lossless reader still needs the bytes from consumed on, and those from confirmed on should it have to rejoin.
+	held                bool
+	consumed, confirmed int64
 	// draining lifts readerLead, since only what is in the pipes can follow.
 	draining bool
 	// changed is made by the first waiter and closed by the next change.
@@ -79,7 +79,7 @@ func (l *Log) room() int64 {
 		room -= x.Total - l.consumed
 	}
 	if l.held && x.Ring > 0 {
-		room = min(room, max(l.consumed, x.Head)+x.Ring-x.Total)
+		room = min(room, max(l.confirmed, x.Head)+x.Ring-x.Total)
 	}
 	return room
 }

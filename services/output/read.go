@@ -18,9 +18,10 @@ func (l *Log) Read(ctx context.Context, query *pb.OutputQuery) (*pb.Excerpt, err
 	defer l.mu.Unlock()
 	if query.Lossless {
 		l.consumed = min(query.Offset, l.index.Total)
+		l.confirmed = l.consumed - max(query.Unconfirmed, 0)
 		l.announce()
 	}
-	for query.WaitBeyond != nil && l.index.Total <= *query.WaitBeyond && !l.complete {
+	for query.WaitBeyond != nil && l.index.Total <= *query.WaitBeyond && !l.complete && (query.Unconfirmed == 0 || l.room() > 0) {
 		changed := l.nextChange()
 		l.mu.Unlock()
 		select {

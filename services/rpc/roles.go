@@ -36,13 +36,14 @@ var (
 
 // permitted lists who may call each RPC. One that is missing is refused to all.
 var permitted = map[string][]identity.Role{
-	pb.ExecService_Exec_FullMethodName:       callers,
-	pb.ExecService_ExecStream_FullMethodName: callers,
-	pb.ExecService_Cancel_FullMethodName:     callers,
-	pb.ExecService_ApplyPatch_FullMethodName: callers,
-	pb.ExecService_ListNodes_FullMethodName:  callers,
-	pb.ToolService_Invoke_FullMethodName:     callers,
-	pb.ToolService_ListTools_FullMethodName:  callers,
+	pb.ExecService_Exec_FullMethodName:          callers,
+	pb.ExecService_ExecStream_FullMethodName:    callers,
+	pb.ExecService_ConfirmOutput_FullMethodName: callers,
+	pb.ExecService_Cancel_FullMethodName:        callers,
+	pb.ExecService_ApplyPatch_FullMethodName:    callers,
+	pb.ExecService_ListNodes_FullMethodName:     callers,
+	pb.ToolService_Invoke_FullMethodName:        callers,
+	pb.ToolService_ListTools_FullMethodName:     callers,
 
 	pb.ProcessService_List_FullMethodName:        callers,
 	pb.ProcessService_Poll_FullMethodName:        callers,

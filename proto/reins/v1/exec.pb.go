@@ -607,6 +607,7 @@ type ExecStreamResponse struct {
 	//	*ExecStreamResponse_StdinAccepted
 	//	*ExecStreamResponse_Finished
 	//	*ExecStreamResponse_ApprovalPending
+	//	*ExecStreamResponse_ReceiptWanted
 	Message       isExecStreamResponse_Message `protobuf_oneof:"message"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -703,6 +704,15 @@ func (x *ExecStreamResponse) GetApprovalPending() *Run {
 	return nil
 }
 
+func (x *ExecStreamResponse) GetReceiptWanted() *ConfirmOutputRequest {
+	if x != nil {
+		if x, ok := x.Message.(*ExecStreamResponse_ReceiptWanted); ok {
+			return x.ReceiptWanted
+		}
+	}
+	return nil
+}
+
 type isExecStreamResponse_Message interface {
 	isExecStreamResponse_Message()
 }
@@ -734,6 +744,11 @@ type ExecStreamResponse_ApprovalPending struct {
 	ApprovalPending *Run `protobuf:"bytes,6,opt,name=approval_pending,json=approvalPending,proto3,oneof"`
 }
 
+type ExecStreamResponse_ReceiptWanted struct {
+	// The host has no room for more until the caller passes this to ConfirmOutput.
+	ReceiptWanted *ConfirmOutputRequest `protobuf:"bytes,7,opt,name=receipt_wanted,json=receiptWanted,proto3,oneof"`
+}
+
 func (*ExecStreamResponse_Started) isExecStreamResponse_Message() {}
 
 func (*ExecStreamResponse_Stdout) isExecStreamResponse_Message() {}
@@ -746,6 +761,98 @@ func (*ExecStreamResponse_Finished) isExecStreamResponse_Message() {}
 
 func (*ExecStreamResponse_ApprovalPending) isExecStreamResponse_Message() {}
 
+func (*ExecStreamResponse_ReceiptWanted) isExecStreamResponse_Message() {}
+
+// Says that a stream's caller has the output before an offset.
+type ConfirmOutputRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	RunId         string                 `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	Offset        int64                  `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConfirmOutputRequest) Reset() {
+	*x = ConfirmOutputRequest{}
+	mi := &file_reins_v1_exec_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConfirmOutputRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConfirmOutputRequest) ProtoMessage() {}
+
+func (x *ConfirmOutputRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_exec_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConfirmOutputRequest.ProtoReflect.Descriptor instead.
+func (*ConfirmOutputRequest) Descriptor() ([]byte, []int) {
+	return file_reins_v1_exec_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ConfirmOutputRequest) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+func (x *ConfirmOutputRequest) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+// The stream goes on.
+type ConfirmOutputResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConfirmOutputResponse) Reset() {
+	*x = ConfirmOutputResponse{}
+	mi := &file_reins_v1_exec_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConfirmOutputResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConfirmOutputResponse) ProtoMessage() {}
+
+func (x *ConfirmOutputResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_reins_v1_exec_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConfirmOutputResponse.ProtoReflect.Descriptor instead.
+func (*ConfirmOutputResponse) Descriptor() ([]byte, []int) {
+	return file_reins_v1_exec_proto_rawDescGZIP(), []int{8}
+}
+
 // Names a run by its key.
 type CancelRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -756,7 +863,7 @@ type CancelRequest struct {
 
 func (x *CancelRequest) Reset() {
 	*x = CancelRequest{}
-	mi := &file_reins_v1_exec_proto_msgTypes[7]
+	mi := &file_reins_v1_exec_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -768,7 +875,7 @@ func (x *CancelRequest) String() string {
 func (*CancelRequest) ProtoMessage() {}
 
 func (x *CancelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_exec_proto_msgTypes[7]
+	mi := &file_reins_v1_exec_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -781,7 +888,7 @@ func (x *CancelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
 func (*CancelRequest) Descriptor() ([]byte, []int) {
-	return file_reins_v1_exec_proto_rawDescGZIP(), []int{7}
+	return file_reins_v1_exec_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *CancelRequest) GetEnvelope() *Envelope {
@@ -800,7 +907,7 @@ type CancelResponse struct {
 
 func (x *CancelResponse) Reset() {
 	*x = CancelResponse{}
-	mi := &file_reins_v1_exec_proto_msgTypes[8]
+	mi := &file_reins_v1_exec_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -812,7 +919,7 @@ func (x *CancelResponse) String() string {
 func (*CancelResponse) ProtoMessage() {}
 
 func (x *CancelResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_exec_proto_msgTypes[8]
+	mi := &file_reins_v1_exec_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -825,7 +932,7 @@ func (x *CancelResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelResponse.ProtoReflect.Descriptor instead.
 func (*CancelResponse) Descriptor() ([]byte, []int) {
-	return file_reins_v1_exec_proto_rawDescGZIP(), []int{8}
+	return file_reins_v1_exec_proto_rawDescGZIP(), []int{10}
 }
 
 // A patch in the "*** Begin Patch" format.
@@ -839,7 +946,7 @@ type ApplyPatchRequest struct {
 
 func (x *ApplyPatchRequest) Reset() {
 	*x = ApplyPatchRequest{}
-	mi := &file_reins_v1_exec_proto_msgTypes[9]
+	mi := &file_reins_v1_exec_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -851,7 +958,7 @@ func (x *ApplyPatchRequest) String() string {
 func (*ApplyPatchRequest) ProtoMessage() {}
 
 func (x *ApplyPatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_exec_proto_msgTypes[9]
+	mi := &file_reins_v1_exec_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -864,7 +971,7 @@ func (x *ApplyPatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyPatchRequest.ProtoReflect.Descriptor instead.
 func (*ApplyPatchRequest) Descriptor() ([]byte, []int) {
-	return file_reins_v1_exec_proto_rawDescGZIP(), []int{9}
+	return file_reins_v1_exec_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ApplyPatchRequest) GetInput() string {
@@ -891,7 +998,7 @@ type ApplyPatchResponse struct {
 
 func (x *ApplyPatchResponse) Reset() {
 	*x = ApplyPatchResponse{}
-	mi := &file_reins_v1_exec_proto_msgTypes[10]
+	mi := &file_reins_v1_exec_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -903,7 +1010,7 @@ func (x *ApplyPatchResponse) String() string {
 func (*ApplyPatchResponse) ProtoMessage() {}
 
 func (x *ApplyPatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_exec_proto_msgTypes[10]
+	mi := &file_reins_v1_exec_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -916,7 +1023,7 @@ func (x *ApplyPatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyPatchResponse.ProtoReflect.Descriptor instead.
 func (*ApplyPatchResponse) Descriptor() ([]byte, []int) {
-	return file_reins_v1_exec_proto_rawDescGZIP(), []int{10}
+	return file_reins_v1_exec_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ApplyPatchResponse) GetRun() *Run {
@@ -937,7 +1044,7 @@ type ListNodesRequest struct {
 
 func (x *ListNodesRequest) Reset() {
 	*x = ListNodesRequest{}
-	mi := &file_reins_v1_exec_proto_msgTypes[11]
+	mi := &file_reins_v1_exec_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -949,7 +1056,7 @@ func (x *ListNodesRequest) String() string {
 func (*ListNodesRequest) ProtoMessage() {}
 
 func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_exec_proto_msgTypes[11]
+	mi := &file_reins_v1_exec_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -962,7 +1069,7 @@ func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesRequest.ProtoReflect.Descriptor instead.
 func (*ListNodesRequest) Descriptor() ([]byte, []int) {
-	return file_reins_v1_exec_proto_rawDescGZIP(), []int{11}
+	return file_reins_v1_exec_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListNodesRequest) GetSelector() string {
@@ -982,7 +1089,7 @@ type ListNodesResponse struct {
 
 func (x *ListNodesResponse) Reset() {
 	*x = ListNodesResponse{}
-	mi := &file_reins_v1_exec_proto_msgTypes[12]
+	mi := &file_reins_v1_exec_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -994,7 +1101,7 @@ func (x *ListNodesResponse) String() string {
 func (*ListNodesResponse) ProtoMessage() {}
 
 func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_exec_proto_msgTypes[12]
+	mi := &file_reins_v1_exec_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1007,7 +1114,7 @@ func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesResponse.ProtoReflect.Descriptor instead.
 func (*ListNodesResponse) Descriptor() ([]byte, []int) {
-	return file_reins_v1_exec_proto_rawDescGZIP(), []int{12}
+	return file_reins_v1_exec_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListNodesResponse) GetNodes() []*Node {
@@ -1033,7 +1140,7 @@ type Transfer_Upload struct {
 
 func (x *Transfer_Upload) Reset() {
 	*x = Transfer_Upload{}
-	mi := &file_reins_v1_exec_proto_msgTypes[14]
+	mi := &file_reins_v1_exec_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1045,7 +1152,7 @@ func (x *Transfer_Upload) String() string {
 func (*Transfer_Upload) ProtoMessage() {}
 
 func (x *Transfer_Upload) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_exec_proto_msgTypes[14]
+	mi := &file_reins_v1_exec_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1100,14 +1207,17 @@ type ExecStreamRequest_Start struct {
 	// Where in stdin the first Stdin message starts. Bytes that the command has already are skipped.
 	StdinOffset int64 `protobuf:"varint,4,opt,name=stdin_offset,json=stdinOffset,proto3" json:"stdin_offset,omitempty"`
 	// With pty: the caller shows the output on a terminal of this TERM, which answers the program's queries.
-	Term          string `protobuf:"bytes,5,opt,name=term,proto3" json:"term,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Term string `protobuf:"bytes,5,opt,name=term,proto3" json:"term,omitempty"`
+	// The caller answers receipt_wanted. The host then keeps output until the caller has it, not only until
+	// the gateway has, so that rejoining works however little room the run has.
+	ConfirmsOutput bool `protobuf:"varint,6,opt,name=confirms_output,json=confirmsOutput,proto3" json:"confirms_output,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *ExecStreamRequest_Start) Reset() {
 	*x = ExecStreamRequest_Start{}
-	mi := &file_reins_v1_exec_proto_msgTypes[15]
+	mi := &file_reins_v1_exec_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1119,7 +1229,7 @@ func (x *ExecStreamRequest_Start) String() string {
 func (*ExecStreamRequest_Start) ProtoMessage() {}
 
 func (x *ExecStreamRequest_Start) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_exec_proto_msgTypes[15]
+	mi := &file_reins_v1_exec_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1170,6 +1280,13 @@ func (x *ExecStreamRequest_Start) GetTerm() string {
 	return ""
 }
 
+func (x *ExecStreamRequest_Start) GetConfirmsOutput() bool {
+	if x != nil {
+		return x.ConfirmsOutput
+	}
+	return false
+}
+
 // The next bytes of stdin.
 type ExecStreamRequest_Stdin struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1181,7 +1298,7 @@ type ExecStreamRequest_Stdin struct {
 
 func (x *ExecStreamRequest_Stdin) Reset() {
 	*x = ExecStreamRequest_Stdin{}
-	mi := &file_reins_v1_exec_proto_msgTypes[16]
+	mi := &file_reins_v1_exec_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1193,7 +1310,7 @@ func (x *ExecStreamRequest_Stdin) String() string {
 func (*ExecStreamRequest_Stdin) ProtoMessage() {}
 
 func (x *ExecStreamRequest_Stdin) ProtoReflect() protoreflect.Message {
-	mi := &file_reins_v1_exec_proto_msgTypes[16]
+	mi := &file_reins_v1_exec_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1287,28 +1404,34 @@ const file_reins_v1_exec_proto_rawDesc = "" +
 	"\x04mode\x18\x03 \x01(\rR\x04mode\x12\x16\n" +
 	"\x06sha256\x18\x04 \x01(\tR\x06sha256\"/\n" +
 	"\fExecResponse\x12\x1f\n" +
-	"\x03run\x18\x01 \x01(\v2\r.reins.v1.RunR\x03run\"\xea\x02\n" +
+	"\x03run\x18\x01 \x01(\v2\r.reins.v1.RunR\x03run\"\x93\x03\n" +
 	"\x11ExecStreamRequest\x129\n" +
 	"\x05start\x18\x01 \x01(\v2!.reins.v1.ExecStreamRequest.StartH\x00R\x05start\x129\n" +
-	"\x05stdin\x18\x02 \x01(\v2!.reins.v1.ExecStreamRequest.StdinH\x00R\x05stdin\x1a\xa4\x01\n" +
+	"\x05stdin\x18\x02 \x01(\v2!.reins.v1.ExecStreamRequest.StdinH\x00R\x05stdin\x1a\xcd\x01\n" +
 	"\x05Start\x12)\n" +
 	"\x04exec\x18\x01 \x01(\v2\x15.reins.v1.ExecRequestR\x04exec\x12\x14\n" +
 	"\x05stdin\x18\x02 \x01(\bR\x05stdin\x12#\n" +
 	"\routput_offset\x18\x03 \x01(\x03R\foutputOffset\x12!\n" +
 	"\fstdin_offset\x18\x04 \x01(\x03R\vstdinOffset\x12\x12\n" +
-	"\x04term\x18\x05 \x01(\tR\x04term\x1a-\n" +
+	"\x04term\x18\x05 \x01(\tR\x04term\x12'\n" +
+	"\x0fconfirms_output\x18\x06 \x01(\bR\x0econfirmsOutput\x1a-\n" +
 	"\x05Stdin\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12\x10\n" +
 	"\x03eof\x18\x02 \x01(\bR\x03eofB\t\n" +
-	"\amessage\"\x90\x02\n" +
+	"\amessage\"\xd9\x02\n" +
 	"\x12ExecStreamResponse\x12)\n" +
 	"\astarted\x18\x01 \x01(\v2\r.reins.v1.RunH\x00R\astarted\x12\x18\n" +
 	"\x06stdout\x18\x02 \x01(\fH\x00R\x06stdout\x12\x18\n" +
 	"\x06stderr\x18\x03 \x01(\fH\x00R\x06stderr\x12'\n" +
 	"\x0estdin_accepted\x18\x04 \x01(\x03H\x00R\rstdinAccepted\x12+\n" +
 	"\bfinished\x18\x05 \x01(\v2\r.reins.v1.RunH\x00R\bfinished\x12:\n" +
-	"\x10approval_pending\x18\x06 \x01(\v2\r.reins.v1.RunH\x00R\x0fapprovalPendingB\t\n" +
-	"\amessage\"?\n" +
+	"\x10approval_pending\x18\x06 \x01(\v2\r.reins.v1.RunH\x00R\x0fapprovalPending\x12G\n" +
+	"\x0ereceipt_wanted\x18\a \x01(\v2\x1e.reins.v1.ConfirmOutputRequestH\x00R\rreceiptWantedB\t\n" +
+	"\amessage\"E\n" +
+	"\x14ConfirmOutputRequest\x12\x15\n" +
+	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x16\n" +
+	"\x06offset\x18\x02 \x01(\x03R\x06offset\"\x17\n" +
+	"\x15ConfirmOutputResponse\"?\n" +
 	"\rCancelRequest\x12.\n" +
 	"\benvelope\x18\x01 \x01(\v2\x12.reins.v1.EnvelopeR\benvelope\"\x10\n" +
 	"\x0eCancelResponse\"Y\n" +
@@ -1320,11 +1443,12 @@ const file_reins_v1_exec_proto_rawDesc = "" +
 	"\x10ListNodesRequest\x12\x1a\n" +
 	"\bselector\x18\x01 \x01(\tR\bselector\"9\n" +
 	"\x11ListNodesResponse\x12$\n" +
-	"\x05nodes\x18\x01 \x03(\v2\x0e.reins.v1.NodeR\x05nodes2\xdd\x02\n" +
+	"\x05nodes\x18\x01 \x03(\v2\x0e.reins.v1.NodeR\x05nodes2\xaf\x03\n" +
 	"\vExecService\x125\n" +
 	"\x04Exec\x12\x15.reins.v1.ExecRequest\x1a\x16.reins.v1.ExecResponse\x12K\n" +
 	"\n" +
-	"ExecStream\x12\x1b.reins.v1.ExecStreamRequest\x1a\x1c.reins.v1.ExecStreamResponse(\x010\x01\x12;\n" +
+	"ExecStream\x12\x1b.reins.v1.ExecStreamRequest\x1a\x1c.reins.v1.ExecStreamResponse(\x010\x01\x12P\n" +
+	"\rConfirmOutput\x12\x1e.reins.v1.ConfirmOutputRequest\x1a\x1f.reins.v1.ConfirmOutputResponse\x12;\n" +
 	"\x06Cancel\x12\x17.reins.v1.CancelRequest\x1a\x18.reins.v1.CancelResponse\x12G\n" +
 	"\n" +
 	"ApplyPatch\x12\x1b.reins.v1.ApplyPatchRequest\x1a\x1c.reins.v1.ApplyPatchResponse\x12D\n" +
@@ -1342,7 +1466,7 @@ func file_reins_v1_exec_proto_rawDescGZIP() []byte {
 	return file_reins_v1_exec_proto_rawDescData
 }
 
-var file_reins_v1_exec_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_reins_v1_exec_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_reins_v1_exec_proto_goTypes = []any{
 	(*Envelope)(nil),                // 0: reins.v1.Envelope
 	(*Launch)(nil),                  // 1: reins.v1.Launch
@@ -1351,51 +1475,56 @@ var file_reins_v1_exec_proto_goTypes = []any{
 	(*ExecResponse)(nil),            // 4: reins.v1.ExecResponse
 	(*ExecStreamRequest)(nil),       // 5: reins.v1.ExecStreamRequest
 	(*ExecStreamResponse)(nil),      // 6: reins.v1.ExecStreamResponse
-	(*CancelRequest)(nil),           // 7: reins.v1.CancelRequest
-	(*CancelResponse)(nil),          // 8: reins.v1.CancelResponse
-	(*ApplyPatchRequest)(nil),       // 9: reins.v1.ApplyPatchRequest
-	(*ApplyPatchResponse)(nil),      // 10: reins.v1.ApplyPatchResponse
-	(*ListNodesRequest)(nil),        // 11: reins.v1.ListNodesRequest
-	(*ListNodesResponse)(nil),       // 12: reins.v1.ListNodesResponse
-	nil,                             // 13: reins.v1.ExecRequest.EnvEntry
-	(*Transfer_Upload)(nil),         // 14: reins.v1.Transfer.Upload
-	(*ExecStreamRequest_Start)(nil), // 15: reins.v1.ExecStreamRequest.Start
-	(*ExecStreamRequest_Stdin)(nil), // 16: reins.v1.ExecStreamRequest.Stdin
-	(*Run)(nil),                     // 17: reins.v1.Run
-	(*Node)(nil),                    // 18: reins.v1.Node
+	(*ConfirmOutputRequest)(nil),    // 7: reins.v1.ConfirmOutputRequest
+	(*ConfirmOutputResponse)(nil),   // 8: reins.v1.ConfirmOutputResponse
+	(*CancelRequest)(nil),           // 9: reins.v1.CancelRequest
+	(*CancelResponse)(nil),          // 10: reins.v1.CancelResponse
+	(*ApplyPatchRequest)(nil),       // 11: reins.v1.ApplyPatchRequest
+	(*ApplyPatchResponse)(nil),      // 12: reins.v1.ApplyPatchResponse
+	(*ListNodesRequest)(nil),        // 13: reins.v1.ListNodesRequest
+	(*ListNodesResponse)(nil),       // 14: reins.v1.ListNodesResponse
+	nil,                             // 15: reins.v1.ExecRequest.EnvEntry
+	(*Transfer_Upload)(nil),         // 16: reins.v1.Transfer.Upload
+	(*ExecStreamRequest_Start)(nil), // 17: reins.v1.ExecStreamRequest.Start
+	(*ExecStreamRequest_Stdin)(nil), // 18: reins.v1.ExecStreamRequest.Stdin
+	(*Run)(nil),                     // 19: reins.v1.Run
+	(*Node)(nil),                    // 20: reins.v1.Node
 }
 var file_reins_v1_exec_proto_depIdxs = []int32{
 	1,  // 0: reins.v1.Envelope.launch:type_name -> reins.v1.Launch
-	13, // 1: reins.v1.ExecRequest.env:type_name -> reins.v1.ExecRequest.EnvEntry
+	15, // 1: reins.v1.ExecRequest.env:type_name -> reins.v1.ExecRequest.EnvEntry
 	0,  // 2: reins.v1.ExecRequest.envelope:type_name -> reins.v1.Envelope
 	3,  // 3: reins.v1.ExecRequest.transfer:type_name -> reins.v1.Transfer
-	14, // 4: reins.v1.Transfer.upload:type_name -> reins.v1.Transfer.Upload
-	17, // 5: reins.v1.ExecResponse.run:type_name -> reins.v1.Run
-	15, // 6: reins.v1.ExecStreamRequest.start:type_name -> reins.v1.ExecStreamRequest.Start
-	16, // 7: reins.v1.ExecStreamRequest.stdin:type_name -> reins.v1.ExecStreamRequest.Stdin
-	17, // 8: reins.v1.ExecStreamResponse.started:type_name -> reins.v1.Run
-	17, // 9: reins.v1.ExecStreamResponse.finished:type_name -> reins.v1.Run
-	17, // 10: reins.v1.ExecStreamResponse.approval_pending:type_name -> reins.v1.Run
-	0,  // 11: reins.v1.CancelRequest.envelope:type_name -> reins.v1.Envelope
-	0,  // 12: reins.v1.ApplyPatchRequest.envelope:type_name -> reins.v1.Envelope
-	17, // 13: reins.v1.ApplyPatchResponse.run:type_name -> reins.v1.Run
-	18, // 14: reins.v1.ListNodesResponse.nodes:type_name -> reins.v1.Node
-	2,  // 15: reins.v1.ExecStreamRequest.Start.exec:type_name -> reins.v1.ExecRequest
-	2,  // 16: reins.v1.ExecService.Exec:input_type -> reins.v1.ExecRequest
-	5,  // 17: reins.v1.ExecService.ExecStream:input_type -> reins.v1.ExecStreamRequest
-	7,  // 18: reins.v1.ExecService.Cancel:input_type -> reins.v1.CancelRequest
-	9,  // 19: reins.v1.ExecService.ApplyPatch:input_type -> reins.v1.ApplyPatchRequest
-	11, // 20: reins.v1.ExecService.ListNodes:input_type -> reins.v1.ListNodesRequest
-	4,  // 21: reins.v1.ExecService.Exec:output_type -> reins.v1.ExecResponse
-	6,  // 22: reins.v1.ExecService.ExecStream:output_type -> reins.v1.ExecStreamResponse
-	8,  // 23: reins.v1.ExecService.Cancel:output_type -> reins.v1.CancelResponse
-	10, // 24: reins.v1.ExecService.ApplyPatch:output_type -> reins.v1.ApplyPatchResponse
-	12, // 25: reins.v1.ExecService.ListNodes:output_type -> reins.v1.ListNodesResponse
-	21, // [21:26] is the sub-list for method output_type
-	16, // [16:21] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	16, // 4: reins.v1.Transfer.upload:type_name -> reins.v1.Transfer.Upload
+	19, // 5: reins.v1.ExecResponse.run:type_name -> reins.v1.Run
+	17, // 6: reins.v1.ExecStreamRequest.start:type_name -> reins.v1.ExecStreamRequest.Start
+	18, // 7: reins.v1.ExecStreamRequest.stdin:type_name -> reins.v1.ExecStreamRequest.Stdin
+	19, // 8: reins.v1.ExecStreamResponse.started:type_name -> reins.v1.Run
+	19, // 9: reins.v1.ExecStreamResponse.finished:type_name -> reins.v1.Run
+	19, // 10: reins.v1.ExecStreamResponse.approval_pending:type_name -> reins.v1.Run
+	7,  // 11: reins.v1.ExecStreamResponse.receipt_wanted:type_name -> reins.v1.ConfirmOutputRequest
+	0,  // 12: reins.v1.CancelRequest.envelope:type_name -> reins.v1.Envelope
+	0,  // 13: reins.v1.ApplyPatchRequest.envelope:type_name -> reins.v1.Envelope
+	19, // 14: reins.v1.ApplyPatchResponse.run:type_name -> reins.v1.Run
+	20, // 15: reins.v1.ListNodesResponse.nodes:type_name -> reins.v1.Node
+	2,  // 16: reins.v1.ExecStreamRequest.Start.exec:type_name -> reins.v1.ExecRequest
+	2,  // 17: reins.v1.ExecService.Exec:input_type -> reins.v1.ExecRequest
+	5,  // 18: reins.v1.ExecService.ExecStream:input_type -> reins.v1.ExecStreamRequest
+	7,  // 19: reins.v1.ExecService.ConfirmOutput:input_type -> reins.v1.ConfirmOutputRequest
+	9,  // 20: reins.v1.ExecService.Cancel:input_type -> reins.v1.CancelRequest
+	11, // 21: reins.v1.ExecService.ApplyPatch:input_type -> reins.v1.ApplyPatchRequest
+	13, // 22: reins.v1.ExecService.ListNodes:input_type -> reins.v1.ListNodesRequest
+	4,  // 23: reins.v1.ExecService.Exec:output_type -> reins.v1.ExecResponse
+	6,  // 24: reins.v1.ExecService.ExecStream:output_type -> reins.v1.ExecStreamResponse
+	8,  // 25: reins.v1.ExecService.ConfirmOutput:output_type -> reins.v1.ConfirmOutputResponse
+	10, // 26: reins.v1.ExecService.Cancel:output_type -> reins.v1.CancelResponse
+	12, // 27: reins.v1.ExecService.ApplyPatch:output_type -> reins.v1.ApplyPatchResponse
+	14, // 28: reins.v1.ExecService.ListNodes:output_type -> reins.v1.ListNodesResponse
+	23, // [23:29] is the sub-list for method output_type
+	17, // [17:23] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_reins_v1_exec_proto_init() }
@@ -1418,6 +1547,7 @@ func file_reins_v1_exec_proto_init() {
 		(*ExecStreamResponse_StdinAccepted)(nil),
 		(*ExecStreamResponse_Finished)(nil),
 		(*ExecStreamResponse_ApprovalPending)(nil),
+		(*ExecStreamResponse_ReceiptWanted)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1425,7 +1555,7 @@ func file_reins_v1_exec_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_reins_v1_exec_proto_rawDesc), len(file_reins_v1_exec_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

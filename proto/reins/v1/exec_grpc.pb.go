@@ -19,11 +19,12 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	ExecService_Exec_FullMethodName       = "/reins.v1.ExecService/Exec"
-	ExecService_ExecStream_FullMethodName = "/reins.v1.ExecService/ExecStream"
-	ExecService_Cancel_FullMethodName     = "/reins.v1.ExecService/Cancel"
-	ExecService_ApplyPatch_FullMethodName = "/reins.v1.ExecService/ApplyPatch"
-	ExecService_ListNodes_FullMethodName  = "/reins.v1.ExecService/ListNodes"
+	ExecService_Exec_FullMethodName          = "/reins.v1.ExecService/Exec"
+	ExecService_ExecStream_FullMethodName    = "/reins.v1.ExecService/ExecStream"
+	ExecService_ConfirmOutput_FullMethodName = "/reins.v1.ExecService/ConfirmOutput"
+	ExecService_Cancel_FullMethodName        = "/reins.v1.ExecService/Cancel"
+	ExecService_ApplyPatch_FullMethodName    = "/reins.v1.ExecService/ApplyPatch"
+	ExecService_ListNodes_FullMethodName     = "/reins.v1.ExecService/ListNodes"
 )
 
 // ExecServiceClient is the client API for ExecService service.
@@ -38,6 +39,8 @@ type ExecServiceClient interface {
 	// Runs a command and never yields. Stdout and stderr arrive apart and
 	// byte-exact; a slow reader slows the command, as a pipe would.
 	ExecStream(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ExecStreamRequest, ExecStreamResponse], error)
+	// Answers a stream's receipt_wanted.
+	ConfirmOutput(ctx context.Context, in *ConfirmOutputRequest, opts ...grpc.CallOption) (*ConfirmOutputResponse, error)
 	// Stops the run that an idempotency or resume key started, for a caller that never learnt its id.
 	Cancel(ctx context.Context, in *CancelRequest, opts ...grpc.CallOption) (*CancelResponse, error)
 	// Changes files on the conversation's host, all or nothing.
@@ -76,6 +79,16 @@ func (c *execServiceClient) ExecStream(ctx context.Context, opts ...grpc.CallOpt
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type ExecService_ExecStreamClient = grpc.BidiStreamingClient[ExecStreamRequest, ExecStreamResponse]
+
+func (c *execServiceClient) ConfirmOutput(ctx context.Context, in *ConfirmOutputRequest, opts ...grpc.CallOption) (*ConfirmOutputResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ConfirmOutputResponse)
+	err := c.cc.Invoke(ctx, ExecService_ConfirmOutput_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
 
 func (c *execServiceClient) Cancel(ctx context.Context, in *CancelRequest, opts ...grpc.CallOption) (*CancelResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -119,6 +132,8 @@ type ExecServiceServer interface {
 	// Runs a command and never yields. Stdout and stderr arrive apart and
 	// byte-exact; a slow reader slows the command, as a pipe would.
 	ExecStream(grpc.BidiStreamingServer[ExecStreamRequest, ExecStreamResponse]) error
+	// Answers a stream's receipt_wanted.
+	ConfirmOutput(context.Context, *ConfirmOutputRequest) (*ConfirmOutputResponse, error)
 	// Stops the run that an idempotency or resume key started, for a caller that never learnt its id.
 	Cancel(context.Context, *CancelRequest) (*CancelResponse, error)
 	// Changes files on the conversation's host, all or nothing.
@@ -139,6 +154,9 @@ func (UnimplementedExecServiceServer) Exec(context.Context, *ExecRequest) (*Exec
 }
 func (UnimplementedExecServiceServer) ExecStream(grpc.BidiStreamingServer[ExecStreamRequest, ExecStreamResponse]) error {
 	return status.Error(codes.Unimplemented, "method ExecStream not implemented")
+}
+func (UnimplementedExecServiceServer) ConfirmOutput(context.Context, *ConfirmOutputRequest) (*ConfirmOutputResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ConfirmOutput not implemented")
 }
 func (UnimplementedExecServiceServer) Cancel(context.Context, *CancelRequest) (*CancelResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Cancel not implemented")
@@ -193,6 +211,24 @@ func _ExecService_ExecStream_Handler(srv interface{}, stream grpc.ServerStream) 
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type ExecService_ExecStreamServer = grpc.BidiStreamingServer[ExecStreamRequest, ExecStreamResponse]
+
+func _ExecService_ConfirmOutput_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ConfirmOutputRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ExecServiceServer).ConfirmOutput(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ExecService_ConfirmOutput_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ExecServiceServer).ConfirmOutput(ctx, req.(*ConfirmOutputRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
 
 func _ExecService_Cancel_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(CancelRequest)
@@ -258,6 +294,10 @@ var ExecService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Exec",
 			Handler:    _ExecService_Exec_Handler,
+		},
+		{
+			MethodName: "ConfirmOutput",
+			Handler:    _ExecService_ConfirmOutput_Handler,
 		},
 		{
 			MethodName: "Cancel",

@@ -275,7 +275,10 @@ type OutputQuery struct {
 	// The reader is the run's lossless one, and has all bytes before offset.
 	Lossless bool `protobuf:"varint,8,opt,name=lossless,proto3" json:"lossless,omitempty"`
 	// Also find out whether the command waits for input.
-	ProbeInput    bool `protobuf:"varint,9,opt,name=probe_input,json=probeInput,proto3" json:"probe_input,omitempty"`
+	ProbeInput bool `protobuf:"varint,9,opt,name=probe_input,json=probeInput,proto3" json:"probe_input,omitempty"`
+	// With lossless: so many bytes before offset may not have reached the caller, and must be kept.
+	// If that leaves no room for more, the wait ends with no span.
+	Unconfirmed   int64 `protobuf:"varint,10,opt,name=unconfirmed,proto3" json:"unconfirmed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -371,6 +374,13 @@ func (x *OutputQuery) GetProbeInput() bool {
 		return x.ProbeInput
 	}
 	return false
+}
+
+func (x *OutputQuery) GetUnconfirmed() int64 {
+	if x != nil {
+		return x.Unconfirmed
+	}
+	return 0
 }
 
 // The answer to an OutputQuery.
@@ -700,7 +710,7 @@ const file_reins_v1_output_proto_rawDesc = "" +
 	"\x04Mark\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x16\n" +
 	"\x06millis\x18\x02 \x01(\x03R\x06millis\x12*\n" +
-	"\x04size\x18\x03 \x01(\v2\x16.reins.v1.TerminalSizeR\x04size\"\xef\x02\n" +
+	"\x04size\x18\x03 \x01(\v2\x16.reins.v1.TerminalSizeR\x04size\"\x91\x03\n" +
 	"\vOutputQuery\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\"\n" +
 	"\n" +
@@ -717,7 +727,9 @@ const file_reins_v1_output_proto_rawDesc = "" +
 	"waitBeyond\x88\x01\x01\x12\x1a\n" +
 	"\blossless\x18\b \x01(\bR\blossless\x12\x1f\n" +
 	"\vprobe_input\x18\t \x01(\bR\n" +
-	"probeInputB\r\n" +
+	"probeInput\x12 \n" +
+	"\vunconfirmed\x18\n" +
+	" \x01(\x03R\vunconfirmedB\r\n" +
 	"\v_first_lineB\r\n" +
 	"\v_last_linesB\r\n" +
 	"\v_line_countB\x0e\n" +
