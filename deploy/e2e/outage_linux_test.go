@@ -57,12 +57,13 @@ func TestPolicyShowNeedsNoHost(t *testing.T) {
 func TestACursorOutlivesALostRunsOutput(t *testing.T) {
 	w := newWorld(t)
 	session := w.Start("echo before; sleep 600")
-	w.See(session, "before")
+	w.Process("poll", session, args{"waitFor": "before\n", "timeout": 90000}).OK()
 	w.Signal(w.State().Host.Pid, os.Kill)
 	w.Await("the host to die", func() bool { return !daemon.Host.Running(home.Dir(w.Home)) })
 	w.Must(os.RemoveAll(filepath.Join(home.Dir(w.Home).Data(), "host")))
 	w.Up()
-	w.Finish(session).Ended("failed", "lost")
+	lost := w.Finish(session).Ended("failed", "lost")
+	lost.Check(lost.TotalBytes == 7 && strings.Contains(lost.Aggregated, "7 bytes omitted"), "what was read to count as a gap")
 	for _, cursor := range []int64{7, 9} {
 		reply := w.Process("poll", session, args{"cursor": cursor}).Ended("failed", "lost")
 		reply.Check(reply.Cursor == cursor && reply.Output == "", "the cursor to stay")

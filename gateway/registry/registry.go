@@ -24,6 +24,7 @@ import (
 	"github.com/reins/reins/gateway/hosts"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/pause"
 	"github.com/reins/reins/services/redact"
 	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/store"
@@ -121,16 +122,6 @@ func (g *Registry) spawn(work func()) {
 	}
 }
 
-// sleep reports false at shutdown.
-func (g *Registry) sleep(duration time.Duration) bool {
-	select {
-	case <-time.After(duration):
-		return true
-	case <-g.ctx.Done():
-		return false
-	}
-}
-
 // persist repeats a write until it works. At shutdown it gives up: the host
 // still has the result for the next gateway.
 func (g *Registry) persist(write func() error, then func()) {
@@ -139,7 +130,7 @@ func (g *Registry) persist(write func() error, then func()) {
 			if !logged {
 				g.log.Error("could not store a result, retrying", "error", err)
 			}
-			if !g.sleep(retryStore) {
+			if !pause.For(g.ctx, retryStore) {
 				return
 			}
 		}

@@ -237,7 +237,8 @@ func (r *Run) lose(why string) {
 
 func (r *Run) lostOutcome(why string) *pb.Outcome {
 	age := time.Since(r.record.CreatedAt.AsTime())
-	outcome := &pb.Outcome{Reason: pb.ExitReason_EXIT_REASON_LOST, Duration: durationpb.New(age), Warnings: []string{why}}
+	// What a caller has read was printed, so it counts as a gap if the host no longer has it.
+	outcome := &pb.Outcome{Reason: pb.ExitReason_EXIT_REASON_LOST, Duration: durationpb.New(age), Warnings: []string{why}, TotalBytes: r.delivered.To}
 	if killed := r.Host.OutOfMemory; killed != nil && killed() {
 		outcome.Reason, outcome.Signal = pb.ExitReason_EXIT_REASON_OOM, signals.Kill
 	}
