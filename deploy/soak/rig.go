@@ -104,7 +104,8 @@ func newRig(ctx context.Context, o options) (r *rig, err error) {
 	r.undo = append(r.undo, func() error { return sandbox.StopAll(context.Background(), dir, sandbox.List(dir)) })
 	r.start("approver", r.Env, daemon.Approver)
 	r.start("host", hostEnv, daemon.Host, "--local")
-	if err := await(ctx, "the approver", func() bool { return daemon.Approver.Ready(dir) }); err != nil {
+	// The CLI would start those that it misses.
+	if err := await(ctx, "the approver and the host", func() bool { return daemon.Approver.Ready(dir) && daemon.Host.Ready(dir) }); err != nil {
 		return r, err
 	}
 	// One node contains its commands as the machine allows, and the other as in a pod.

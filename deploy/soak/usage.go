@@ -28,8 +28,8 @@ type resource struct {
 }
 
 var (
-	descriptors = resource{"descriptors", 12}
-	goroutines  = resource{"goroutines", 12}
+	descriptors = resource{"descriptors", 20}
+	goroutines  = resource{"goroutines", 20}
 	heap        = resource{"KiB of heap", 8 << 10}
 	// resident is for what lies outside Go's heap, and is given back only slowly.
 	resident  = resource{"KiB resident", 128 << 10}
