@@ -73,12 +73,12 @@ func (s *Service) exec(ctx context.Context, call Call) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	return renderRun(response.Run)
+	return call.renderRun(response.Run)
 }
 
-func renderRun(run *pb.Run) (Result, error) {
+func (call Call) renderRun(run *pb.Run) (Result, error) {
 	if runview.Ended(run) {
-		return render(runview.ResultOf(run), run.Aggregated, run.Warnings, closing(run, run.Truncated))
+		return render(call.resultOf(run), run.Aggregated, run.Warnings, closing(run, run.Truncated))
 	}
 	tail := textview.Tail(run.Aggregated, tailChars)
 	shown := tail
@@ -86,9 +86,9 @@ func renderRun(run *pb.Run) (Result, error) {
 		shown = "[... earlier output omitted: poll shows it ...]\n" + tail
 	}
 	return render(struct {
-		runview.Result
-		Tail string `json:"tail"`
-	}{runview.ResultOf(run), tail}, shown, run.Warnings, closing(run, false))
+		runResult
+		Tail *string `json:"tail,omitempty"`
+	}{call.resultOf(run), call.copyOf(tail)}, shown, run.Warnings, closing(run, false))
 }
 
 // closing says how a run stands, and what to do next.

@@ -47,7 +47,7 @@ func (s *Service) patch(ctx context.Context, call Call) (Result, error) {
 	}
 	run := response.Run
 	if run.Patch == nil {
-		return renderRun(run)
+		return call.renderRun(run)
 	}
 	changes, none := run.Patch, []string{}
 	summary := patchSummary{append(none, changes.GetAdded()...), append(none, changes.GetModified()...), append(none, changes.GetDeleted()...), []move{}}

@@ -48,6 +48,7 @@ type processCall struct {
 	envelope *pb.Envelope
 	// ignored holds warnings about the arguments.
 	ignored []string
+	copies
 }
 
 type action struct {
@@ -90,7 +91,7 @@ func (s *Service) process(ctx context.Context, call Call) (Result, error) {
 			if err != nil {
 				return Result{}, err
 			}
-			return action.run(s, ctx, processCall{args, call.Envelope, ignored})
+			return action.run(s, ctx, processCall{args, call.Envelope, ignored, call.copies})
 		}
 	}
 	if args.Action == "" {
@@ -155,7 +156,7 @@ func (s *Service) list(ctx context.Context, call processCall) (Result, error) {
 
 // polled is what a poll adds to a run's details.
 type polled struct {
-	Output          string  `json:"output"`
+	Output          *string `json:"output,omitempty"`
 	OutputTruncated bool    `json:"outputTruncated"`
 	Cursor          int64   `json:"cursor"`
 	Matched         *bool   `json:"matched,omitempty"`
@@ -171,13 +172,14 @@ func (s *Service) poll(ctx context.Context, call processCall) (Result, error) {
 		return Result{}, err
 	}
 	run := call.warn(response.Run)
-	news := polled{Output: response.Output, OutputTruncated: response.OutputTruncated, Cursor: response.Cursor, Match: response.Match}
+	news := polled{Output: call.copyOf(response.Output), OutputTruncated: response.OutputTruncated, Cursor: response.Cursor}
 	line := closing(run, response.OutputTruncated)
 	if call.WaitFor != "" {
 		news.Matched = new(response.Match != nil)
 	}
 	switch {
 	case response.Match != nil:
+		news.Match = call.copyOf(*response.Match)
 		line = "Matched " + strictjson.Quote(*response.Match) + ". " + line
 	case call.WaitFor != "":
 		line = "No match. " + line
@@ -186,14 +188,14 @@ func (s *Service) poll(ctx context.Context, call processCall) (Result, error) {
 	}
 	if runview.Ended(run) {
 		return render(struct {
-			runview.Result
+			runResult
 			polled
-		}{runview.ResultOf(run), news}, news.Output, run.Warnings, line)
+		}{call.resultOf(run), news}, response.Output, run.Warnings, line)
 	}
 	return render(struct {
 		runview.Details
 		polled
-	}{runview.DetailsOf(run), news}, news.Output, run.Warnings, line)
+	}{runview.DetailsOf(run), news}, response.Output, run.Warnings, line)
 }
 
 func (s *Service) log(ctx context.Context, call processCall) (Result, error) {
@@ -219,13 +221,13 @@ func (s *Service) log(ctx context.Context, call processCall) (Result, error) {
 	}
 	return render(struct {
 		runview.Details
-		Output       string `json:"output"`
-		TotalLines   int64  `json:"totalLines"`
-		Offset       int64  `json:"offset"`
-		Cursor       int64  `json:"cursor"`
-		Truncated    bool   `json:"truncated"`
-		DroppedBytes int64  `json:"droppedBytes"`
-	}{runview.DetailsOf(run), page.Output, page.TotalLines, page.Offset, page.Cursor, page.Truncated, page.DroppedBytes},
+		Output       *string `json:"output,omitempty"`
+		TotalLines   int64   `json:"totalLines"`
+		Offset       int64   `json:"offset"`
+		Cursor       int64   `json:"cursor"`
+		Truncated    bool    `json:"truncated"`
+		DroppedBytes int64   `json:"droppedBytes"`
+	}{runview.DetailsOf(run), call.copyOf(page.Output), page.TotalLines, page.Offset, page.Cursor, page.Truncated, page.DroppedBytes},
 		page.Output, run.Warnings, line+" "+runview.Summary(run))
 }
 
@@ -259,7 +261,7 @@ func (s *Service) kill(ctx context.Context, call processCall) (Result, error) {
 	} else if run.ExitReason != pb.ExitReason_EXIT_REASON_MANUAL_CANCEL {
 		line = "It has ended. " + line
 	}
-	return render(runview.ResultOf(run), "", run.Warnings, line)
+	return render(call.resultOf(run), "", run.Warnings, line)
 }
 
 func (s *Service) remove(ctx context.Context, call processCall) (Result, error) {

@@ -58,12 +58,12 @@ func (s *Service) screen(ctx context.Context, call processCall) (Result, error) 
 	line := fmt.Sprintf("Screen of %dx%d; cursor in row %d, column %d (from 0). %s", cols, rows, screen.GetCursorRow(), screen.GetCursorCol(), runview.Summary(run))
 	return render(struct {
 		runview.Details
-		Screen    string `json:"screen"`
-		Cols      int32  `json:"cols"`
-		Rows      int32  `json:"rows"`
-		CursorRow int32  `json:"cursorRow"`
-		CursorCol int32  `json:"cursorCol"`
-		Alternate bool   `json:"alternate"`
-	}{runview.DetailsOf(run), screen.GetText(), cols, rows, screen.GetCursorRow(), screen.GetCursorCol(), screen.GetAlternate()},
+		Screen    *string `json:"screen,omitempty"`
+		Cols      int32   `json:"cols"`
+		Rows      int32   `json:"rows"`
+		CursorRow int32   `json:"cursorRow"`
+		CursorCol int32   `json:"cursorCol"`
+		Alternate bool    `json:"alternate"`
+	}{runview.DetailsOf(run), call.copyOf(screen.GetText()), cols, rows, screen.GetCursorRow(), screen.GetCursorCol(), screen.GetAlternate()},
 		strings.TrimRight(screen.GetText(), "\n"), run.Warnings, line)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/rpc"
+	"github.com/reins/reins/services/runview"
 	"github.com/reins/reins/services/strictjson"
 )
 
@@ -33,6 +34,28 @@ type Call struct {
 	Action   string
 	Args     []byte
 	Envelope *pb.Envelope
+	copies
+}
+
+// copies decides whether details repeat the output that the text shows.
+type copies struct{ outputOnce bool }
+
+// copyOf returns nil for output that the details leave out.
+func (c copies) copyOf(output string) *string {
+	if c.outputOnce {
+		return nil
+	}
+	return &output
+}
+
+// runResult is a runview.Result whose output may be left out.
+type runResult struct {
+	runview.Result
+	Aggregated *string `json:"aggregated,omitempty"`
+}
+
+func (c copies) resultOf(run *pb.Run) runResult {
+	return runResult{runview.ResultOf(run), c.copyOf(run.Aggregated)}
 }
 
 // Result is what a tool returns.
@@ -46,7 +69,7 @@ func (s *Service) Invoke(ctx context.Context, request *pb.InvokeRequest) (*pb.In
 	if limit := s.Settings().Limits.RequestBytes; len(request.ArgsJson) > limit {
 		return nil, rpc.TooLarge("the request", "requestBytes", limit)
 	}
-	result, err := s.call(ctx, Call{Tool: request.Tool, Action: request.Action, Args: []byte(request.ArgsJson), Envelope: request.Envelope})
+	result, err := s.call(ctx, Call{request.Tool, request.Action, []byte(request.ArgsJson), request.Envelope, copies{request.OutputOnce}})
 	return &pb.InvokeResponse{Text: result.Text, DetailsJson: string(result.Details)}, err
 }
 
@@ -64,7 +87,7 @@ func (s *Service) call(ctx context.Context, call Call) (Result, error) {
 	for i, tool := range catalog {
 		if names[i] = tool.name; tool.name != call.Tool {
 			continue
-		} else if call.Action != "" && tool.name != commands.ProcessTool {
+		} else if call.Action != "" && tool.name != commands.ProcessTool && tool.name != commands.NodesTool {
 			return Result{}, rpc.Invalid("%s takes no action: that is a parameter of process", tool.name)
 		}
 		return tool.run(s, ctx, call)

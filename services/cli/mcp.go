@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"io"
+	"os"
 	"path/filepath"
+	"runtime"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
@@ -40,7 +42,9 @@ func mcpCommand() *cobra.Command {
 			}
 			envelope := &pb.Envelope{SessionKey: who.session, Launch: lent}
 			server := mcpserver.New(farGateway{gateway}, nil, func(*mcp.RequestExtra) (context.Context, *pb.Envelope) { return ctx, envelope })
-			if err := server.Run(ctx, &mcp.StdioTransport{MaxLineLength: mcpserver.MaxMessage}); !errors.Is(err, io.EOF) {
+			// A call passes through several goroutines and needs little of any, so waking threads would cost the most.
+			runtime.GOMAXPROCS(1)
+			if err := server.Run(ctx, &mcp.IOTransport{Reader: polledStdin(), Writer: leftOpen{os.Stdout}, MaxLineLength: mcpserver.MaxMessage}); !errors.Is(err, io.EOF) {
 				return err
 			}
 			return nil
@@ -53,6 +57,10 @@ func mcpCommand() *cobra.Command {
 	return cmd
 }
 
+type leftOpen struct{ io.Writer }
+
+func (leftOpen) Close() error { return nil }
+
 // farGateway is mcpserver.Gateway over gRPC. Calls ride out a restart of the
 // gateway, and start it if need be; watching does not, so `reins down` holds.
 type farGateway struct{ *client.Client }
@@ -62,7 +70,7 @@ func (g farGateway) ListTools(ctx context.Context, request *pb.ListToolsRequest)
 }
 
 func (g farGateway) Invoke(ctx context.Context, request *pb.InvokeRequest) (*pb.InvokeResponse, error) {
-	return g.Client.Invoke(ctx, request.Tool, request.ArgsJson, request.Envelope)
+	return g.InvokeWith(ctx, request)
 }
 
 func (g farGateway) Cancel(ctx context.Context, request *pb.CancelRequest) (*pb.CancelResponse, error) {

@@ -104,7 +104,13 @@ func (c *Client) Run(ctx context.Context, request *pb.ExecRequest) (*pb.Run, err
 
 // Invoke calls a tool with JSON arguments, as a model would.
 func (c *Client) Invoke(ctx context.Context, tool, argsJSON string, envelope *pb.Envelope) (*pb.InvokeResponse, error) {
-	request := &pb.InvokeRequest{Tool: tool, ArgsJson: argsJSON, Envelope: resumable(proto.CloneOf(envelope))}
+	return c.InvokeWith(ctx, &pb.InvokeRequest{Tool: tool, ArgsJson: argsJSON, Envelope: envelope})
+}
+
+// InvokeWith is Invoke with a whole request.
+func (c *Client) InvokeWith(ctx context.Context, request *pb.InvokeRequest) (*pb.InvokeResponse, error) {
+	request = proto.CloneOf(request)
+	request.Envelope = resumable(request.Envelope)
 	defer c.hangUp(ctx, request.Envelope)
 	return Persist(ctx, c, func() (*pb.InvokeResponse, error) { return c.Tools.Invoke(ctx, request) })
 }

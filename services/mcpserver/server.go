@@ -18,6 +18,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/runview"
 	"github.com/reins/reins/services/traceparent"
 	"github.com/reins/reins/services/version"
 )
@@ -123,7 +124,7 @@ func (d *door) list(request *mcp.ListToolsRequest) (mcp.Result, error) {
 	return result, nil
 }
 
-func (d *door) call(wanted context.Context, request *mcp.CallToolRequest) *mcp.CallToolResult {
+func (d *door) call(wanted context.Context, request *mcp.CallToolRequest) *toolResult {
 	caller, envelope := d.origin(request.Extra)
 	c := d.connect(caller, request.Session, envelope.SessionKey)
 	envelope = proto.CloneOf(envelope)
@@ -135,30 +136,32 @@ func (d *door) call(wanted context.Context, request *mcp.CallToolRequest) *mcp.C
 	if request.Params.GetProgressToken() != nil {
 		defer reportProgress(wanted, request)()
 	}
-	response, err := d.gateway.Invoke(ctx, &pb.InvokeRequest{Tool: request.Params.Name, ArgsJson: string(request.Params.Arguments), Envelope: envelope})
+	response, err := d.gateway.Invoke(ctx, &pb.InvokeRequest{Tool: request.Params.Name, ArgsJson: string(request.Params.Arguments), Envelope: envelope, OutputOnce: true})
 	if ctx.Err() != nil || wanted.Err() != nil {
 		d.stopKeyed(caller, wanted, request.Params.Arguments)
 		return textResult("The call was cancelled.", true)
 	} else if err != nil {
 		return textResult(status.Convert(err).Message()+c.news(""), true)
 	}
-	// Details go in _meta, and without the output: given structured content, some clients show a model only that.
-	var details map[string]json.RawMessage
-	_ = json.Unmarshal([]byte(response.DetailsJson), &details)
-	for _, name := range []string{"aggregated", "output", "tail", "screen", "match"} {
-		delete(details, name)
+	var shown struct{ RunID, ExitReason string }
+	if json.Unmarshal([]byte(response.DetailsJson), &shown) != nil || shown.ExitReason == "" {
+		shown.RunID = ""
 	}
-	var ended string
-	if reason := details["exitReason"]; len(reason) > 0 && reason[0] == '"' {
-		_ = json.Unmarshal(details["runId"], &ended)
-	}
-	result := textResult(response.Text+c.news(ended), false)
-	result.Meta = mcp.Meta{detailsKey: details}
+	result := textResult(response.Text+c.news(shown.RunID), false)
+	// Details go in _meta: given structured content, some clients show a model only that.
+	result.Meta = mcp.Meta{detailsKey: json.RawMessage(response.DetailsJson)}
 	return result
 }
 
-func textResult(text string, failed bool) *mcp.CallToolResult {
-	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}, IsError: failed}
+// toolResult stands in for mcp.CallToolResult, whose nested encoders each go over the whole output again.
+type toolResult struct {
+	mcp.ResultBase
+	Content []runview.Content `json:"content"`
+	IsError bool              `json:"isError,omitempty"`
+}
+
+func textResult(text string, failed bool) *toolResult {
+	return &toolResult{Content: []runview.Content{{Type: "text", Text: text}}, IsError: failed}
 }
 
 // stopKeyed stops a command that its idempotency key would keep going, if its

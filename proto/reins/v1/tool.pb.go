@@ -173,7 +173,9 @@ type InvokeRequest struct {
 	ArgsJson string    `protobuf:"bytes,2,opt,name=args_json,json=argsJson,proto3" json:"args_json,omitempty"`
 	Envelope *Envelope `protobuf:"bytes,3,opt,name=envelope,proto3" json:"envelope,omitempty"`
 	// Stands in for the argument of that name.
-	Action        string `protobuf:"bytes,4,opt,name=action,proto3" json:"action,omitempty"`
+	Action string `protobuf:"bytes,4,opt,name=action,proto3" json:"action,omitempty"`
+	// Leaves out of the details the output that the text shows.
+	OutputOnce    bool `protobuf:"varint,5,opt,name=output_once,json=outputOnce,proto3" json:"output_once,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -234,6 +236,13 @@ func (x *InvokeRequest) GetAction() string {
 		return x.Action
 	}
 	return ""
+}
+
+func (x *InvokeRequest) GetOutputOnce() bool {
+	if x != nil {
+		return x.OutputOnce
+	}
+	return false
 }
 
 // A tool's result.
@@ -303,12 +312,14 @@ const file_reins_v1_tool_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x1f\n" +
 	"\vschema_json\x18\x03 \x01(\tR\n" +
-	"schemaJson\"\x88\x01\n" +
+	"schemaJson\"\xa9\x01\n" +
 	"\rInvokeRequest\x12\x12\n" +
 	"\x04tool\x18\x01 \x01(\tR\x04tool\x12\x1b\n" +
 	"\targs_json\x18\x02 \x01(\tR\bargsJson\x12.\n" +
 	"\benvelope\x18\x03 \x01(\v2\x12.reins.v1.EnvelopeR\benvelope\x12\x16\n" +
-	"\x06action\x18\x04 \x01(\tR\x06action\"G\n" +
+	"\x06action\x18\x04 \x01(\tR\x06action\x12\x1f\n" +
+	"\voutput_once\x18\x05 \x01(\bR\n" +
+	"outputOnce\"G\n" +
 	"\x0eInvokeResponse\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12!\n" +
 	"\fdetails_json\x18\x02 \x01(\tR\vdetailsJson2\x90\x01\n" +
