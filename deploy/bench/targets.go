@@ -26,7 +26,7 @@ func atMost(limit float64, unit string) bound  { return bound{limit, unit, false
 func atLeast(limit float64, unit string) bound { return bound{limit, unit, true} }
 
 // These are the places of figures in a row.
-const sole, p50, p99 = 0, 0, 1
+const sole, p50, p99, anonymous = 0, 0, 1, 1
 
 var targets = []target{
 	{"A plain command on the gateway, p50 to the floor's", "plain: gateway", ratio("gRPC Run", "", p50), atMost(0.7, "x")},
@@ -52,6 +52,9 @@ var targets = []target{
 	{"Idle RSS of the local stack", "idle stack", figure("total", "RSS", sole), atMost(80, " MiB")},
 	{"Idle CPU of the local stack", "idle stack", figure("total", "CPU", sole), atMost(1, "% of a core")},
 	{"Each of 1,000 idle sessions", "1,000 idle sessions", figure("services", "a session", sole), atMost(100, " KiB")},
+	{"The same with no cgroup, anonymous memory", "sessions with no cgroup", figure("services", "a session", anonymous), atMost(1024, " KiB")},
+	{"`list` with 1,000,000 past runs, p50 to that with 100", "past runs", ratio("gRPC List", "", p50), atMost(2, "x")},
+	{"The same for a start", "past runs", ratio("CLI", "", p50), atMost(2, "x")},
 	{"Each of 2,000 connected nodes, in the gateway", "2,000 connected", figure("reins-gateway", "RSS a node", sole), atMost(200, " KiB")},
 	{"A page of `log` from 200 MB, p50 to a small one's", "log: page", ratio("gRPC Log", "", p50), atMost(2, "x")},
 }

@@ -73,4 +73,12 @@ var singleWorkloads = []workload{
 	{"first start", firstStart},
 	{"idle stack", idleStack},
 	{"1,000 idle sessions", idleSessions(1000)},
+	{"1,000 sessions with no cgroup", withoutCgroup(idleSessions(1000))},
+	{"growth: 4,000 sessions beside 400", growth(400, 4000, amongSessions)},
+	{"growth: 1,000,000 past runs beside 100", growth(100, 1_000_000, afterPastRuns)},
+	{"growth: 10,000 rules", manyRules(10_000, "uname")},
+	{"growth: 1 GB of output beside 100 MB", growth(100, 1000, ofMegabytes)},
+	{"growth: 2,000 nodes beside 200", growth(200, 2000, amongNodes)},
+	{"growth: 1,000 watchers of events beside 100", growth(100, 1000, amongEventWatchers)},
+	{"growth: 1,000 watchers of output beside 100", growth(100, 1000, amongOutputWatchers)},
 }
