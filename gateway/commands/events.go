@@ -42,6 +42,8 @@ func (s *Service) Watch(ctx context.Context, request *pb.WatchEventsRequest, sen
 	if err := send(&pb.WatchEventsResponse{Cursor: cursor}); err != nil {
 		return err
 	}
+	more, stop := s.Registry.Subscribe(c.AgentID, sessionKey)
+	defer stop()
 	for {
 		page, err := s.Registry.Events(ctx, c.AgentID, sessionKey, cursor)
 		if err != nil {
@@ -61,7 +63,7 @@ func (s *Service) Watch(ctx context.Context, request *pb.WatchEventsRequest, sen
 		}
 		if cursor = page.Next; len(page.Events) == 0 {
 			select {
-			case <-page.More:
+			case <-more:
 			case <-ctx.Done():
 				return ctx.Err()
 			}

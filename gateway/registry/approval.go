@@ -78,7 +78,7 @@ func (r *Run) Saved(approval *pb.SavedApproval) error {
 		return err
 	}
 	reach(r.settled)
-	r.registry.announceEvents()
+	r.registry.announceEvents(conversationOf(r.record))
 	return nil
 }
 
@@ -100,7 +100,7 @@ func (r *Run) Answer(answer *pb.Answer, resolution *pb.Resolution) {
 	if err := r.store(func(record *pb.RunRecord) { record.Approval.Resolution = resolution }, insertEvent(r.record, resolved)); err != nil {
 		r.logError("could not store a resolution", err)
 	}
-	r.registry.announceEvents()
+	r.registry.announceEvents(conversationOf(r.record))
 }
 
 // closeApproval gives the request of an ending run a resolution if it has none, and returns that event.

@@ -35,19 +35,6 @@ func insertEvent(record *pb.RunRecord, kind kind) store.Statement {
 		record.AgentId, record.SessionKey, record.Id, int(kind), time.Now().UnixMilli()).InTurn(eventsTopic)
 }
 
-func (g *Registry) announceEvents() {
-	if g.wakeWatchers(); g.replica != nil {
-		g.replica.Announce(eventsTopic, "")
-	}
-}
-
-func (g *Registry) wakeWatchers() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	close(g.newEvents)
-	g.newEvents = make(chan struct{})
-}
-
 // Event is the end of a session that nobody has collected, a request for approval or its resolution.
 type Event struct {
 	Cursor           int64
@@ -67,16 +54,13 @@ func (g *Registry) LastEvent(ctx context.Context) (int64, error) {
 // Page is some events, and where to go on.
 type Page struct {
 	Events []Event
-	// Next is the cursor to pass next, once More is closed or at once if there were events.
+	// Next is the cursor to pass next, once a subscription has fired or at once if there were events.
 	Next int64
-	More <-chan struct{}
 }
 
 // Events returns an agent's events after a cursor, of one conversation if sessionKey is set.
 func (g *Registry) Events(ctx context.Context, agentID, sessionKey string, after int64) (Page, error) {
-	g.mu.Lock()
-	page := Page{Next: after, More: g.newEvents}
-	g.mu.Unlock()
+	page := Page{Next: after}
 	last, err := g.LastEvent(ctx)
 	if err != nil {
 		return page, err

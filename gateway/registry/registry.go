@@ -52,7 +52,8 @@ type Registry struct {
 	// captured is at least the size of the stored captures, once Expire has counted them.
 	captured atomic.Int64
 	// quiet says that no more runs start.
-	quiet atomic.Bool
+	quiet    atomic.Bool
+	watchers watchers
 
 	mu sync.Mutex
 	// live has the unfinished runs, and finished ones while a call is attached.
@@ -63,7 +64,6 @@ type Registry struct {
 	// These are as of the last Survey.
 	perAgentElsewhere map[string]int
 	busyElsewhere     []*hosts.Host
-	newEvents         chan struct{}
 	noMoreWork        bool
 }
 
@@ -72,12 +72,12 @@ type Registry struct {
 func Open(ctx context.Context, db *store.DB, replica *store.Replica, findHost func(id string) *hosts.Host, broker Broker, audit *audit.Log, monitor Monitor, log hclog.Logger) (*Registry, error) {
 	g := &Registry{
 		ctx: ctx, table: table{db}, replica: replica, findHost: findHost, broker: broker, audit: audit, monitor: monitor, log: log, live: map[string]*Run{},
-		perAgent: map[string]int{}, allowances: map[string]*rate.Limiter{}, newEvents: make(chan struct{}),
+		perAgent: map[string]int{}, allowances: map[string]*rate.Limiter{}, watchers: watchers{wakes: map[audience]map[chan struct{}]bool{}},
 	}
 	g.captured.Store(math.MaxInt64 / 2)
 	if replica != nil {
-		return g, db.Follow(ctx, eventsTopic, func(context.Context, string) error {
-			g.wakeWatchers()
+		return g, db.Follow(ctx, eventsTopic, func(_ context.Context, key string) error {
+			g.watchers.wake(key)
 			return nil
 		})
 	}
@@ -278,6 +278,6 @@ func (g *Registry) release(run *Run) {
 	}
 	g.mu.Unlock()
 	if released && (notifies(record) || record.Approval != nil) {
-		g.announceEvents()
+		g.announceEvents(conversationOf(record))
 	}
 }

@@ -26,7 +26,7 @@ func (g *Registry) Adopt(host *hosts.Host) error {
 	if err == nil && len(rows) > 0 {
 		g.takeUp(rows)
 		g.adopted.Add(int64(len(rows)))
-		g.announceEvents()
+		g.announceEvents(everyone)
 	}
 	return err
 }
