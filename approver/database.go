@@ -3,7 +3,6 @@ package approver
 import (
 	"context"
 	"errors"
-	"os"
 
 	"github.com/reins/reins/approver/schema"
 	"github.com/reins/reins/approver/standby"
@@ -22,8 +21,11 @@ func Database(instance *daemon.Instance) daemon.Database { return database(insta
 
 // openActive returns the database once this process is the one that decides, or nil if ctx ends first.
 func openActive(ctx context.Context, instance *daemon.Instance, settings *config.Config) (*store.DB, error) {
-	host, silence := os.Getenv(home.ReplicaVariable), settings.Gateway.ReplicaSilence
-	if host == "" {
+	silence := settings.Gateway.ReplicaSilence
+	host, err := home.ReplicaAddress()
+	if err != nil {
+		return nil, err
+	} else if host == "" {
 		return database(instance).Open(ctx, "", silence)
 	}
 	listens := []string{settings.Approver.GRPCListen}

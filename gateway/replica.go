@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"os"
 	"sync"
 	"time"
 
@@ -33,11 +32,9 @@ const drainPatience = 20 * time.Second
 
 // listenForReplicas returns nil unless this gateway is one of several.
 func listenForReplicas(ctx context.Context) (_ *replicaDoors, address string, err error) {
-	host := os.Getenv(home.ReplicaVariable)
-	if host == "" {
-		return nil, "", nil
-	} else if ip := net.ParseIP(host); ip == nil || ip.IsUnspecified() {
-		return nil, "", fmt.Errorf("$%s must be an IP address of this machine, not %q", home.ReplicaVariable, host)
+	host, err := home.ReplicaAddress()
+	if host == "" || err != nil {
+		return nil, "", err
 	}
 	d, anyPort := &replicaDoors{}, net.JoinHostPort(host, "0")
 	if d.grpcListener, err = new(net.ListenConfig).Listen(ctx, "tcp", anyPort); err == nil {

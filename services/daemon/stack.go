@@ -37,7 +37,10 @@ const (
 func (s Service) Ready(dir home.Dir) bool { return s.Running(dir) && s.Info(dir).Pid != 0 }
 
 // HasHost reports whether the stack has a host of its own, which a replica does not.
-func HasHost() bool { return os.Getenv(home.ReplicaVariable) == "" }
+func HasHost() bool {
+	address, _ := home.ReplicaAddress() // The gateway refuses a bad one.
+	return address == ""
+}
 
 // Up starts those of the services that are not running, outside the caller's
 // session and with the given environment, and returns when all are ready.

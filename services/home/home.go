@@ -4,6 +4,7 @@ package home
 import (
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 )
@@ -16,6 +17,15 @@ const DatabaseVariable = "REINS_DATABASE_URL"
 
 // ReplicaVariable has the IP address at which a service's other replicas reach this one.
 const ReplicaVariable = "REINS_REPLICA_ADDRESS"
+
+// ReplicaAddress returns what ReplicaVariable has, which is "" for a service that is no replica.
+func ReplicaAddress() (string, error) {
+	address := os.Getenv(ReplicaVariable)
+	if ip := net.ParseIP(address); address != "" && (ip == nil || ip.IsUnspecified()) {
+		return address, fmt.Errorf("$%s must be an IP address of this machine, not %q", ReplicaVariable, address)
+	}
+	return address, nil
+}
 
 // Dir is the absolute path of a state folder.
 type Dir string
