@@ -17,6 +17,7 @@ import (
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/environ"
+	"github.com/reins/reins/services/paths"
 	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/sandbox"
 )
@@ -114,7 +115,7 @@ func (c call) sandboxSettings(box sandboxes.Description, launched bool) (setting
 	seen := filepath.SplitList(environ.Lookup(box.Env, "PATH"))
 	for _, entry := range filepath.SplitList(os.Getenv("PATH")) {
 		// A container has its image's programs, and none of these.
-		if resolved, err := filepath.EvalSymlinks(entry); err == nil && box.Image == "" && !slices.Contains(seen, entry) && !sandboxes.Within(resolved, "/usr") {
+		if resolved, err := filepath.EvalSymlinks(entry); err == nil && box.Image == "" && !slices.Contains(seen, entry) && !paths.Within("/usr", resolved) {
 			add("PATH out of sight", entry, "sandbox.binds")
 			seen = append(seen, entry)
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/grant"
 	"github.com/reins/reins/services/identity"
+	"github.com/reins/reins/services/paths"
 	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/sandbox"
 )
@@ -59,7 +60,7 @@ func (s *Service) draftSandboxed(start *pb.Start, request sandboxes.Request) (er
 			relative, _ := filepath.Rel(root, dir)
 			return path.Join(sandbox.Workspace, relative)
 		}
-		if filepath.IsAbs(start.Workdir) && sandboxes.Within(start.Workdir, root) {
+		if filepath.IsAbs(start.Workdir) && paths.Within(root, start.Workdir) {
 			start.Workdir = inside(start.Workdir)
 		}
 		if start.Patch != nil {

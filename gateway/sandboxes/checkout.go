@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/paths"
 )
 
 // What is in a checkout may be a sandbox's work, so git is never run on it here, and no link is followed.
@@ -61,7 +62,7 @@ func worktreeOf(top string) string {
 	link := filepath.Join(top, ".git")
 	own := from(top, pointer(link))
 	common := filepath.Dir(filepath.Dir(own))
-	if Within(own, top) || filepath.Base(filepath.Dir(own)) != "worktrees" || !isFile(filepath.Join(common, "HEAD")) || !isFolder(filepath.Join(common, "objects")) ||
+	if paths.Within(top, own) || filepath.Base(filepath.Dir(own)) != "worktrees" || !isFile(filepath.Join(common, "HEAD")) || !isFolder(filepath.Join(common, "objects")) ||
 		from(own, pointer(filepath.Join(own, "gitdir"))) != link {
 		return ""
 	}

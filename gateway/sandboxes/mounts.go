@@ -9,15 +9,10 @@ import (
 
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/environ"
+	"github.com/reins/reins/services/paths"
 	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/sandbox"
 )
-
-// Within reports whether a path is a folder or lies below it.
-func Within(path, folder string) bool {
-	relative, err := filepath.Rel(folder, path)
-	return err == nil && filepath.IsLocal(relative)
-}
 
 func resolved(path string) string {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
@@ -52,7 +47,7 @@ func follow(path string, safe func(folder string) bool) (string, error) {
 
 // closed reports whether a folder is one that no sandbox is ever given.
 func (m *Manager) closed(folder string) bool {
-	return Within(m.state, folder) || Within(m.userHome, folder)
+	return paths.Within(folder, m.state) || paths.Within(folder, m.userHome)
 }
 
 // personalFolders, in the user's home, hold keys or what runs at the next login.
@@ -66,7 +61,7 @@ func (m *Manager) personal(folder string) bool {
 	// The names match in any case, as they do on macOS.
 	overlaps := func(other string) bool {
 		a, b := strings.ToLower(folder), strings.ToLower(resolved(other))
-		return Within(a, b) || Within(b, a)
+		return paths.Within(b, a) || paths.Within(a, b)
 	}
 	return filepath.Dir(folder) == m.userHome && strings.HasPrefix(filepath.Base(folder), ".") || slices.ContainsFunc(systemFolders, overlaps) ||
 		slices.ContainsFunc(personalFolders, func(name string) bool { return overlaps(filepath.Join(m.userHome, name)) })
@@ -98,23 +93,23 @@ func (m *Manager) resolve(s spec, program string) ([]config.Bind, error) {
 	for i, mount := range mounts {
 		source, err := follow(mount.Source, m.closed)
 		refuse := func(why string) error { return rpc.Denied("a sandbox can't be given %s, which %s", mount.Source, why) }
-		inside := func(folder string) bool { return Within(source, resolved(folder)) }
+		inside := func(folder string) bool { return paths.Within(resolved(folder), source) }
 		switch {
 		case err != nil:
 			return nil, refuse(err.Error())
-		case Within(state, source) || inside(state) && !slices.ContainsFunc(open, inside):
+		case paths.Within(source, state) || inside(state) && !slices.ContainsFunc(open, inside):
 			return nil, refuse("holds Reins's state: use a project's folder")
-		case Within(userHome, source):
+		case paths.Within(source, userHome):
 			return nil, refuse("holds the user's home: use a project's folder")
 		case i == 0 && s.launched && m.personal(source):
 			return nil, refuse("holds keys or settings: use a project's folder")
-		case slices.ContainsFunc(m.controls(), func(path string) bool { return Within(resolved(path), source) }) || inside("/proc"):
+		case slices.ContainsFunc(m.controls(), func(path string) bool { return paths.Within(source, resolved(path)) }) || inside("/proc"):
 			return nil, refuse("would let it give orders to the machine or a container engine")
-		case Within(mount.Target, sandbox.Reserved) || Within(sandbox.Reserved, mount.Target):
+		case paths.Within(sandbox.Reserved, mount.Target) || paths.Within(mount.Target, sandbox.Reserved):
 			return nil, refuse("would cover " + sandbox.Reserved + " inside: choose another target")
 		}
 		for _, path := range trusted {
-			if mount.Writable && (Within(resolved(path), source) || Within(path, mount.Source) || inside(path)) {
+			if mount.Writable && (paths.Within(source, resolved(path)) || paths.Within(mount.Source, path) || inside(path)) {
 				return nil, refuse("would let it change " + path + ", and Reins trusts that on the host")
 			}
 		}

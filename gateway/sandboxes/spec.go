@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/paths"
 	"github.com/reins/reins/services/sandbox"
 )
 
@@ -115,7 +116,7 @@ func (m *Manager) specOf(request Request) spec {
 	}
 	s.mounts = append(s.mounts, box.Binds...)
 	for _, mount := range s.mounts {
-		if mount.Writable && !Within(mount.Source, s.private) {
+		if mount.Writable && !paths.Within(s.private, mount.Source) {
 			mount.Source = resolved(mount.Source)
 			s.mounts = append(s.mounts, gitMounts(mount)...)
 		}
@@ -148,7 +149,7 @@ func (s spec) environment() []string {
 
 func (s spec) path() string {
 	path := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(entry string) bool {
-		return !Within(entry, "/usr") && !slices.ContainsFunc(s.mounts, func(mount config.Bind) bool { return mount.Source == mount.Target && Within(entry, mount.Source) })
+		return !paths.Within("/usr", entry) && !slices.ContainsFunc(s.mounts, func(mount config.Bind) bool { return mount.Source == mount.Target && paths.Within(mount.Source, entry) })
 	})
 	for _, entry := range []string{"/usr/local/bin", "/usr/bin", "/bin"} {
 		if !slices.Contains(path, entry) {

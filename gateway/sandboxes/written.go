@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/reins/reins/services/config"
+	"github.com/reins/reins/services/paths"
 	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/sandbox"
 )
@@ -25,7 +26,7 @@ func writableFolders(mounts []config.Bind, private string) (folders []string) {
 		if filepath.Base(folder) == ".git" {
 			folder = filepath.Dir(folder)
 		}
-		if mount.Writable && !Within(folder, private) && !slices.ContainsFunc(folders, func(outer string) bool { return Within(folder, outer) }) {
+		if mount.Writable && !paths.Within(private, folder) && !slices.ContainsFunc(folders, func(outer string) bool { return paths.Within(outer, folder) }) {
 			folders = append(folders, folder)
 		}
 	}
@@ -65,9 +66,9 @@ func (m *Manager) unlist(folder string, record func() error) (taken []string, er
 	var kept []string
 	for _, other := range listed {
 		switch {
-		case Within(other, folder):
+		case paths.Within(folder, other):
 			taken = append(taken, other)
-		case Within(folder, other):
+		case paths.Within(other, folder):
 			return nil, rpc.Invalid("a sandbox could write all of %s: trust that folder", rpc.Text(other))
 		default:
 			kept = append(kept, other)
@@ -94,7 +95,7 @@ func (m *Manager) Trust(ctx context.Context, folder string, record func() error)
 	m.mu.Unlock()
 	for _, b := range all {
 		b.turn.Lock()
-		if slices.ContainsFunc(b.record.Writable, func(own string) bool { return Within(own, folder) }) {
+		if slices.ContainsFunc(b.record.Writable, func(own string) bool { return paths.Within(folder, own) }) {
 			err = errors.Join(err, b.stop(ctx))
 		}
 		b.turn.Unlock()

@@ -8,7 +8,6 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,6 +19,7 @@ import (
 
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/client"
+	"github.com/reins/reins/services/paths"
 	"github.com/reins/reins/services/tunnel"
 )
 
@@ -74,8 +74,7 @@ func chooseSandbox(ctx context.Context, gateway *client.Client, named []string) 
 		if len(named) > 0 {
 			return box.Id != named[0]
 		}
-		below, err := filepath.Rel(box.Workspace, here)
-		return len(all) > 1 && (err != nil || !filepath.IsLocal(below))
+		return len(all) > 1 && !paths.Within(box.Workspace, here)
 	})
 	switch {
 	case len(chosen) == 1:

@@ -96,7 +96,7 @@ func (in *includer) include(targets any, siblings object, path string, depth int
 		if in.count++; depth >= maxIncludeDepth || in.count > maxIncludes {
 			return nil, fmt.Errorf("%s: includes go in a circle, more than %d deep or to more than %d files", path, maxIncludeDepth, maxIncludes)
 		}
-		if !slices.ContainsFunc(in.roots, func(root string) bool { return within(root, target) }) {
+		if !slices.ContainsFunc(in.roots, func(root string) bool { return leadsInto(root, target) }) {
 			return nil, fmt.Errorf("%s: includes %s, which is outside OpenClaw's folder: set OPENCLAW_INCLUDE_ROOTS as for OpenClaw", path, target)
 		}
 		included, err := in.read(target, depth+1)

@@ -68,7 +68,7 @@ func Import(o Options) (Report, error) {
 	if err := errors.Join(fromErr, homeErr); err != nil {
 		return Report{}, err
 	}
-	if within(o.From, o.Home) {
+	if leadsInto(o.From, o.Home) {
 		return Report{}, fmt.Errorf("%s is in OpenClaw's folder, which Reins never writes to: choose another REINS_HOME", o.Home)
 	}
 	settings, settingsErr := readConfig(o.From)
@@ -98,8 +98,8 @@ func Import(o Options) (Report, error) {
 	return report, err
 }
 
-// within reports whether path, which need not exist, is dir or below it once links are followed.
-func within(dir, path string) bool {
+// leadsInto reports whether path, which need not exist, is dir or below it once links are followed.
+func leadsInto(dir, path string) bool {
 	root, err := os.Stat(dir)
 	for ; err == nil && path != filepath.Dir(path); path = filepath.Dir(path) {
 		if target, err := filepath.EvalSymlinks(path); err == nil {

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 
+	"github.com/reins/reins/services/paths"
 	"github.com/reins/reins/services/policy/programs"
 	"github.com/reins/reins/services/shellquote"
 )
@@ -20,10 +20,10 @@ func (m *matcher) planted(s *Segment, byPreset bool) string {
 	obeys := s.Kind != Wrapper && !programs.RunsNothingElse(name)
 	for _, folder := range written {
 		inside := func(path string) bool {
-			return path == "" || within(folder, path) || within(folder, m.host.Real("", path))
+			return path == "" || paths.WithinAnyCase(folder, path) || paths.WithinAnyCase(folder, m.host.Real("", path))
 		}
 		// From above, git and builds descend into it.
-		reaches := func(dir string) bool { return inside(dir) || within(dir, folder) }
+		reaches := func(dir string) bool { return inside(dir) || paths.WithinAnyCase(dir, folder) }
 		var how string
 		switch {
 		case slices.ContainsFunc(m.host.Aliases(s.Program), inside):
@@ -61,10 +61,4 @@ func (m *matcher) directories(s *Segment) (dirs []string) {
 		}
 	}
 	return dirs
-}
-
-// within ignores case, as macOS does.
-func within(folder, path string) bool {
-	relative, err := filepath.Rel(strings.ToLower(folder), strings.ToLower(path))
-	return err == nil && filepath.IsLocal(relative)
 }
