@@ -27,15 +27,10 @@ const (
 // ServeHTTP takes a signed answer.
 func (h *Hub) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	reply, err := h.callback(r)
+	code := http.StatusOK
 	if err != nil {
 		reply = refusal(err)
-	}
-	code, known := map[codes.Code]int{
-		codes.OK: http.StatusOK, codes.InvalidArgument: http.StatusBadRequest, codes.Unauthenticated: http.StatusUnauthorized,
-		codes.PermissionDenied: http.StatusForbidden, codes.NotFound: http.StatusNotFound, status.Code(rpc.Conflict("")): http.StatusConflict,
-	}[status.Code(err)]
-	if !known {
-		code = http.StatusServiceUnavailable
+		code, _ = rpc.HTTPStatus(err)
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(code)

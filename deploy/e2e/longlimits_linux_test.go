@@ -23,8 +23,8 @@ func TestLongDefaultLimitsUnderAMemoryCap(t *testing.T) {
 	w.KeepAlive = true
 	upWithin(w, fmt.Sprint("-d ", 1<<20))
 	before := w.State()
-	for _, try := range []func(*harness.World){trySizes, tryCalls, tryPending, tryOutput, tryRunning} {
-		try(w)
+	for name, try := range map[string]func(*harness.World){"sizes": trySizes, "calls": tryCalls, "pending": tryPending, "output": tryOutput, "running": tryRunning} {
+		t.Run(name, func(t *testing.T) { try(w.For(t)) })
 		for name, pid := range map[string]int{"gateway": before.Gateway.Pid, "host": before.Host.Pid, "approver": before.Approver.Pid} {
 			status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 			w.Must(err)
@@ -136,15 +136,18 @@ func tryOutput(w *harness.World) {
 }
 
 func tryRunning(w *harness.World) {
-	call := args{"command": "sleep 900", "background": true}
-	var last harness.Reply
-	for _, agent := range []string{"a", "b", "c", "main"} {
+	// With its stdin closed, each takes four of the host's descriptors.
+	call, agents := args{"command": "sleep 900", "background": true, "input": "x"}, []string{"a", "b", "c", "d"}
+	for _, agent := range agents {
 		for range 1024 {
-			last = execAs(w, agent, call).OK()
+			execAs(w, agent, call).OK()
 		}
 		execAs(w, agent, call).Refused(429, "limits.running")
 	}
 	execAs(w, "e", call).Refused(429, "limits.runningPerHost")
-	w.Process("kill", last.SessionID).OK()
-	w.Finish(last.SessionID)
+	for _, agent := range agents {
+		_, err := w.GRPC().History.StopAgent(w.T.Context(), &pb.StopAgentRequest{AgentId: agent})
+		w.Must(err)
+	}
+	w.Await("their ends", func() bool { return w.State().Running == 0 })
 }
