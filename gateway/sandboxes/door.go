@@ -6,6 +6,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/reins/reins/services/buffers"
 )
 
 // door is the one listener for the connections of every backend.
@@ -39,6 +41,7 @@ func (d *door) work(job func()) {
 
 // admit hands a connection to the server.
 func (d *door) admit(conn net.Conn) {
+	buffers.FitSocket(conn)
 	select {
 	case d.conns <- conn:
 	case <-d.ctx.Done():

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,19 +17,19 @@ import (
 type transaction struct {
 	files   fileSystem
 	undo    []func() error
-	scratch []string        // temporary files to remove at the end
+	scratch map[string]bool // temporary files to remove at the end
 	folders map[string]bool // those seen to be real in this pass
 }
 
 // commit carries out a plan. All content is written before the first path changes, so a full
 // disk is met while there is nothing to undo.
 func commit(files fileSystem, changes []*entry) error {
-	t := transaction{files: files, folders: map[string]bool{}}
+	t := transaction{files: files, scratch: map[string]bool{}, folders: map[string]bool{}}
 	err := t.run(changes)
 	if err != nil {
 		err = t.rollBack(err)
 	}
-	for _, path := range t.scratch {
+	for _, path := range slices.Sorted(maps.Keys(t.scratch)) {
 		_ = files.Remove(path)
 	}
 	return err
@@ -88,7 +89,7 @@ func (t *transaction) rollBack(cause error) error {
 func (t *transaction) temporary(path string) string {
 	dir, _ := t.folderOf(path)
 	name := filepath.Join(dir, ".reins-patch-"+rand.Text())
-	t.scratch = append(t.scratch, name)
+	t.scratch[name] = true
 	return name
 }
 
@@ -177,7 +178,11 @@ func (t *transaction) replace(e *entry, staged string) error {
 	if err := t.duplicate(e, backup); err != nil {
 		return err
 	}
-	return t.displace(e, backup, staged, e.path)
+	if err := t.displace(e, backup, staged, e.path); err != nil {
+		return err
+	}
+	delete(t.scratch, staged)
+	return nil
 }
 
 // displace does the rename after which e's old file exists only as backup.
@@ -187,7 +192,7 @@ func (t *transaction) displace(e *entry, backup, from, to string) error {
 	}
 	t.undo = append(t.undo, func() error {
 		if err := t.files.Rename(backup, e.path); err != nil {
-			t.scratch = slices.DeleteFunc(t.scratch, func(path string) bool { return path == backup })
+			delete(t.scratch, backup)
 			return fmt.Errorf("the old %s is kept as %s: %w", e.name, backup, err)
 		}
 		return nil

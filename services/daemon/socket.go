@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/reins/reins/services/buffers"
 	"github.com/reins/reins/services/home"
 )
 
@@ -16,7 +17,11 @@ func (s Service) socket(dir home.Dir) string { return filepath.Join(dir.Run(), s
 func (i *Instance) ListenSocket(ctx context.Context) (net.Listener, error) {
 	path := i.service.socket(i.Home)
 	_ = os.Remove(path) // a killed instance's
-	return new(net.ListenConfig).Listen(ctx, "unix", path)
+	listener, err := new(net.ListenConfig).Listen(ctx, "unix", path)
+	if err != nil {
+		return nil, err
+	}
+	return buffers.FittingListener{Listener: listener}, nil
 }
 
 // Dialer returns a function that connects to the service by its socket, or else at its Address.

@@ -8,6 +8,8 @@ import (
 	"github.com/reins/reins/services/buffers"
 )
 
+const countedBlock = 1 << 10
+
 // The functions of this file turn offsets and line numbers into places in the
 // storage. Their caller holds the lock.
 
@@ -97,7 +99,16 @@ func (l *Log) lineStart(line, inGap int64) (int64, error) {
 		return 0, err
 	}
 	defer buffers.Put(data)
-	for back := next.Newlines - line; ; back-- {
+	back := next.Newlines - line
+	// Counting is many times quicker than finding each newline.
+	for rest := len(data) - countedBlock; rest >= 0; rest -= countedBlock {
+		passed := newlinesIn(data[rest:])
+		if passed > back {
+			break
+		}
+		data, back = data[:rest], back-passed
+	}
+	for ; ; back-- {
 		at := bytes.LastIndexByte(data, '\n')
 		if at < 0 {
 			return inGap, nil

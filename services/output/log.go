@@ -116,9 +116,12 @@ func (l *Log) startRing() {
 }
 
 func (l *Log) count(data []byte) {
-	if len(data) == 0 {
-		return
+	for part := range slices.Chunk(data, markEvery) {
+		l.countPart(part)
 	}
+}
+
+func (l *Log) countPart(data []byte) {
 	x := l.index
 	x.Total += int64(len(data))
 	x.Newlines += newlinesIn(data)

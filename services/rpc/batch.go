@@ -44,6 +44,7 @@ func (b batching) Clone() credentials.TransportCredentials {
 }
 
 func (b batching) ClientHandshake(ctx context.Context, authority string, raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	buffers.FitSocket(raw)
 	below := &recordConn{Conn: raw}
 	return below.beneath(b.TransportCredentials.ClientHandshake(ctx, authority, below))
 }
@@ -79,7 +80,7 @@ type recordConn struct {
 	holding atomic.Bool
 	unsent  []byte
 
-	// flooded says that the last read left more behind, as far as one can tell.
+	// flooded says that the last read was a large one.
 	flooded bool
 	// unread is the end of received.
 	received, unread []byte
@@ -121,7 +122,7 @@ func (c *recordConn) Read(into []byte) (int, error) {
 		if size == 0 {
 			return 0, err
 		}
-		c.received, c.unread, c.flooded = buffer, buffer[:size], size == len(buffer)
+		c.received, c.unread, c.flooded = buffer, buffer[:size], size >= len(buffer)/2
 	}
 	size := copy(into, c.unread)
 	if c.unread = c.unread[size:]; len(c.unread) == 0 {

@@ -13,6 +13,9 @@ import (
 	"sync"
 )
 
+// flushEvery lets the disk work while the rest arrives, so that Commit has little to wait for.
+const flushEvery = 4 << 20
+
 // Draft is a file that is being written, and that nobody sees until Commit. It is safe for concurrent use.
 type Draft struct {
 	// path is as given, target is where its links lead, and temporary is beside that.
@@ -25,6 +28,8 @@ type Draft struct {
 	unnamed bool
 	size    int64
 	digest  hash.Hash
+	// flushed is how much is on its way to the disk.
+	flushed int64
 }
 
 // Create starts a file. Like a shell's >, it writes through a link, and not over a file that is read-only.
@@ -67,7 +72,10 @@ func (d *Draft) Write(data []byte) (int, error) {
 	defer d.mu.Unlock()
 	size, err := d.file.Write(data)
 	d.digest.Write(data[:size])
-	d.size += int64(size)
+	if d.size += int64(size); d.size-d.flushed >= flushEvery {
+		startFlush(d.file, d.flushed, d.size-d.flushed)
+		d.flushed = d.size
+	}
 	return size, failure("write", d.path, err)
 }
 

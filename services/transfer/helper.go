@@ -79,7 +79,7 @@ func receiveFromStdin(path, expected string) (Receipt, error) {
 	copied := make(chan error, 1)
 	// It ends with the process. One byte too many is enough to fail the check.
 	go func() {
-		_, err := io.Copy(draft, io.LimitReader(os.Stdin, sent.Size+1))
+		_, err := pour(draft, io.LimitReader(os.Stdin, sent.Size+1))
 		copied <- err
 	}()
 	select {

@@ -45,8 +45,13 @@ func Send(to io.Writer, file *os.File) (Receipt, error) {
 		return Receipt{}, failure("read", file.Name(), err)
 	}
 	digest := sha256.New()
-	size, err := io.Copy(io.MultiWriter(to, digest), file)
+	size, err := pour(io.MultiWriter(to, digest), file)
 	return Receipt{file.Name(), size, info.Mode().Perm(), hex.EncodeToString(digest.Sum(nil))}, failure("copy", file.Name(), err)
+}
+
+// pour is io.Copy in larger pieces. The wrapper hides a file's WriteTo, which would ignore the buffer.
+func pour(to io.Writer, from io.Reader) (int64, error) {
+	return io.CopyBuffer(to, struct{ io.Reader }{from}, make([]byte, 256<<10))
 }
 
 // Destination returns path, or the name inside it if it is a directory or is written as one.
