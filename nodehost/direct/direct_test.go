@@ -175,7 +175,7 @@ var (
 		"args", "args", "args", "args", "env", "env", "env", "'args'", `a"rg"\s`, "HOME/bin/args", "HOME/bin/../bin//env", "./args", "../bin/env",
 		"die TERM", "die KILL", "die SEGV", "die INT", "die PIPE", "quit 3", "quit 126", "quit 127", "quit 255",
 		"list --no-such-option", "cat /proc/self/cmdline", "grep -E '^(Sig[BI]|Umask)' /proc/self/status", "HOME/bin/grep ^SigI /proc/self/status", "list /proc/self/fd", "cat",
-		"bare", "orphan", "garbage", "empty", "text", "shadowed", "unrunnable", "folder", "missing", "HOME/bin", "HOME/missing", "''",
+		"bare", "orphan", "garbage", "empty", "text", "shadowed", "unrunnable", "folder", "missing", "HOME/bin", "HOME/missing", "''", "/proc/self/exe --version", "//proc/self/exe --version",
 		"aliased", `\aliased`, "defined", "exported", "echo", "kill", "test", `\time`, "r", "which", "log", "cd", "'if'", "a=b", "'a=b'", "%1", "-x",
 	}
 	plainPieces = []string{
@@ -198,6 +198,7 @@ var (
 	paths = []string{
 		"PATH=", "NO_PATH=1", "PATH=:HOME/bin", "PATH=.:HOME/bin", "PATH=HOME/bin:", "PATH=../first:HOME/bin", "PATH=~/first:HOME/bin", "PATH=HOME/first/:HOME/bin", "PATH=HOME//bin",
 		"PATH=HOME/gone/../first:HOME/bin", "PATH=HOME/link/../first:HOME/bin", "PATH=HOME/startup:HOME/link:HOME/bin", "PATH=HOME/first%builtin:HOME/bin", "PATH=/bin:/usr/bin",
+		"PATH=/proc/self/cwd:HOME/bin",
 	}
 )
 

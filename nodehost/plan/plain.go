@@ -99,13 +99,15 @@ func mayExpand(part syntax.WordPart) bool {
 // Locate returns the path that every shell would execute for the first of Plain's words, spelled
 // as they would spell it. It returns "" if there is none, or if they might not agree.
 func Locate(name, searchPath string) string {
-	if strings.HasPrefix(name, "/") {
+	if isPerProcess(name) {
+		return ""
+	} else if strings.HasPrefix(name, "/") {
 		return name
 	}
 	folders := filepath.SplitList(searchPath)
 	// Shells have rules of their own for relative folders, for ~ and, in dash, for %.
 	if odd := slices.IndexFunc(folders, func(folder string) bool {
-		return !strings.HasPrefix(folder, "/") || strings.Contains(folder, "%") || strings.Contains(folder, "..")
+		return !strings.HasPrefix(folder, "/") || strings.Contains(folder, "%") || strings.Contains(folder, "..") || isPerProcess(folder)
 	}); odd >= 0 {
 		folders = folders[:odd]
 	}
@@ -113,4 +115,10 @@ func Locate(name, searchPath string) string {
 		return path
 	}
 	return ""
+}
+
+// isPerProcess reports whether a path, such as /proc/self/exe, may mean one file to a shell and another to the host.
+func isPerProcess(path string) bool {
+	path = filepath.Clean(path)
+	return strings.HasPrefix(path, "/proc/") || strings.HasPrefix(path, "/dev/")
 }

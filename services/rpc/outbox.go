@@ -1,9 +1,9 @@
 package rpc
 
 import (
-	"time"
 	"context"
 	"sync"
+	"time"
 )
 
 // maxHeld is how long a message that is in no hurry waits for company.
