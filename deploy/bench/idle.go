@@ -22,7 +22,7 @@ func idleStack(ctx context.Context, r *rig) ([]row, error) {
 	}
 	var rows []row
 	for _, p := range append(after, total(after)) {
-		rows = append(rows, row{through: p.name, measure: "RSS, MiB", figures: []float64{p.rss / mebibyte}})
+		rows = append(rows, row{through: p.name, measure: "RSS / anonymous memory, MiB", figures: []float64{p.rss / mebibyte, p.anonymous / mebibyte}})
 	}
 	busy := (total(after).cpu - total(before).cpu).Seconds() / window.Seconds()
 	return append(rows, row{through: "total", measure: "CPU, % of a core", figures: []float64{100 * busy}}), nil
