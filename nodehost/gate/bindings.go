@@ -11,6 +11,7 @@ import (
 
 	"github.com/reins/reins/nodehost/plan"
 	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/paths"
 )
 
 // A file is bound by its content up to these sizes, and beyond them by its identity and the time
@@ -65,7 +66,7 @@ func (r *Result) Bindings() []*pb.Binding {
 func (r *Result) isLocal(machine *plan.Machine, path string) bool {
 	target := machine.Real("", path)
 	return !machine.Describe("", path, true).Trusted && slices.ContainsFunc(r.files, func(dir plan.File) bool {
-		return dir.Kind == plan.Directory && (plan.Within(dir.Path, path) || plan.Within(machine.Real("", dir.Path), target))
+		return dir.Kind == plan.Directory && (paths.Within(dir.Path, path) || paths.Within(machine.Real("", dir.Path), target))
 	})
 }
 

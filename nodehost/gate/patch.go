@@ -9,6 +9,7 @@ import (
 	"github.com/reins/reins/nodehost/plan"
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/environ"
+	"github.com/reins/reins/services/paths"
 	"github.com/reins/reins/services/policy"
 )
 
@@ -95,7 +96,7 @@ func (g *patchGuard) objection(path string) string {
 
 func (g *patchGuard) isSkill(path string) bool {
 	return strings.EqualFold(filepath.Base(path), "SKILL.md") && !g.InWorkspace(path) &&
-		slices.ContainsFunc(g.skillDirs, func(dir string) bool { return plan.Within(g.Real("", dir), path) })
+		slices.ContainsFunc(g.skillDirs, func(dir string) bool { return paths.Within(g.Real("", dir), path) })
 }
 
 func (g *patchGuard) runsUnasked(path string) bool {

@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/reins/reins/nodehost/plan"
+	"github.com/reins/reins/services/paths"
 )
 
 // maxFrontMatter is how much of a SKILL.md is read.
@@ -45,7 +46,7 @@ func (h *host) addSkill(dir string) {
 	for _, name := range []string{"SKILL.md", "skill.md"} {
 		path := h.Real("", filepath.Join(dir, name))
 		if h.InWorkspace(path) || h.InWorkspace(h.Real("", dir)) || h.InWorkspace(h.Real("", filepath.Dir(dir))) ||
-			slices.ContainsFunc(h.Written(), func(folder string) bool { return plan.Within(folder, path) || plan.Within(folder, dir) }) {
+			slices.ContainsFunc(h.Written(), func(folder string) bool { return paths.Within(folder, path) || paths.Within(folder, dir) }) {
 			return
 		}
 		for _, program := range declared(path) {

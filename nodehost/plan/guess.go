@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/reins/reins/services/paths"
 )
 
 // Guesses are what words would expand to if the command ran now. They never allow anything:
@@ -177,7 +179,7 @@ func (b *builder) glob(pattern, dir string, d dialect, e *expansion) []string {
 			e.private = e.private || b.IsPrivate(folder)
 			if d == zsh && strings.HasPrefix(element, "**") && separator != "" {
 				// It descends without limit, and with three stars through links.
-				e.sure, e.private = false, e.private || element != "**" || Within(folder, b.realState)
+				e.sure, e.private = false, e.private || element != "**" || paths.Within(folder, b.realState)
 				longer = append(longer, match)
 			}
 			if dots, _ := path.Match(element, ".."); dots && element[0] == '.' && separator != "" {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/reins/reins/services/environ"
 	"github.com/reins/reins/services/home"
+	"github.com/reins/reins/services/paths"
 	"github.com/reins/reins/services/policy"
 )
 
@@ -70,8 +71,8 @@ func NewMachine(site Site) *Machine {
 	state := home.Dir(m.realState)
 	for _, dir := range m.workspaces {
 		// A caller can lend any folder as its workspace, so that alone must not open the state.
-		ours := slices.ContainsFunc([]string{state.Identity(), state.Run(), state.Logs(), state.Data()}, func(own string) bool { return Within(own, dir) })
-		if info, err := os.Stat(dir); !ours && !Within(dir, m.realState) && (err != nil || info.IsDir()) {
+		ours := slices.ContainsFunc([]string{state.Identity(), state.Run(), state.Logs(), state.Data()}, func(own string) bool { return paths.Within(own, dir) })
+		if info, err := os.Stat(dir); !ours && !paths.Within(dir, m.realState) && (err != nil || info.IsDir()) {
 			m.public = append(m.public, dir)
 		}
 	}
@@ -207,7 +208,7 @@ func (m *Machine) trusts(realDir string) bool {
 
 // InWorkspace reports whether a real path is where the agent writes.
 func (m *Machine) InWorkspace(path string) bool {
-	return slices.ContainsFunc(m.workspaces, func(dir string) bool { return Within(dir, path) })
+	return slices.ContainsFunc(m.workspaces, func(dir string) bool { return paths.Within(dir, path) })
 }
 
 // Folders returns the absolute folders of PATH.

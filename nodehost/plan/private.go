@@ -1,9 +1,10 @@
 package plan
 
 import (
-	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/reins/reins/services/paths"
 )
 
 // maxPath is the longest argument that is taken for a path.
@@ -13,8 +14,8 @@ const maxPath = 4096
 func (m *Machine) IsPrivate(path string) bool {
 	// Letter case is ignored, as some file systems do.
 	n := len(m.realState)
-	return n > 0 && len(path) >= n && strings.EqualFold(path[:n], m.realState) && Within(path[:n], path) &&
-		!slices.ContainsFunc(m.public, func(dir string) bool { return Within(dir, path) })
+	return n > 0 && len(path) >= n && strings.EqualFold(path[:n], m.realState) && paths.Within(path[:n], path) &&
+		!slices.ContainsFunc(m.public, func(dir string) bool { return paths.Within(dir, path) })
 }
 
 // private returns the first of the words or directories that reaches into Reins's own state, or "".
@@ -72,10 +73,4 @@ func (b *builder) mentionsState(arg, dir string) bool {
 		}
 		return len(path) <= maxPath && b.IsPrivate(b.Real(dir, path))
 	})
-}
-
-// Within reports whether a clean path is dir or under it.
-func Within(dir, path string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && dir != "" && (rest == "" || rest[0] == filepath.Separator || dir[len(dir)-1] == filepath.Separator)
 }

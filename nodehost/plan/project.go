@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/reins/reins/services/paths"
 )
 
 // project tells presets where the paths of one simple command lead.
@@ -32,7 +34,7 @@ func (p *project) Holds(path string) bool {
 func (p *project) holdsFrom(at place, path string) bool {
 	root := p.b.Real("", p.b.command.Dir)
 	inside := func(target string) bool {
-		return Within(root, target) && !slices.ContainsFunc(strings.Split(filepath.ToSlash(target), "/"), func(name string) bool { return strings.EqualFold(name, ".git") })
+		return paths.Within(root, target) && !slices.ContainsFunc(strings.Split(filepath.ToSlash(target), "/"), func(name string) bool { return strings.EqualFold(name, ".git") })
 	}
 	// Some programs take `..` off $PWD by name, without looking at links.
 	return inside(p.b.Real(at.real, path)) && (filepath.IsAbs(path) || inside(p.b.Real("", filepath.Join(at.dir, path))))
