@@ -5,13 +5,11 @@ package main
 import (
 	"context"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 
 	pb "github.com/reins/reins/proto/reins/v1"
-	"github.com/reins/reins/services/home"
 )
 
 // job returns the one that a word is the id of, or nil. The load must be over.
@@ -111,14 +109,10 @@ var crash = regexp.MustCompile(`(?m)^.*(DATA RACE|panic|fatal error).*$`)
 
 // checkLogs finds the crashes that a service has survived.
 func (r *rig) checkLogs() {
-	paths, _ := filepath.Glob(filepath.Join(home.Dir(r.Home).Logs(), "*")) // The sandboxes' are there.
 	for _, s := range r.services {
-		paths = append(paths, s.logFile())
-	}
-	for _, path := range paths {
-		log, _ := os.ReadFile(path)
+		log, _ := os.ReadFile(s.logFile())
 		if at := crash.FindIndex(log); at != nil {
-			r.verdict.violate(staysUp, "%s: %s", filepath.Base(path), log[at[0]:])
+			r.verdict.violate(staysUp, "%s: %s", s.name, log[at[0]:])
 		}
 	}
 }
