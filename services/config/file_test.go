@@ -11,6 +11,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/fsnotify/fsnotify"
 )
 
 // numberFile is a File that holds an integer, and -1 when absent.
@@ -127,14 +129,21 @@ func TestFileParsesOnceForManyReaders(t *testing.T) {
 }
 
 func TestFollowSeesVersionsThatNobodyUsed(t *testing.T) {
+	watcher, _ := fsnotify.NewWatcher()
+	t.Run("watched", func(t *testing.T) { followEdits(t, watcher) })
+	t.Run("with no watcher to spare", func(t *testing.T) { followEdits(t, nil) })
+}
+
+func followEdits(t *testing.T, watcher *fsnotify.Watcher) {
 	f := newNumberFile(t)
 	var latest atomic.Value
 	f.OnChange(func(text []byte) { latest.Store(string(text)) })
-	defer f.Follow()()
+	// The look at long intervals would hide a change that was not told.
+	defer f.follow(watcher, time.Hour)()
 	await := func(text string) {
 		t.Helper()
 		for began := time.Now(); latest.Load() != text; time.Sleep(time.Millisecond) {
-			if time.Since(began) > 2*followEvery {
+			if time.Since(began) > time.Minute {
 				t.Fatalf("never saw %q", text)
 			}
 		}
@@ -156,6 +165,28 @@ func TestFollowSeesVersionsThatNobodyUsed(t *testing.T) {
 	await("4")
 	f.write("5")
 	await("5")
+
+	// Some editors rename the file away and write a new one.
+	f.must(os.Rename(f.path, f.path+"~"))
+	f.write("6")
+	await("6")
+
+	// Kubernetes swaps the link to a folder, and then removes the old one.
+	data := filepath.Join(filepath.Dir(f.path), "..data")
+	mount := func(text string) (folder string) {
+		folder = data + text
+		f.must(os.Mkdir(folder, 0o700))
+		replace(filepath.Join(folder, "number"), text)
+		f.must(errors.Join(os.Symlink(folder, link), os.Rename(link, data)))
+		return folder
+	}
+	old := mount("7")
+	f.must(errors.Join(os.Symlink("..data/number", link), os.Rename(link, f.path)))
+	await("7")
+	mount("8")
+	f.must(os.RemoveAll(old))
+	await("8")
+
 	f.write("broken")
-	f.holds(5, true)
+	f.holds(8, true)
 }
