@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -16,6 +18,7 @@ import (
 	"github.com/reins/reins/deploy/stack"
 	"github.com/reins/reins/services/home"
 	"github.com/reins/reins/services/pairing"
+	"github.com/reins/reins/services/sandbox"
 )
 
 // history names what live has stored.
@@ -201,6 +204,8 @@ func TestNewerOrDamagedStateIsRefused(t *testing.T) {
 	wantFailure(w, "format 9999", "up")
 	wantFinding(w, "problem", "databases", "format 9999", "release that wrote it")
 	w.CLI("down")
+	newer := filepath.Join(w.Dir, "newer")
+	w.CLI("backup", newer)
 
 	format := home.Dir(w.Home).FormatFile()
 	known, err := os.ReadFile(format)
@@ -211,7 +216,7 @@ func TestNewerOrDamagedStateIsRefused(t *testing.T) {
 	fresh := harness.New(t)
 	wantFailure(fresh, "upgrade Reins", "restore", w.Home)
 	w.Must(os.WriteFile(format, known, 0o600))
-	wantFailure(fresh, "format 9999", "restore", w.Home)
+	wantFailure(fresh, "format 9999", "restore", newer)
 
 	w.Must(os.Truncate(home.Dir(saved).Database("gateway"), 10000))
 	wantFailure(fresh, "nothing was restored", "restore", saved)
@@ -219,7 +224,72 @@ func TestNewerOrDamagedStateIsRefused(t *testing.T) {
 		t.Error("a part was restored")
 	}
 
+	fresh.Rules(`{"version": 2}`)
+	wantFinding(fresh, "problem", "settings", "upgrade Reins", "release that wrote it")
 	paired := home.Dir(fresh.Home).Paired()
 	w.Must(errors.Join(os.Mkdir(paired, 0o700), os.WriteFile(filepath.Join(paired, "membership.json"), []byte(`{"version": 2, "later": true}`), 0o600)))
 	wantFinding(fresh, "problem", "gateways", "format 2", "release that wrote it")
+}
+
+// Each of these was once restored without a word.
+func TestOnlyAWholeBackupIsRestored(t *testing.T) {
+	w := newWorld(t)
+	w.UseSQLite()
+	w.Config(`{tools: {exec: {mode: "deny"}}}`)
+	w.Up()
+	w.CLI("down")
+	saved := filepath.Join(w.Dir, "my backup")
+	w.CLI("backup", saved)
+	const list = "backup.sha256"
+	sums, err := os.ReadFile(filepath.Join(saved, list))
+	w.Must(errors.Join(err, os.WriteFile(filepath.Join(w.Dir, "outside"), nil, 0o600)))
+
+	fresh := harness.New(t)
+	fresh.UseSQLite()
+	for i, damage := range []struct {
+		file string
+		// content is nil for a file that is lost.
+		content []byte
+		want    string
+	}{
+		{"data/gateway.db", []byte{}, `"data/gateway.db" has changed`},
+		{"reins.json", []byte("{}"), `"reins.json" has changed`},
+		{"data", nil, "approver.db: no such file"},
+		{"identity", nil, "no such file"},
+		{list, nil, "has no " + list},
+		{list, sums[:bytes.IndexByte(sums, '\n')+1], "cut short"},
+		{list, fmt.Appendf(nil, "%x  ../outside\n%s", sha256.Sum256(nil), sums), "has the line"},
+	} {
+		copied := filepath.Join(w.Dir, fmt.Sprint("copy", i))
+		w.Must(errors.Join(os.CopyFS(copied, os.DirFS(saved)), os.RemoveAll(filepath.Join(copied, damage.file))))
+		if damage.content != nil {
+			w.Must(os.WriteFile(filepath.Join(copied, damage.file), damage.content, 0o600))
+		}
+		wantFailure(fresh, damage.want, "restore", copied)
+	}
+	wantFailure(fresh, "unpack it", "restore", filepath.Join(saved, list))
+	if left, _ := os.ReadDir(fresh.Home); len(left) != 1 {
+		t.Errorf("beside the workspace: %v", left)
+	}
+
+	// One that stops half way has brought the policy, and can be tried again.
+	w.Must(os.WriteFile(filepath.Join(saved, ".DS_Store"), nil, 0o600))
+	fresh.Env = append(fresh.Env, home.DatabaseVariable+"=postgres:///reins?host="+fresh.Workspace)
+	wantFailure(fresh, "restore again", "restore", saved)
+	if _, err := os.Stat(filepath.Join(fresh.Home, "reins.json")); err != nil {
+		t.Error(err)
+	}
+	fresh.UseSQLite()
+	wantFinding(fresh, "problem", "databases", "its database is not in", "reins restore")
+	fresh.CLI("restore", saved)
+}
+
+func TestNoBackupGoesWhereAgentsWork(t *testing.T) {
+	w := newWorld(t)
+	dir, project, link := home.Dir(w.Home), filepath.Join(w.Dir, "project"), filepath.Join(w.Dir, "link")
+	w.Must(errors.Join(dir.Create(), os.Mkdir(project, 0o700), os.Symlink(project, link), sandbox.SaveWritten(dir, []string{project})))
+	wantFailure(w, "holds the keys", "backup", "here")
+	wantFailure(w, "holds the keys", "backup", filepath.Join(link, "saved"))
+	wantFailure(w, "itself backed up", "backup", filepath.Join(dir.Identity(), "saved"))
+	w.CLI("backup", project+"-saved")
 }

@@ -170,6 +170,24 @@ func TestDoctorOnAHomeThatCannotStart(t *testing.T) {
 		[4]string{"warning", "shell", "/no/such/shell", "SHELL"}, [4]string{"warning", "approvals", "no reviewer", "tools.exec.reviewer"})
 }
 
+func TestDoctorOnDamagedFiles(t *testing.T) {
+	w := newWorld(t)
+	dir := home.Dir(w.Home)
+	w.Must(dir.Create())
+	writeCA(w, dir.Identity(), time.Now().Add(-time.Hour), time.Now().AddDate(1, 0, 0))
+	key, ticketKey := filepath.Join(dir.Identity(), "ca.key"), filepath.Join(dir.Approver(), "ticket.key")
+	w.Must(errors.Join(os.Truncate(key, 50), os.WriteFile(ticketKey, nil, 0o600)))
+	wantFailure(w, "the CA in", "up")
+	wantFinding(w, "warning", "services", "the last start failed: reins-gateway: the CA in", "reins up")
+	wantFinding(w, "problem", "certificates", "the CA in "+dir.Identity(), "from a backup")
+	wantFinding(w, "problem", "certificates", "ticket.key", "from a backup")
+
+	w.Config(fmt.Sprintf(`{agents: {defaults: {workspace: %q}}}`, filepath.Join(key, "work")))
+	wantFinding(w, "problem", "settings", "ca.key is not a folder", "workspace")
+	w.Must(os.WriteFile(filepath.Join(dir.Logs(), "old.log"), nil, 0o400))
+	wantFinding(w, "problem", "home", "old.log can't be written", "chmod")
+}
+
 func TestDoctorOnRunningServices(t *testing.T) {
 	w := newWorld(t)
 	w.Up()

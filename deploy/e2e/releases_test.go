@@ -25,6 +25,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/reins/reins/deploy/harness"
+	"github.com/reins/reins/services/backup"
 	"github.com/reins/reins/services/home"
 	"github.com/reins/reins/services/sandbox"
 	"github.com/reins/reins/services/store/testdb"
@@ -136,6 +137,7 @@ func record(t *testing.T, folder string) {
 		dump = regexp.MustCompile(`(?m)^\\(un)?restrict .*\n`).ReplaceAll(dump, nil)
 		w.Must(errors.Join(err, os.WriteFile(filepath.Join(folder, "postgres.sql"), dump, 0o644), os.RemoveAll(saved.Data())))
 	}
+	w.Must(errors.Join(backup.Seal(saved), backup.Seal(home.Dir(filepath.Join(folder, "node")))))
 }
 
 // expired dates a certificate of a week's life into the past, as later releases will find it, so that the test is the same on any day.

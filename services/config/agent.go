@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/home"
 	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/selector"
 	"github.com/reins/reins/services/strictjson"
@@ -106,7 +106,7 @@ func (r *resolver) agentID(key, id string) {
 // agent resolves layers, of which later ones win.
 func (r *resolver) agent(shared conditions, host hostPolicy, layers ...layer) *Agent {
 	a := &Agent{
-		Workspace:   filepath.Join(r.home, "workspace"),
+		Workspace:   home.Dir(r.home).Workspace(),
 		SandboxMode: SandboxOff,
 		Exec: Exec{
 			Host: HostAuto, Yield: 10 * time.Second, Timeout: 30 * time.Minute, Cleanup: 30 * time.Minute,

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reins/reins/services/home"
 	"github.com/reins/reins/services/strictjson"
 )
 
@@ -103,7 +104,11 @@ func ParseApprovals(data []byte) (*Approvals, error) {
 		a.Version = int(version)
 	}
 	if a.Version != approvalsVersion {
-		return nil, fmt.Errorf(`key "version" is %d, but only version %d can be read`, a.Version, approvalsVersion)
+		err := fmt.Errorf(`key "version" is %d, but only version %d can be read`, a.Version, approvalsVersion)
+		if a.Version > approvalsVersion {
+			err = fmt.Errorf("%w: %w", err, home.ErrNewer)
+		}
+		return nil, err
 	}
 	var r resolver
 	agents := make(map[string]AgentApprovals, len(a.Agents))

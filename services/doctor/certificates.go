@@ -16,6 +16,7 @@ import (
 	"github.com/reins/reins/services/daemon"
 	"github.com/reins/reins/services/identity"
 	"github.com/reins/reins/services/pairing"
+	"github.com/reins/reins/services/ticket"
 )
 
 const (
@@ -26,8 +27,18 @@ const (
 
 func (e *exam) certificates(context.Context) {
 	const replaceRoot = "Put a new ca.pem and ca.key there, or delete both to have them made. Whoever has joined must then join again."
-	e.certificate(filepath.Join(e.dir.Identity(), daemon.RootsFile), replaceRoot)
-	e.certificate(filepath.Join(e.dir.Approver(), daemon.RootsFile), replaceRoot)
+	for _, folder := range []string{e.dir.Identity(), e.dir.Approver()} {
+		roots := filepath.Join(folder, daemon.RootsFile)
+		// An operator may keep the key elsewhere.
+		if _, err := tls.LoadX509KeyPair(roots, filepath.Join(folder, daemon.RootKeyFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			e.note(Problem, fmt.Sprintf("the CA in %s: %v", folder, err), "Copy ca.pem and ca.key from a backup. With none: "+replaceRoot)
+		} else {
+			e.certificate(roots, replaceRoot)
+		}
+	}
+	if _, err := ticket.PrivateKey(e.dir.Approver()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		e.note(Problem, err.Error(), "Copy it from a backup, or delete it to have a new one made. Nodes must then join again.")
+	}
 	_, noKey := os.Stat(filepath.Join(e.dir.Identity(), daemon.RootKeyFile))
 	for _, role := range []identity.Role{identity.Gateway, identity.Approver, identity.Node, identity.Operator} {
 		if path := identity.LocalFiles(e.dir.Identity(), role).Cert; noKey == nil || daemon.Apart() {

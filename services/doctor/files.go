@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/reins/reins/services/config"
@@ -45,9 +46,7 @@ func (e *exam) home(context.Context) {
 	case !writable(string(e.dir)):
 		e.note(Problem, fmt.Sprintf("%s can't be written", e.dir), "chmod 700 "+path+", and check that its disk is not mounted read-only.")
 	}
-	if foreign := e.foreignFile(); foreign != "" {
-		e.note(Problem, foreign+" belongs to another user, as after a start with sudo", "sudo chown -R \"$USER\" "+path)
-	}
+	e.serviceFiles()
 	if err := e.dir.CheckFormat(); errors.Is(err, home.ErrNewer) {
 		e.note(Problem, err.Error(), upgrade)
 	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -56,21 +55,29 @@ func (e *exam) home(context.Context) {
 	e.passed("%s is yours alone", e.dir)
 }
 
-// foreignFile returns one of the services' files that is not this user's, or "".
-func (e *exam) foreignFile() string {
-	for _, folder := range []string{e.dir.Identity(), e.dir.Approver(), e.dir.Paired(), e.dir.Data(), e.dir.Run(), e.dir.Logs()} {
+// serviceFiles tells of the first of the services' files that they could not use.
+func (e *exam) serviceFiles() {
+	all := shellquote.Quote(string(e.dir))
+	keys := []string{e.dir.Identity(), e.dir.Approver(), e.dir.Paired()}
+	for _, folder := range append(keys, e.dir.Data(), e.dir.Run(), e.dir.Logs()) {
 		paths := []string{folder}
 		entries, _ := os.ReadDir(folder)
 		for _, entry := range entries {
 			paths = append(paths, filepath.Join(folder, entry.Name()))
 		}
 		for _, path := range paths {
-			if info, err := os.Lstat(path); err == nil && !mine(info) {
-				return path
+			switch info, err := os.Lstat(path); {
+			case err != nil:
+			case !mine(info):
+				e.note(Problem, path+" belongs to another user, as after a start with sudo", "sudo chown -R \"$USER\" "+all)
+				return
+			// Keys may be read-only.
+			case !slices.Contains(keys, folder) && info.Mode().Perm()&0o200 == 0:
+				e.note(Problem, path+" can't be written", "chmod -R u+rwX "+shellquote.Quote(folder))
+				return
 			}
 		}
 	}
-	return ""
 }
 
 // nearestFolder returns the path itself, or the nearest above it that exists.
@@ -101,7 +108,9 @@ func (e *exam) disk(context.Context) {
 
 func (e *exam) files(context.Context) {
 	for _, problem := range []error{config.Open(string(e.dir)).Problem(), config.OpenApprovals(string(e.dir)).Problem()} {
-		if problem != nil {
+		if errors.Is(problem, home.ErrNewer) {
+			e.note(Problem, problem.Error(), upgrade)
+		} else if problem != nil {
 			e.note(Problem, problem.Error(), "Correct the file. Until then a service that runs keeps its last good version, and one that is stopped won't start.")
 		}
 	}
@@ -113,9 +122,14 @@ func (e *exam) files(context.Context) {
 		if agent.Restriction != "" {
 			e.note(Problem, fmt.Sprintf("agent %s can run nothing, since Reins can't enforce this: %s", id, agent.Restriction), "Take that setting out of reins.json.")
 		}
-		// A missing one is made.
-		if info, err := os.Stat(agent.Workspace); err == nil && !info.IsDir() {
-			e.note(Problem, fmt.Sprintf("the workspace %s is not a folder", agent.Workspace), "Change "+e.settings.KeyOf(id, "workspace")+" in reins.json.")
+		change := "Change " + e.settings.KeyOf(id, "workspace") + " in reins.json."
+		// A missing one is made by the host, which under a supervisor or with runAs may have other rights.
+		ownHost := slices.Contains(e.local(), daemon.Host) && !daemon.Supervised(e.dir) && agent.Exec.RunAs == ""
+		nearest := nearestFolder(agent.Workspace)
+		if info, err := os.Stat(nearest); err == nil && !info.IsDir() {
+			e.note(Problem, fmt.Sprintf("the workspace %s can't be used, since %s is not a folder", agent.Workspace, nearest), change)
+		} else if ownHost && nearest != agent.Workspace && !writable(nearest) {
+			e.note(Problem, fmt.Sprintf("the workspace %s can't be made, since this user may not write %s", agent.Workspace, nearest), change)
 		}
 	}
 	e.passed("%s and %s are valid or absent", config.FileName, config.ApprovalsFileName)
@@ -126,6 +140,10 @@ func (e *exam) databases(ctx context.Context) {
 	checked := false
 	for _, service := range daemon.WithDatabases() {
 		if !service.HasDatabase(e.dir) && (os.Getenv(home.DatabaseVariable) == "" || service.Elsewhere() != "") {
+			if service.Elsewhere() == "" && service.Info(e.dir).GRPC != "" {
+				e.note(Problem, fmt.Sprintf("%s has run with this home, and its database is not in %s", service, e.dir.Data()),
+					"Put it back, or use `reins restore` in a new home. `reins up` would begin with an empty one.")
+			}
 			continue
 		} else if checked = true; service.Running(e.dir) {
 			continue

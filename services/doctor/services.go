@@ -60,6 +60,12 @@ func (e *exam) services(context.Context) {
 	}
 	local := e.local()
 	if !daemon.Supervised(e.dir) && !slices.ContainsFunc(local, func(service daemon.Service) bool { return service.Running(e.dir) }) {
+		for _, service := range local {
+			// Its lines of logging begin with a time, and only the error that it exits with begins so.
+			if last := lastLine(service.LogFile(e.dir)); strings.HasPrefix(last, string(service)+": ") {
+				e.note(Warning, "the last start failed: "+last, "Put that right, unless you have, and run `reins up`.")
+			}
+		}
 		e.passed("stopped; the next command starts them, and then more can be checked")
 		return
 	}
@@ -73,7 +79,7 @@ func (e *exam) services(context.Context) {
 		case !service.Running(e.dir) && daemon.Supervised(e.dir):
 			e.note(Problem, fmt.Sprintf("%s is not running", service), "Ask its supervisor why, as with `systemctl status 'reins*'`.")
 		case !service.Running(e.dir):
-			e.note(Problem, fmt.Sprintf("%s is not running%s", service, lastWords(found.Log)), "Run `reins up`.")
+			e.note(Problem, fmt.Sprintf("%s is not running%s", service, lastWords(found.Log)), "Put right what its log complains of, if anything, and run `reins up`.")
 		case service.Info(e.dir).Waiting.Why != "":
 			e.note(Problem, fmt.Sprintf("%s waits for its database: %s", service, service.Info(e.dir).Waiting.Why), "Start PostgreSQL. The service then goes on by itself.")
 		case found.Pid == 0:
@@ -89,6 +95,13 @@ func (e *exam) services(context.Context) {
 
 // lastWords continues a sentence with the last line of a log, if there is one.
 func lastWords(path string) string {
+	if last := lastLine(path); last != "" {
+		return fmt.Sprintf("; %s ends with: %s", path, last)
+	}
+	return ""
+}
+
+func lastLine(path string) string {
 	file, err := os.Open(path)
 	if err != nil {
 		return ""
@@ -101,7 +114,7 @@ func lastWords(path string) string {
 	tail := make([]byte, min(info.Size(), 500))
 	size, _ := file.ReadAt(tail, info.Size()-int64(len(tail)))
 	tail = bytes.TrimSpace(tail[:size])
-	return fmt.Sprintf("; %s ends with: %s", path, tail[bytes.LastIndexByte(tail, '\n')+1:])
+	return string(tail[bytes.LastIndexByte(tail, '\n')+1:])
 }
 
 // ports tries those of the services that are stopped.

@@ -84,6 +84,9 @@ func (d Dir) Paired() string { return filepath.Join(string(d), "paired") }
 // Contexts holds a folder for each remote gateway that was logged in to.
 func (d Dir) Contexts() string { return filepath.Join(string(d), "contexts") }
 
+// Workspace is where agents work unless the settings name another.
+func (d Dir) Workspace() string { return filepath.Join(string(d), "workspace") }
+
 // Run holds the services' locks and addresses.
 func (d Dir) Run() string { return filepath.Join(string(d), "run") }
 

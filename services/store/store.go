@@ -15,6 +15,8 @@ import (
 
 	"github.com/pressly/goose/v3"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/reins/reins/services/home"
 )
 
 // DB is an open database.
@@ -36,8 +38,8 @@ func migrate(ctx context.Context, dialect goose.Dialect, pool *sql.DB, migration
 	if err != nil {
 		return err
 	}
-	if stored > known {
-		return fmt.Errorf("it has format %d and this version of Reins knows %d: upgrade Reins", stored, known)
+	if err := home.RefuseNewer(stored, known); err != nil {
+		return err
 	}
 	_, err = provider.Up(ctx)
 	return err

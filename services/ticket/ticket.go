@@ -79,9 +79,14 @@ func Approvers(resolution *pb.Resolution) (count int) {
 	return count
 }
 
+// PrivateKey reads the approver's key.
+func PrivateKey(dir string) (ed25519.PrivateKey, error) {
+	return load[ed25519.PrivateKey](filepath.Join(dir, privateKey), x509.ParsePKCS8PrivateKey)
+}
+
 // OpenKey loads the approver's key from its folder, or makes one, and publishes the public half beside it.
 func OpenKey(dir string) (ed25519.PrivateKey, error) {
-	key, err := load[ed25519.PrivateKey](filepath.Join(dir, privateKey), x509.ParsePKCS8PrivateKey)
+	key, err := PrivateKey(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		if _, key, err = ed25519.GenerateKey(nil); err == nil {
 			err = save(filepath.Join(dir, privateKey), "PRIVATE KEY", key, x509.MarshalPKCS8PrivateKey)
