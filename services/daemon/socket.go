@@ -21,7 +21,7 @@ func (i *Instance) ListenSocket(ctx context.Context) (net.Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	return buffers.FittingListener{Listener: listener}, nil
+	return i.Seats.Listen(buffers.FittingListener{Listener: listener}), nil
 }
 
 // Dialer returns a function that connects to the service by its socket, or else at its Address.
