@@ -46,7 +46,8 @@ func loginCommand() *cobra.Command {
 	var name, approverAddress string
 	cmd := &cobra.Command{
 		Use: "login CODE", Short: "Use a remote gateway, with a code from `reins pair --operator`, `--approver` or `--agent`", Args: cobra.ExactArgs(1),
-		Long: "Joins a remote gateway and makes it the current context. With - the code comes from stdin.",
+		Long:    "Joins a remote gateway and makes it the current context. With - the code comes from stdin.",
+		Example: "  reins login reins1_...\n  ssh gateway reins pair --operator --name ana | reins login -",
 		RunE: withContexts(func(ctx context.Context, contexts client.Contexts, args []string) error {
 			code, err := pairing.Read(args[0], os.Stdin)
 			if err != nil {
