@@ -9,6 +9,7 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"errors"
+	"strings"
 	"sync"
 	"time"
 
@@ -68,9 +69,16 @@ func (l *Log) sum(purpose string, parts ...[]byte) []byte {
 	return mac.Sum(nil)
 }
 
+// maxIDBytes is far above the ids that Reins makes.
+const maxIDBytes = 256
+
 // Entry returns a statement to commit together with what the entry tells of.
 func (l *Log) Entry(entry *pb.AuditEntry) store.Statement {
 	id := auditentry.Stamp(entry)
+	if ids := entry.RunId + entry.ApprovalId; len(ids) > maxIDBytes || strings.ContainsRune(ids, 0) {
+		// PostgreSQL would refuse to index it, and no later entry could be chained.
+		entry = &pb.AuditEntry{Time: entry.Time, Kind: entry.Kind, Detail: auditentry.Clip(rpc.Text(entry.String()), auditentry.MaxText)}
+	}
 	encoded, err := proto.Marshal(entry)
 	if err != nil {
 		// Only invalid text can cause this, and it must neither stop the change nor hide it.

@@ -63,6 +63,19 @@ func all(t *testing.T, l *Log, request *pb.ListEntriesRequest) (entries []*pb.Au
 	return entries
 }
 
+// One entry that PostgreSQL could not index once kept all later ones out of the chain.
+func TestAMalformedEntryHoldsUpNoOther(t *testing.T) {
+	l := newLog(t)
+	l.Note(&pb.AuditEntry{RunId: "a\x00b"}, &pb.AuditEntry{ApprovalId: strings.Repeat("a", 1<<20)})
+	if _, err := l.DeliverEntries(t.Context(), &pb.DeliverEntriesRequest{Items: []*pb.DeliverEntriesRequest_Item{{Id: "a", Entry: &pb.AuditEntry{Kind: 1 << 20}}}}); err == nil {
+		t.Error("a kind that no column holds was taken")
+	}
+	fill(t, l, 1, 1)
+	if entries, found := all(t, l, &pb.ListEntriesRequest{}), problems(t, l, nil); len(entries) != 3 || found != "" {
+		t.Errorf("%d entries, and the problems %q", len(entries), found)
+	}
+}
+
 func TestVerifyNamesWhatWasDone(t *testing.T) {
 	const lostEnd = "says that the record of the newest entry was changed"
 	for _, c := range []struct{ want, change string }{

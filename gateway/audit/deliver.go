@@ -2,6 +2,7 @@ package audit
 
 import (
 	"context"
+	"math"
 	"time"
 
 	"google.golang.org/grpc"
@@ -23,6 +24,8 @@ func (l *Log) DeliverEntries(ctx context.Context, request *pb.DeliverEntriesRequ
 	for _, item := range request.Items {
 		if item.Id == "" || item.Entry == nil {
 			return nil, rpc.Invalid("each item needs an id and an entry")
+		} else if kind := item.Entry.Kind; kind < 0 || kind > math.MaxInt16 || kind == pb.AuditKind_AUDIT_KIND_LOG_PRUNED || kind == pb.AuditKind_AUDIT_KIND_LOG_DAMAGED {
+			return nil, rpc.Invalid("the approver makes no entry of the kind %v", kind)
 		}
 		known, err := store.Query(ctx, l.db, store.SQL(`SELECT id FROM audit_receipts WHERE id = $1`, item.Id), store.Value[string])
 		if err != nil {

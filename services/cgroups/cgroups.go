@@ -45,7 +45,7 @@ func Locate(controller, membership, mountinfo string) (string, error) {
 	// A later mount may cover an earlier one.
 	for _, line := range slices.Backward(strings.Split(mountinfo, "\n")) {
 		mount, rest, ok := strings.Cut(line, kind)
-		fields := strings.Fields(mount)
+		fields := strings.Split(mount, " ")
 		if _, options, _ := strings.Cut(rest, " "); !ok || len(fields) < 5 || controller != Unified && !has(options) {
 			continue
 		}

@@ -9,6 +9,7 @@ import (
 // The kernel escapes a mount point, and the folder is found below it all the same.
 func FuzzLocate(f *testing.F) {
 	f.Add("/sys/fs/c group", "a - cgroup2 b:c")
+	f.Add("\r", "0")
 	f.Fuzz(func(t *testing.T, point, name string) {
 		own := path.Join("/", name)
 		if point = path.Join("/", point); strings.Contains(own, "\n") {

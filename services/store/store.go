@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/pressly/goose/v3"
 	"google.golang.org/protobuf/proto"
 
@@ -83,6 +84,9 @@ func (db *DB) apply(synced bool, statements []Statement) (int64, error) {
 		return 0, errNoConnection
 	}
 	changed, err := db.writer.submit(synced, statements).wait()
+	if _, refused := errors.AsType[*pgconn.PgError](err); refused {
+		err = explain(err)
+	}
 	if InDoubt(err) && db.replica.engine.Certain {
 		db.replica.end(fmt.Errorf("%w: it can't tell whether a write was stored: %w", ErrFenced, err))
 	}
