@@ -74,8 +74,10 @@ func describe(record *pb.RunRecord) *pb.Run {
 	}
 	if late := record.LateOutcome; late.GetReason() == pb.ExitReason_EXIT_REASON_EXIT {
 		run.Warnings = append(run.Warnings, fmt.Sprintf("the host came back later and reported exit code %d", late.ExitCode))
-	} else if late != nil {
+	} else if late.GetSignal() != "" {
 		run.Warnings = append(run.Warnings, "the host came back later and reported an end by "+late.Signal)
+	} else if late != nil {
+		run.Warnings = append(run.Warnings, "the host came back later, and had no exit code or signal for it")
 	}
 	return run
 }
