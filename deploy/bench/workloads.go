@@ -74,7 +74,8 @@ var singleWorkloads = []workload{
 	{"idle stack", idleStack},
 	{"1,000 idle sessions", idleSessions(1000)},
 	{"1,000 sessions with no cgroup", withoutCgroup(idleSessions(1000))},
-	{"growth: 4,000 sessions beside 400", growth(400, 4000, amongSessions)},
+	// Each session takes several of the host's descriptors, so this needs a hard limit of about 20,000.
+	{"growth: 3,000 sessions beside 300", growth(300, 3000, amongSessions)},
 	{"growth: 1,000,000 past runs beside 100", growth(100, 1_000_000, afterPastRuns)},
 	{"growth: 10,000 rules", manyRules(10_000, "uname")},
 	{"growth: 1 GB of output beside 100 MB", growth(100, 1000, ofMegabytes)},
