@@ -22,8 +22,8 @@ type bound struct {
 	lower bool
 }
 
-func atMost(limit float64, unit string) bound  { return bound{limit, unit, false} }
-func atLeast(limit float64, unit string) bound { return bound{limit, unit, true} }
+func atMost(limit float64, unit string) bound { return bound{limit, unit, false} }
+func atLeast(ratio float64) bound             { return bound{ratio, "x", true} }
 
 // These are the places of figures in a row.
 const sole, p50, p99, anonymous = 0, 0, 1, 1
@@ -34,16 +34,16 @@ var targets = []target{
 	{"The same in a sandbox", "plain: sandbox", ratio("gRPC Run", "", p50), atMost(0.7, "x")},
 	{"The same with no cgroup", "plain: cgroup", ratio("gRPC Run", "", p50), atMost(0.85, "x")},
 	{"A plain command on any host, p99 to the floor's", "plain:", ratio("gRPC Run", "", p99), atMost(1.5, "x")},
-	{"A plain command, 16 at once, rate to the floor's", "16 at once: gateway", ratio("gRPC Run", "", sole), atLeast(1.6, "x")},
+	{"A plain command, 16 at once, rate to the floor's", "16 at once: gateway", ratio("gRPC Run", "", sole), atLeast(1.6)},
 	{"A pipe and a glob with a 2,000-line start-up file, p50 to the floor's", ".bashrc", ratio("gRPC Run", "", p50), atMost(1.15, "x")},
 	{"What 1,000 allowlist rules add, to the floor's p50", "1,000 rules", ratio("gRPC Run", "", sole), atMost(0.15, "x")},
 	{"What HTTP adds to gRPC, to the floor's p50", "plain: gateway", addedBy("HTTP"), atMost(0.15, "x")},
 	{"The same for MCP over HTTP", "plain: gateway", addedBy("MCP HTTP"), atMost(0.15, "x")},
 	{"The same for MCP over stdio", "plain: gateway", addedBy("MCP stdio"), atMost(0.15, "x")},
-	{"Capturing 1 GB, MB/s to the floor's", "output: captured", ratio("gRPC Run", "", sole), atLeast(0.6, "x")},
+	{"Capturing 1 GB, MB/s to the floor's", "output: captured", ratio("gRPC Run", "", sole), atLeast(0.6)},
 	{"Peak memory at 1 GB of output, to that at 100 MB", "output:", ratio("services", "peak", sole), atMost(1.25, "x")},
-	{"Streaming 1 GB to the Go client, MB/s to the quicker OpenSSH client's", "output: streamed", against("gRPC Stream", sshClient, sshCommand), atLeast(1, "x")},
-	{"The same through the CLI", "output: streamed", against("CLI", sshClient, sshCommand), atLeast(1, "x")},
+	{"Streaming 1 GB to the Go client, MB/s to the quicker OpenSSH client's", "output: streamed", against("gRPC Stream", sshClient, sshCommand), atLeast(1)},
+	{"The same through the CLI", "output: streamed", against("CLI", sshClient, sshCommand), atLeast(1)},
 	{"A key's echo, also beside a flood, p50", "key echo", figure("gRPC SendKeys, Poll", "", p50), atMost(1, " ms")},
 	{"`reins exec -- true`, p50 to multiplexed `ssh`'s", "builtin: true", against("CLI", sshCommand), atMost(1, "x")},
 	{"First start to first result", "first start", figure("CLI", "", p50), atMost(500, " ms")},

@@ -27,7 +27,7 @@ func TestMalformedCallsOfAReplica(t *testing.T) {
 
 // The sandbox has no allowHosts, so nothing is looked up or dialed.
 func TestMalformedCallsOfASandbox(t *testing.T) {
-	w, _ := podWorld(t, "")
+	w, _ := podWorld(t)
 	pod, all := podOf(w), callers{}
 	var cluster struct{ Listen string }
 	for _, pair := range w.Env {

@@ -20,10 +20,10 @@ import (
 
 func podConfig(box string) string { return sandboxConfig(`backend: "kubernetes", `+box, "") }
 
-func podWorld(t *testing.T, box string) (*harness.World, *podAPI) {
+func podWorld(t *testing.T) (*harness.World, *podAPI) {
 	api, w := newPodAPI(t), newWorld(t)
 	api.serveTo(w)
-	w.Config(podConfig(box))
+	w.Config(podConfig(""))
 	return w, api
 }
 
@@ -49,7 +49,7 @@ func (a *podAPI) awaitWarm(w *harness.World, count int) (warm []string) {
 }
 
 func TestAPodNeedsKubernetesOnlyToStart(t *testing.T) {
-	w, api := podWorld(t, "")
+	w, api := podWorld(t)
 	pod := podOf(w)
 	w.Exec("grep -rls PRIVATE /run/reins/host; env | grep REINS_POD; touch /run/reins/reins-node 2>/dev/null").Exited(1, "")
 	var before int
@@ -75,7 +75,7 @@ func TestAPodNeedsKubernetesOnlyToStart(t *testing.T) {
 }
 
 func TestAPodsEndEndsItsRuns(t *testing.T) {
-	w, api := podWorld(t, "")
+	w, api := podWorld(t)
 	var seen []string
 	for reason, end := range map[string]func(*apiPod){"lost": api.remove, "oom": func(pod *apiPod) { pod.oom = true; _ = pod.process.Kill() }} {
 		pod, session := podOf(w), w.Start(held)
@@ -92,7 +92,7 @@ func TestAPodsEndEndsItsRuns(t *testing.T) {
 }
 
 func TestAPodThatCannotStartSaysWhy(t *testing.T) {
-	w, api := podWorld(t, "")
+	w, api := podWorld(t)
 	for box, reason := range map[string]string{
 		`kubernetes: {image: "absent"}`: "ErrImagePull: absent: not found", `kubernetes: {image: "over-quota"}`: "exceeded quota",
 		`docker: {setupCommand: "echo no luck; false"}`: "no luck",

@@ -104,7 +104,7 @@ func (r *rig) injectFaults(ctx context.Context) {
 	defer log.Close()
 	var injecting errgroup.Group
 	injecting.SetLimit(maxFaults)
-	defer injecting.Wait()
+	defer func() { _ = injecting.Wait() }()
 	var deck []fault
 	for n := 0; n < r.faults && ctx.Err() == nil; {
 		if len(deck) == 0 {
@@ -119,7 +119,8 @@ func (r *rig) injectFaults(ctx context.Context) {
 		if random.IntN(20) == 0 {
 			duration += lease + 3*time.Second
 		}
-		for due := first + n*(r.commands-first)/r.faults; r.issued() < due && pause.For(ctx, 10*time.Millisecond); {
+		for due := first + n*(r.commands-first)/r.faults; r.issued() < due && ctx.Err() == nil; {
+			pause.For(ctx, 10*time.Millisecond)
 		}
 		n++
 		injecting.Go(func() error {

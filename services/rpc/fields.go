@@ -2,8 +2,8 @@ package rpc
 
 // These are the fields that travel in parcels.
 var (
-	// StdoutField and StderrField are of ExecStreamResponse, and StdinField of ExecStreamRequest.
-	StdoutField, StderrField, StdinField = Field{2}, Field{3}, Field{2, 1}
-	// LaneField is the data of LaneRequest and LaneResponse.
-	LaneField = Field{3}
+	StdoutField = Field{2}    // of ExecStreamResponse
+	StderrField = Field{3}    // of ExecStreamResponse
+	StdinField  = Field{2, 1} // of ExecStreamRequest
+	LaneField   = Field{3}    // of LaneRequest and LaneResponse
 )
