@@ -64,7 +64,7 @@ func TestBrokenLinksLoseAndRepeatNothing(t *testing.T) {
 	w.Must(err)
 	w.Signal(state.Host.Pid, syscall.SIGTERM)
 	w.Await("the host to stop", func() bool { return w.State().Host.Pid == 0 })
-	w.Must(os.Remove(filepath.Join(w.Home, "run", "reins-gateway.sock")))
+	w.Must(os.RemoveAll(filepath.Join(w.Home, "run", "reins-gateway.sock"))) // A home with a long path has none.
 	w.Must(os.WriteFile(announcement, []byte(strings.Replace(string(honest), state.Gateway.GRPC, flakyRelay(w, state.Gateway.GRPC, &cuts), 1)), 0o600))
 	defer func() { w.Must(os.WriteFile(announcement, honest, 0o600)) }()
 	_, _ = w.Reins("up")
