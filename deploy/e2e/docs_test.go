@@ -201,7 +201,7 @@ func TestDocsExamplesRun(t *testing.T) {
 		{page: "README.md", blocks: []string{"make install", "curl"}, needs: "curl", swaps: []string{"make install", "true", "http://127.0.0.1:7421", "$HTTP"}, want: []string{"hello from exec", `"exitCode":0`}},
 		{page: "docs/install.md", blocks: []string{"reins doctor"}, swaps: []string{"reins doctor", "reins doctor || true"}, want: []string{"hello\n", "ok       programs"}},
 		{page: "docs/concepts.md", blocks: []string{"reins up", "reins approve"}, swaps: []string{" ID ", " " + pendingID + " ", "'touch notes.txt' ", "'touch notes.txt' || true "},
-			after: `until test -e "$REINS_HOME/workspace/notes.txt"; do sleep 0.1; done`, want: []string{"approval.decided"}},
+			after: `until test -e "$REINS_HOME/workspace/notes.txt"; do sleep 0.1; done; until reins audit | grep -q approval.decided; do sleep 0.1; done`, want: []string{"approval.requested"}},
 		{page: "docs/storage.md", blocks: []string{"reins backup", "reins restore"}, before: "reins exec -- echo kept", after: "reins audit", want: []string{"The log is intact", "echo kept"}},
 		{page: "docs/audit.md", blocks: []string{"reins audit verify"}, before: "reins exec -- echo seen", swaps: []string{" -f ", " "}, after: "cat audit.jsonl", want: []string{`"command":"echo seen"`, "The log is intact"}},
 		{page: "docs/api.md", blocks: []string{"grpcurl"}, needs: "grpcurl", swaps: []string{"127.0.0.1:7420", "$GRPC"}, want: []string{"RUN_STATUS_COMPLETED"}},

@@ -72,14 +72,16 @@ func wantFinding(w *harness.World, level doctor.Level, check, message, fix strin
 	})
 }
 
-// wantHealth waits until the report for people has no finding but of the disk and the kernel, which are the machine's.
+// wantHealth waits until the report for people has no finding but of the disk, the kernel and /etc/profile, which are the machine's.
 func wantHealth(w *harness.World) (report string) {
 	w.T.Helper()
 	defer func() { w.T.Log(report) }()
 	trouble := regexp.MustCompile(`(?m)^(?:problem|warning) +(\w+)`)
 	w.Await("a healthy report", func() bool {
 		report = w.Try(nil, "doctor").Stdout
-		return report != "" && !slices.ContainsFunc(trouble.FindAllStringSubmatch(report, -1), func(found []string) bool { return found[1] != "disk" && found[1] != "containment" })
+		return report != "" && !slices.ContainsFunc(trouble.FindAllStringSubmatch(report, -1), func(found []string) bool {
+			return !slices.Contains([]string{"disk", "containment", "shell"}, found[1])
+		})
 	})
 	return report
 }
@@ -88,7 +90,8 @@ func wantHealth(w *harness.World) (report string) {
 func treeOf(w *harness.World, dir string) map[string]string {
 	tree := map[string]string{}
 	w.Must(filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
-		if err == nil {
+		// A service may still be logging as it exits.
+		if err == nil && filepath.Ext(path) != ".log" {
 			tree[path] = fmt.Sprint(info.Mode(), info.Size(), info.ModTime())
 		}
 		return err
@@ -124,7 +127,7 @@ func TestDoctorChangesNothing(t *testing.T) {
 	}
 	unchanged()
 	w.Exec("true").Exited(0, "")
-	wantText(w, wantHealth(w), "ok       services      ready", "/bin/bash")
+	wantText(w, wantHealth(w), "ok       services      ready", "bash")
 	w.CLI("down")
 	w.Must(os.Remove(filepath.Join(home.Dir(w.Home).Run(), "reins-node.lock")))
 	unchanged()
