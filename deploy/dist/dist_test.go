@@ -105,6 +105,7 @@ func TestGoInstall(t *testing.T) {
 	dir := publicDir(t)
 	cache := run(t, exec.Command("go", "env", "GOMODCACHE"))
 	cmd := exec.Command("bash", "-euc", `
+		umask 022
 		repository=$DIR/hub/${MODULE#*/}
 		git init -q --bare "$repository"
 		work() { git --git-dir="$repository" --work-tree=. -c user.name=test -c user.email=test@example.com "$@"; }
