@@ -112,7 +112,7 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 		return err
 	}
 
-	server := rpc.NewForwardingServer(credentials, people.Admit, log, servermetrics.Interceptors(set), tracer.Interceptors())
+	server := rpc.NewServer(credentials, people.Admit, log, servermetrics.Interceptors(set), tracer.Interceptors())
 	reflection.Register(server)
 	pb.RegisterRosterServiceServer(server, people)
 	pb.RegisterPairingServiceServer(server, people)

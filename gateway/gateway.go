@@ -153,7 +153,7 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	persons := &people.Service{DB: db, Authority: authority, Members: joined, Roster: pb.NewRosterServiceClient(approver), Settings: settings}
 	pods := workloads.New(workloads.Config{Authority: authority, Hosts: links, Settings: settings, Others: persons.Admit, Dismiss: core.Dismiss, Log: log})
 	outer, inner := slices.Concat(servermetrics.Interceptors(set), trail.Interceptors()), slices.Concat(tracer.Interceptors(), router.Forwarding())
-	doors := &doors{typed: rpc.NewForwardingServer(credentials, pods.Admit, log, outer, inner), siblings: siblings, quiesce: runs.Quiesce, drain: links.Drain}
+	doors := &doors{typed: rpc.NewServer(credentials, pods.Admit, log, outer, inner), siblings: siblings, quiesce: runs.Quiesce, drain: links.Drain}
 	reflection.Register(doors.typed)
 	server := registrars{doors.typed}
 	if siblings != nil {
@@ -175,7 +175,7 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	pb.RegisterPairingServiceServer(server, provision.Certifying(joined, authority))
 	pb.RegisterLinkServiceServer(server, links)
 	// Any command in a sandbox can reach this one, so it serves nothing else.
-	doors.inward, doors.listenInward = rpc.NewForwardingServer(credentials, joined.Admit, log, nil, router.Forwarding()), jails.Listen
+	doors.inward, doors.listenInward = rpc.NewServer(credentials, joined.Admit, log, nil, router.Forwarding()), jails.Listen
 	pb.RegisterLinkServiceServer(doors.inward, links)
 	network := &egress.Service{Sandboxes: jails, Log: log}
 	pb.RegisterSandboxLinkServiceServer(doors.inward, network)

@@ -42,11 +42,6 @@ func NewReplicaServer(config *tls.Config, log hclog.Logger, inner ...grpc.Server
 	return newServer(config, authorizeReplica, log, nil, inner)
 }
 
-// NewForwardingServer is NewServer with interceptors that come after the role table, and so know the caller.
-func NewForwardingServer(config *tls.Config, admit Admit, log hclog.Logger, outer, forwarding []grpc.ServerOption) *grpc.Server {
-	return newServer(config, admit.authorize, log, append(publicOptions(), outer...), forwarding)
-}
-
 func authorizeReplica(ctx context.Context) (context.Context, error) {
 	remote, _ := peer.FromContext(ctx)
 	state := remote.AuthInfo.(credentials.TLSInfo).State

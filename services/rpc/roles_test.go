@@ -25,7 +25,7 @@ func TestTheRoleTableListsEveryRPC(t *testing.T) {
 		}
 		return true
 	})
-	server := NewServer(&tls.Config{}, nil, hclog.NewNullLogger())
+	server := NewServer(&tls.Config{}, nil, hclog.NewNullLogger(), nil, nil)
 	defer server.Stop()
 	reflection.Register(server)
 	for name, service := range server.GetServiceInfo() {

@@ -44,10 +44,10 @@ const (
 	streamWorkers = 32
 )
 
-// NewServer returns a server with health checks, on which every
-// call is checked against the role table. Interceptors among the outer options see its refusals.
-func NewServer(config *tls.Config, admit Admit, log hclog.Logger, outer ...grpc.ServerOption) *grpc.Server {
-	return newServer(config, admit.authorize, log, outer, nil)
+// NewServer returns a server with health checks, on which every call is checked against the role
+// table. Interceptors among the outer options see its refusals, and inner ones know the caller.
+func NewServer(config *tls.Config, admit Admit, log hclog.Logger, outer, inner []grpc.ServerOption) *grpc.Server {
+	return newServer(config, admit.authorize, log, append(publicOptions(), outer...), inner)
 }
 
 func newServer(config *tls.Config, authorize auth.AuthFunc, log hclog.Logger, outer, inner []grpc.ServerOption) *grpc.Server {
