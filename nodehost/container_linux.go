@@ -27,7 +27,7 @@ func settleInContainer(expected *sandbox.Expectation) (func(context.Context) (ne
 	if err := filterCalls(); err != nil {
 		return nil, err
 	}
-	dial, err := awaitRelays()
+	dial, err := awaitRelays(relayAddress)
 	if err == nil {
 		_, err = os.Stdout.WriteString(sandbox.Listening)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -32,19 +33,27 @@ func relay() error {
 	return nil
 }
 
-// awaitRelays returns a dialer that waits for the next relay.
-func awaitRelays() (func(context.Context) (net.Conn, error), error) {
-	listener, err := net.ListenUnix("unix", relayAddress)
+// awaitRelays returns a dialer that waits for the next relay. That ends the one before, which the
+// gateway has given up: an engine does not always close the stdin of a call whose client has gone.
+func awaitRelays(address *net.UnixAddr) (func(context.Context) (net.Conn, error), error) {
+	listener, err := net.ListenUnix("unix", address)
 	if err != nil {
 		return nil, err
 	}
 	relays := make(chan net.Conn)
+	var newest atomic.Pointer[sandbox.Pipes]
+	offer := func(pipes *sandbox.Pipes) {
+		if older := newest.Swap(pipes); older != nil {
+			_ = older.Close()
+		}
+		relays <- pipes
+	}
 	go func() { // ends with the process
 		for {
 			if conn, err := listener.AcceptUnix(); err != nil {
 				time.Sleep(100 * time.Millisecond) // out of descriptors
 			} else {
-				go offerRelay(conn, relays)
+				go receiveRelay(conn, offer)
 			}
 		}
 	}()
@@ -58,7 +67,7 @@ func awaitRelays() (func(context.Context) (net.Conn, error), error) {
 	}, nil
 }
 
-func offerRelay(conn *net.UnixConn, relays chan<- net.Conn) {
+func receiveRelay(conn *net.UnixConn, offer func(*sandbox.Pipes)) {
 	control := make([]byte, unix.CmsgSpace(2*4))
 	_, size, _, _, _ := conn.ReadMsgUnix(make([]byte, 1), control)
 	var fds []int
@@ -71,7 +80,7 @@ func offerRelay(conn *net.UnixConn, relays chan<- net.Conn) {
 		ends = append(ends, os.NewFile(uintptr(fd), fmt.Sprint("relay ", len(ends))))
 	}
 	if len(ends) == 2 {
-		relays <- &sandbox.Pipes{In: ends[0], Out: ends[1], Closed: func() { _ = conn.Close() }}
+		offer(&sandbox.Pipes{In: ends[0], Out: ends[1], Closed: func() { _ = conn.Close() }})
 		return
 	}
 	for _, end := range ends {
