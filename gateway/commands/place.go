@@ -21,9 +21,6 @@ import (
 // NodesTool is the tool's name in tools.deny.
 const NodesTool = "nodes"
 
-// startingPatience is hostPatience for a host whose process is known to be there, on a machine that may be busy.
-const startingPatience = 15 * time.Second
-
 // maxPins bounds the selectors that one conversation keeps a node for.
 const maxPins = 64
 
@@ -48,11 +45,7 @@ func (s *Service) place(ctx context.Context, c call, key conversations.Key, rout
 	}
 	link := host.Link()
 	if link == nil {
-		patience := hostPatience
-		if host.Alive != nil && host.Alive() {
-			patience = startingPatience
-		}
-		ctx, cancel := context.WithTimeout(ctx, patience)
+		ctx, cancel := context.WithTimeout(ctx, patienceFor(host))
 		defer cancel()
 		var err error
 		if link, err = host.AwaitLink(ctx); err != nil {
@@ -63,6 +56,14 @@ func (s *Service) place(ctx context.Context, c call, key conversations.Key, rout
 		return link, nil, nil
 	}
 	return link, member, s.tellMove(key, route, member)
+}
+
+// patienceFor is longer for a host whose process is known to be there, as its machine may only be busy.
+func patienceFor(host *hosts.Host) time.Duration {
+	if host.Alive != nil && host.Alive() {
+		return 5 * hostPatience
+	}
+	return hostPatience
 }
 
 // tellMove warns, once, that a conversation is on another node than before.

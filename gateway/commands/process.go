@@ -135,7 +135,7 @@ func steer(ctx context.Context, run *registry.Run, call *pb.Call) (*pb.Reply, er
 	}
 	// Nothing is sent to a host that is away, so that the refusal is certain. Once
 	// sent, the call is seen through, so that its outcome is.
-	bounded, cancel := context.WithTimeout(ctx, hostPatience)
+	bounded, cancel := context.WithTimeout(ctx, patienceFor(run.Host))
 	defer cancel()
 	if _, err := run.Host.AwaitLink(bounded); err != nil {
 		return nil, err
