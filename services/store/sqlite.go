@@ -13,12 +13,16 @@ import (
 	"sync"
 
 	"github.com/pressly/goose/v3"
+	"google.golang.org/protobuf/proto"
 	_ "modernc.org/sqlite" // the driver
 )
 
 const (
-	maxReaders      = 4
-	checkpointEvery = 500
+	maxReaders = 4
+	// checkpointBytes is a quarter of the log that makes SQLite checkpoint by itself.
+	checkpointBytes = 8 << 20
+	// commitBytes is about what a commit's pages take in the log, beside its values.
+	commitBytes = 16 << 10
 )
 
 // Open opens or creates the SQLite database at path and migrates it.
@@ -64,11 +68,24 @@ func openSQLite(ctx context.Context, path string, migrations fs.FS, erasing stri
 	// The log moves into the database beside the writer, which would otherwise stop to do so itself while commands wait.
 	s.checkpoints.Go(func() {
 		for range s.due {
-			// If this fails or falls behind, SQLite's own checkpoint takes over.
-			_, _ = pool.ExecContext(context.Background(), "PRAGMA wal_checkpoint(PASSIVE)")
+			checkpoint(pool)
 		}
 	})
 	return &DB{pool: pool, writer: startWriter(s)}, nil
+}
+
+// checkpoint catches up in ever shorter passes, since the log starts over only when none of it is
+// left. If that fails, SQLite's own checkpoint takes over.
+func checkpoint(pool *sql.DB) {
+	const maxPasses = 8
+	const freshLogPages = 16
+	for range maxPasses {
+		var busy, logged, moved int
+		err := pool.QueryRowContext(context.Background(), "PRAGMA wal_checkpoint(PASSIVE)").Scan(&busy, &logged, &moved)
+		if err != nil || logged < freshLogPages {
+			return
+		}
+	}
 }
 
 // sqlite is the connection that writes.
@@ -76,7 +93,8 @@ type sqlite struct {
 	conn     *sql.Conn
 	prepared map[string]*sql.Stmt
 	synced   bool
-	commits  int
+	// logged estimates the bytes written since a checkpoint was last asked for.
+	logged int
 	// due asks for a checkpoint.
 	due         chan struct{}
 	checkpoints sync.WaitGroup
@@ -92,7 +110,8 @@ func (s *sqlite) close() error {
 }
 
 func (s *sqlite) commit(batch []*write) error {
-	if s.commits++; s.commits%checkpointEvery == 0 && len(s.due) == 0 {
+	if s.logged += commitBytes; s.logged >= checkpointBytes && len(s.due) == 0 {
+		s.logged = 0
 		defer func() { s.due <- struct{}{} }()
 	}
 	if err := s.setSynced(slices.ContainsFunc(batch, func(request *write) bool { return request.synced })); err != nil {
@@ -153,6 +172,14 @@ func (s *sqlite) exec(statement Statement) (int64, error) {
 			return 0, err
 		}
 		s.prepared[statement.query] = prepared
+	}
+	for _, arg := range statement.args {
+		switch arg := arg.(type) {
+		case encoded:
+			s.logged += proto.Size(arg.message)
+		case []byte:
+			s.logged += len(arg)
+		}
 	}
 	result, err := prepared.ExecContext(context.Background(), statement.args...)
 	if err != nil {

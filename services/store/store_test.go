@@ -1,11 +1,13 @@
 package store_test
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -47,5 +49,27 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	}
 	if _, err := store.Open(t.Context(), path, first); err == nil || !strings.Contains(err.Error(), "upgrade Reins") {
 		t.Errorf("got %v", err)
+	}
+}
+
+// Counting commits alone left large results to SQLite's own checkpoint, which stops the writer.
+func TestLargeWritesAreCheckpointedBesideTheWriter(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "db")
+	db, err := store.Open(t.Context(), path, fstest.MapFS{"0001_a.sql": {Data: []byte("-- +goose Up\nCREATE TABLE a (data BYTEA);")}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	for range 12 {
+		if _, err := db.Write(store.SQL(`INSERT INTO a VALUES ($1)`, make([]byte, 1<<20))); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
+		if file, err := os.Stat(path); err == nil && file.Size() > 4<<20 {
+			return
+		} else if time.Now().After(deadline) {
+			t.Fatal("the log was not moved into the database")
+		}
 	}
 }
