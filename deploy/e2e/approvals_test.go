@@ -188,6 +188,18 @@ func TestRequestsSurviveRestarts(t *testing.T) {
 	}
 }
 
+// The next gateway finds the run still starting, and only then loses it.
+func TestARequestIsWithdrawnAfterGatewayAndHostHaveCrashed(t *testing.T) {
+	w := askingWorld(t)
+	waiting := ask(w, "touch marker")
+	w.Crash(daemon.Gateway)
+	w.Crash(daemon.Host)
+	w.Up()
+	w.Finish(waiting.SessionID).Ended("failed", "lost")
+	w.Await("the request to be withdrawn", func() bool { return len(pending(w)) == 0 })
+	w.Absent("marker")
+}
+
 func TestAskFallback(t *testing.T) {
 	w := askingWorld(t)
 	w.Config(`{tools: {exec: {mode: "ask"}}, approver: {expirySeconds: 1}}`)

@@ -27,6 +27,8 @@ const (
 	patience = 2 * time.Second
 	// lateExpiry is how long after its time a request may wait for the approver to say that it expired.
 	lateExpiry = time.Minute
+	// tidyEvery finds a request that a stalled approver saved after its withdrawal.
+	tidyEvery  = 2 * time.Minute
 	retryEvery = 100 * time.Millisecond
 )
 
@@ -36,7 +38,6 @@ type Broker struct {
 	// permit says whether a run may still start under the settings as they are now, and adds them to its answer.
 	permit func(*pb.RunRecord, *pb.Answer) error
 	log    hclog.Logger
-	// untidy wakes Tidy.
 	untidy chan struct{}
 }
 
@@ -59,10 +60,15 @@ func (b *Broker) Resolve(gateway, ctx context.Context, run *registry.Run, encode
 	}
 	// The request may have been saved even though that was never confirmed.
 	if resolution == nil && b.withdraw(gateway, run.ID) != nil {
-		select {
-		case b.untidy <- struct{}{}:
-		default:
-		}
+		b.Untidy()
+	}
+}
+
+// Untidy wakes Tidy.
+func (b *Broker) Untidy() {
+	select {
+	case b.untidy <- struct{}{}:
+	default:
 	}
 }
 
@@ -164,12 +170,12 @@ func (b *Broker) Tidy(ctx context.Context, runs *registry.Registry) {
 				err = cmp.Or(err, b.withdraw(ctx, id))
 			}
 		}
-		var retry <-chan time.Time
+		next := tidyEvery
 		if err != nil {
-			retry = time.After(patience)
+			next = patience
 		}
 		select {
-		case <-retry:
+		case <-time.After(next):
 		case <-b.untidy:
 		case <-ctx.Done():
 			return

@@ -13,6 +13,8 @@ import (
 type Broker interface {
 	// Resolve returns soon after waiting ends, which it does with the run or the gateway.
 	Resolve(gateway, waiting context.Context, run *Run, subject []byte)
+	// Untidy says that a run has ended whose request, if it has one, no Resolve will withdraw.
+	Untidy()
 }
 
 // question is a starting run's wait for approval, in this gateway's process.

@@ -272,6 +272,9 @@ func (r *Run) refuse(why error, from *hosts.Link) {
 func (r *Run) conclude(from *hosts.Link, store func() error, apply func()) {
 	if r.question != nil {
 		r.question.end()
+	} else if r.state == starting && r.arrived.IsZero() {
+		// An earlier gateway may have passed on its question.
+		defer r.registry.broker.Untidy()
 	}
 	if r.unaudited != nil {
 		r.unaudited.Stop()
