@@ -50,7 +50,7 @@ services:
     environment:
       <<: *provided
       REINS_APPROVER_ADDRESS: approver:7422
-      REINS_DATABASE_URL: postgres://gateway:${GATEWAY_PASSWORD}@postgres/reins
+      REINS_DATABASE_URL: postgres://gateway:${GATEWAY_PASSWORD}@postgres/reins?sslmode=disable
       REINS_DNS_NAMES: gateway
     volumes:
       - gateway-keys:/identities/own:ro
@@ -70,7 +70,7 @@ services:
     environment:
       <<: *provided
       REINS_GATEWAY_ADDRESS: gateway:7420
-      REINS_DATABASE_URL: postgres://approver:${APPROVER_PASSWORD}@postgres/reins
+      REINS_DATABASE_URL: postgres://approver:${APPROVER_PASSWORD}@postgres/reins?sslmode=disable
     volumes:
       - approver-keys:/identities/own:ro
       - approver-state:/var/lib/reins

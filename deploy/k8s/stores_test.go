@@ -21,7 +21,7 @@ func (r *release) postgres() string {
 apiVersion: v1
 kind: Secret
 metadata: {name: database, labels: {test: postgres}}
-stringData: {gateway: "postgres://gateway:one@postgres/postgres?connect_timeout=60", approver: "postgres://approver:two@postgres/postgres?connect_timeout=60"}`)
+stringData: {gateway: "postgres://gateway:one@postgres/postgres?sslmode=disable&connect_timeout=60", approver: "postgres://approver:two@postgres/postgres?sslmode=disable&connect_timeout=60"}`)
 	// While /tmp/stopped exists, a server that has exited stays down.
 	r.startPod("postgres", image, postgresUser, `
 export PGDATA=/tmp/data

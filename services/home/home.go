@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 )
 
 // Variable overrides the default folder, ~/.reins.
@@ -104,11 +105,15 @@ func (d Dir) PostgresMarker(service string) string {
 	return filepath.Join(d.Data(), service+".postgres")
 }
 
-// HasDatabase reports whether a service has either.
+// SQLiteMarker is there while a service's state belongs in its SQLite file.
+func (d Dir) SQLiteMarker(service string) string { return filepath.Join(d.Data(), service+".used") }
+
+// HasDatabase reports whether a service has either, or has had one that is lost.
 func (d Dir) HasDatabase(service string) bool {
-	_, noFile := os.Stat(d.Database(service))
-	_, noMarker := os.Stat(d.PostgresMarker(service))
-	return noFile == nil || noMarker == nil
+	return slices.ContainsFunc([]string{d.Database(service), d.SQLiteMarker(service), d.PostgresMarker(service)}, func(path string) bool {
+		_, err := os.Stat(path)
+		return err == nil
+	})
 }
 
 // WriteFile replaces path, for its owner only. Readers see the old content or

@@ -28,7 +28,10 @@ func (s Service) Check(ctx context.Context) error {
 		return err
 	} else if p := s.postgres(); p.URL != "" {
 		return p.snapshot(ctx, func(tx *sql.Tx) error {
-			_, err := s.postgresFormat(ctx, tx)
+			format, err := s.postgresFormat(ctx, tx)
+			if err == nil && format == 0 {
+				return p.IfEmpty
+			}
 			return err
 		})
 	} else if !exists(s.file()) {
@@ -128,7 +131,7 @@ func (s Service) format(ctx context.Context, db rowQuerier, hasTable string) (st
 }
 
 func (s Service) postgresFormat(ctx context.Context, tx *sql.Tx) (int64, error) {
-	return s.format(ctx, tx, `SELECT to_regclass($1) IS NOT NULL`)
+	return s.format(ctx, tx, hasPostgresTable)
 }
 
 // snapshot lets read see the database as it was at one moment. It takes no lock, and is no replica.

@@ -38,11 +38,12 @@ func Copy(ctx context.Context, path string, to Postgres) (rows int64, err error)
 	defer hangUp(conn)
 	// Only a service's start, or the end of a copy, makes this table.
 	var used bool
-	if err := conn.QueryRow(ctx, `SELECT to_regclass('replicas') IS NOT NULL`).Scan(&used); err != nil {
+	if err := conn.QueryRow(ctx, hasPostgresTable, "replicas").Scan(&used); err != nil {
 		return 0, err
 	} else if used {
 		return 0, fmt.Errorf("the schema %s of the database %s is in use already: drop it, or name another database", to.Schema, config.Database)
 	}
+	to.IfEmpty = nil
 	pool, err := to.openPool(ctx, config, "")
 	if err != nil {
 		return 0, err

@@ -32,6 +32,8 @@ const (
 	connectTimeout     = 5 * time.Second
 	// writeTimeout bounds the wait for a server that neither answers nor hangs up.
 	writeTimeout = 15 * time.Second
+
+	hasPostgresTable = `SELECT to_regclass($1) IS NOT NULL`
 )
 
 // Postgres says where a service's tables are, and who this replica is.
@@ -46,6 +48,8 @@ type Postgres struct {
 	Silence time.Duration
 	// Certain fences the replica after a write that is InDoubt, for a service whose memory must match its tables.
 	Certain bool
+	// IfEmpty, if set, is the error for a schema without tables, which are then not made.
+	IfEmpty error
 	Log     hclog.Logger
 }
 
@@ -62,6 +66,9 @@ func (p Postgres) connConfig() (*pgx.ConnConfig, error) {
 		// The library's error quotes the URL, and can't always find the password in a broken one.
 		return nil, errors.New("the database's URL is not of the form postgres://USER:PASSWORD@HOST:PORT/NAME?OPTIONS, or names a file that is missing")
 	}
+	if host, exposed := mayDowngrade(&config.Config); exposed {
+		return nil, fmt.Errorf("the database's URL would let anyone on the way to %s turn off TLS: add sslmode=verify-full to it, or sslmode=disable on a network that you trust", host)
+	}
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = connectTimeout
 	}
@@ -75,6 +82,18 @@ func (p Postgres) connConfig() (*pgx.ConnConfig, error) {
 	return config, nil
 }
 
+// mayDowngrade finds a host on another machine that would be tried both with TLS and without, as libpq's default has it.
+func mayDowngrade(config *pgconn.Config) (host string, found bool) {
+	tries := append([]*pgconn.FallbackConfig{{Host: config.Host, TLSConfig: config.TLSConfig}}, config.Fallbacks...)
+	for _, plain := range tries {
+		local := plain.Host == "localhost" || net.ParseIP(plain.Host).IsLoopback()
+		if plain.TLSConfig == nil && !local && slices.ContainsFunc(tries, func(try *pgconn.FallbackConfig) bool { return try.Host == plain.Host && try.TLSConfig != nil }) {
+			return plain.Host, true
+		}
+	}
+	return "", false
+}
+
 // openPool returns a migrated database, in which it has also made the given tables.
 func (p Postgres) openPool(ctx context.Context, config *pgx.ConnConfig, tables string) (*sql.DB, error) {
 	pool := stdlib.OpenDB(*config)
@@ -84,10 +103,14 @@ func (p Postgres) openPool(ctx context.Context, config *pgx.ConnConfig, tables s
 	err := p.locked(ctx, pool, "migration", func() error {
 		// CREATE SCHEMA IF NOT EXISTS would need a right that the owner of a ready-made schema may lack.
 		usable, err := query(ctx, pool, SQL(`SELECT has_schema_privilege(oid, 'USAGE') FROM pg_namespace WHERE nspname = $1`, p.Schema), Value[bool])
+		if err == nil && len(usable) > 0 && !usable[0] {
+			err = fmt.Errorf("the user %s may not use the schema %s: give this service the URL of that schema's owner", config.User, p.Schema)
+		}
+		if err == nil {
+			err = p.refuseEmpty(ctx, pool)
+		}
 		if err == nil && len(usable) == 0 {
 			_, err = pool.ExecContext(ctx, `CREATE SCHEMA `+pgx.Identifier{p.Schema}.Sanitize())
-		} else if err == nil && !usable[0] {
-			err = fmt.Errorf("the user %s may not use the schema %s: give this service the URL of that schema's owner", config.User, p.Schema)
 		}
 		if err == nil {
 			err = checkCollation(ctx, pool)
@@ -104,6 +127,14 @@ func (p Postgres) openPool(ctx context.Context, config *pgx.ConnConfig, tables s
 		return nil, errors.Join(err, pool.Close())
 	}
 	return pool, nil
+}
+
+func (p Postgres) refuseEmpty(ctx context.Context, db rowQuerier) error {
+	var used bool
+	if err := db.QueryRowContext(ctx, hasPostgresTable, goose.DefaultTablename).Scan(&used); err != nil || used {
+		return err
+	}
+	return p.IfEmpty
 }
 
 // checkCollation refuses the few languages whose order of letters and digits is not that of their bytes, by which ids are paged.

@@ -30,8 +30,14 @@ func (s Service) file() string { return s.Home.Database(s.Name) }
 
 func (s Service) marker() string { return s.Home.PostgresMarker(s.Name) }
 
+func (s Service) fileMarker() string { return s.Home.SQLiteMarker(s.Name) }
+
 func (s Service) postgres() Postgres {
-	return Postgres{URL: os.Getenv(home.DatabaseVariable), Schema: "reins_" + s.Name, Migrations: s.Migrations, Certain: s.Certain, Log: s.Log}
+	p := Postgres{URL: os.Getenv(home.DatabaseVariable), Schema: "reins_" + s.Name, Migrations: s.Migrations, Certain: s.Certain, Log: s.Log}
+	if exists(s.marker()) {
+		p.IfEmpty = fmt.Errorf("it has no tables of the %s, though this home has used PostgreSQL: check $%s, or delete %s to start afresh", s.Name, home.DatabaseVariable, s.marker())
+	}
+	return p
 }
 
 func exists(path string) bool {
@@ -39,9 +45,12 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// checkChoice refuses a change from one database to the other, since keys, revocations and decisions would be left behind.
+// checkChoice refuses a change from one database to the other, or to an empty one, since keys, revocations and decisions would be left behind.
 func (s Service) checkChoice() error {
+	file, err := os.Stat(s.file())
 	switch url := s.postgres().URL; {
+	case exists(s.fileMarker()) && (errors.Is(err, fs.ErrNotExist) || err == nil && file.Size() == 0):
+		return fmt.Errorf("%s is missing or empty: put it back, use `reins restore` in a new home, or delete %s to start afresh", s.file(), s.fileMarker())
 	case url == "" && exists(s.marker()):
 		return fmt.Errorf("this state is in PostgreSQL: set $%s, or delete %s to start afresh with SQLite", home.DatabaseVariable, s.marker())
 	case url != "" && exists(s.file()):
@@ -52,22 +61,24 @@ func (s Service) checkChoice() error {
 
 // Open opens the PostgreSQL database that the environment names, or else the home's SQLite file. It waits for a server that is away.
 func (s Service) Open(ctx context.Context, address string, silence time.Duration) (*DB, error) {
-	p := s.postgres()
-	switch err := s.checkChoice(); {
+	p, marker := s.postgres(), s.fileMarker()
+	var db *DB
+	err := s.checkChoice()
+	switch {
 	case p.URL == "" && address != "":
-		return nil, fmt.Errorf("$%s is set, and replicas need PostgreSQL: set $%s too", home.ReplicaVariable, home.DatabaseVariable)
+		err = fmt.Errorf("$%s is set, and replicas need PostgreSQL: set $%s too", home.ReplicaVariable, home.DatabaseVariable)
 	case err != nil:
-		return nil, err
-	case p.URL == "" && s.Erasing:
-		return OpenErasing(ctx, s.file(), s.Migrations)
-	case p.URL == "":
-		return Open(ctx, s.file(), s.Migrations)
+	case p.URL != "":
+		p.Address, p.Silence, marker = address, silence, s.marker()
+		db, err = awaitPostgres(ctx, p, s.Waiting)
+	case s.Erasing:
+		db, err = OpenErasing(ctx, s.file(), s.Migrations)
+	default:
+		db, err = Open(ctx, s.file(), s.Migrations)
 	}
-	p.Address, p.Silence = address, silence
-	db, err := awaitPostgres(ctx, p, s.Waiting)
-	if err != nil {
-		return nil, err
-	} else if err := home.WriteFile(s.marker(), nil); err != nil {
+	if err != nil || exists(marker) {
+		return db, err
+	} else if err := home.WriteFile(marker, nil); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	return db, nil
@@ -88,6 +99,9 @@ func (s Service) Move(ctx context.Context) error {
 	rows, err := Copy(ctx, s.file(), p)
 	if err == nil {
 		err = home.WriteFile(s.marker(), nil)
+	}
+	if err == nil {
+		err = os.RemoveAll(s.fileMarker())
 	}
 	if err == nil {
 		err = os.Rename(s.file(), s.file()+".moved")
