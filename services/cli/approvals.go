@@ -62,7 +62,7 @@ func approvalsCommand() *cobra.Command {
 			return watchApprovals(ctx, &watcher{approver: approver}, asJSON)
 		}),
 	}
-	cmd := group("approvals", "See the commands that wait for a person", list, show, watch)
+	cmd := group("approvals", "See the commands that wait for a person", "  reins approvals watch\n  reins approvals show k3f", list, show, watch)
 	jsonFlag(cmd, &asJSON)
 	return cmd
 }

@@ -29,9 +29,9 @@ type exitCode int
 
 func (c exitCode) Error() string { return fmt.Sprint("exit code ", int(c)) }
 
-// Main runs a command line and returns its exit code.
-func Main(args []string) int {
-	root := &cobra.Command{
+// newRoot returns the program, with at least the commands that the arguments need.
+func newRoot(args []string) (root, exec *cobra.Command) {
+	root = &cobra.Command{
 		Use:   "reins",
 		Short: "Run shell commands for AI agents",
 		Long: "Reins runs shell commands for AI agents and keeps track of them.\n" +
@@ -44,7 +44,7 @@ func Main(args []string) int {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())
 	})
-	exec := execCommand()
+	exec = execCommand()
 	root.AddCommand(exec)
 	// Scripts call exec in loops, and it needs none of the others.
 	if len(args) == 0 || args[0] != exec.Name() {
@@ -54,6 +54,12 @@ func Main(args []string) int {
 			pairCommand(), nodesCommand(), loginCommand(), consoleCommand(), peopleCommand(), contextCommand(), auditCommand(), sandboxCommand())
 	}
 	root.SetArgs(args)
+	return root, exec
+}
+
+// Main runs a command line and returns its exit code.
+func Main(args []string) int {
+	root, exec := newRoot(args)
 	ran, err := root.ExecuteContextC(traceparent.Parse(os.Getenv("TRACEPARENT")).Into(context.Background()))
 	if code, silent := errors.AsType[exitCode](err); silent || err == nil {
 		return int(code)
@@ -75,9 +81,9 @@ func notify(message string) {
 }
 
 // group is a command that only holds others.
-func group(use, short string, commands ...*cobra.Command) *cobra.Command {
+func group(use, short, example string, commands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: use, Short: short, SuggestionsMinimumDistance: 2,
+		Use: use, Short: short, Example: example, SuggestionsMinimumDistance: 2,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return cmd.Help()

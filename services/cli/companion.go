@@ -22,7 +22,8 @@ func companionCommand() *cobra.Command {
 	var inDialog bool
 	cmd := &cobra.Command{
 		Use: "companion", Short: "Answer this node's requests, here on the device", Args: cobra.NoArgs,
-		Long: "Asks you about each request of a node that runs with --approve-on-device: at the terminal, or without one in a desktop dialog.",
+		Long:    "Asks you about each request of a node that runs with --approve-on-device: at the terminal, or without one in a desktop dialog.",
+		Example: "  reins-node --join CODE --approve-on-device &\n  reins companion",
 		RunE: inHome(func(ctx context.Context, dir home.Dir) error {
 			if membership, err := pairing.Load(dir.Paired()); err != nil {
 				return err

@@ -141,5 +141,5 @@ func contextCommand() *cobra.Command {
 			return os.RemoveAll(m.Dir)
 		}),
 	}
-	return group("context", "Switch between gateways", list, use, remove)
+	return group("context", "Switch between gateways", "  reins context list\n  reins context use local", list, use, remove)
 }

@@ -48,7 +48,7 @@ func (l *lifetime) String() string {
 }
 
 func tokenCommand() *cobra.Command {
-	return group("token", "Manage bearer tokens for the HTTP door", createToken(), listTokens(), revokeToken())
+	return group("token", "Manage bearer tokens for the HTTP door", "  reins token create --agent main --ttl 30d\n  reins token revoke ID", createToken(), listTokens(), revokeToken())
 }
 
 func createToken() *cobra.Command {
@@ -135,7 +135,7 @@ func certCommand() *cobra.Command {
 	issue.Flags().StringVar(&agent, "agent", identity.DefaultName, "the agent that the certificate stands for")
 	requireSandboxFlag(issue, &confined)
 	issue.Flags().Var(&ttl, "ttl", "how long it lasts, at most 30d (default 24h)")
-	return group("cert", "Issue client certificates for the gRPC door", issue)
+	return group("cert", "Issue client certificates for the gRPC door", "  reins cert issue --agent main creds", issue)
 }
 
 func issueCertificate(ctx context.Context, gateway *client.Client, request *pb.IssueCertificateRequest, dir string) error {

@@ -18,6 +18,7 @@ func doctorCommand() *cobra.Command {
 		Use: "doctor", Short: "Find what is wrong, and say how to fix it", Args: cobra.NoArgs,
 		Long: "Looks for the usual troubles and gives the fix for each. It changes nothing and starts no service.\n" +
 			"It exits with 1 if it finds a problem, and with 0 if there are only warnings.",
+		Example: "  reins up; reins doctor   # it sees more while the services run\n  reins doctor --json",
 		RunE: inHome(func(ctx context.Context, dir home.Dir) (err error) {
 			findings := doctor.Examine(ctx, dir)
 			if asJSON {

@@ -67,7 +67,7 @@ func importCommand() *cobra.Command {
 	cmd.Flags().StringVar(&options.From, "from", "", "OpenClaw's state folder (default ~/.openclaw)")
 	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "say what would be done, and write nothing")
 	cmd.Flags().BoolVar(&options.Force, "force", false, "replace Reins's own files but for their deny and ask rules, and keep a backup of them")
-	return group("import", "Copy settings from another program", cmd)
+	return group("import", "Copy settings from another program", "  reins import openclaw --dry-run", cmd)
 }
 
 func printSection(heading string, lines []string) {

@@ -176,7 +176,7 @@ func nodesCommand() *cobra.Command {
 			})
 		}),
 	}
-	cmd := group("nodes", "See and manage paired nodes", list, describe,
+	cmd := group("nodes", "See and manage paired nodes", "  reins nodes list role=web\n  reins nodes label web-1 zone=b", list, describe,
 		changeMember("revoke NAME", "Cut off a node or a login for good, and end its commands", &pb.ChangeMemberRequest{Revoke: true}),
 		changeMember("drain NAME", "Give a node no new commands, and let the running ones end", &pb.ChangeMemberRequest{Draining: new(true)}),
 		changeMember("resume NAME", "Undo drain", &pb.ChangeMemberRequest{Draining: new(false)}),

@@ -84,7 +84,7 @@ func peopleCommand() *cobra.Command {
 			"provider, it only signs them out everywhere.",
 		RunE: withApprover(revokePerson),
 	}
-	return group("people", "See and revoke who can decide; `reins pair --approver` adds someone", list, revoke, admitCommand())
+	return group("people", "See and revoke who can decide; `reins pair --approver` adds someone", "  reins people list\n  reins people revoke NAME", list, revoke, admitCommand())
 }
 
 // admitCommand is the second half of `reins pair --approver`, where no one machine has both services' keys.

@@ -32,7 +32,7 @@ import (
 const allAgents = "*"
 
 func policyCommand() *cobra.Command {
-	return group("policy", "See, try and change what may run",
+	return group("policy", "See, try and change what may run", "  reins policy check -- 'git push'\n  reins policy allow /usr/bin/make",
 		notOnANode(showPolicy()), notOnANode(checkPolicy()), notOnANode(testPolicy()), revokeRule(),
 		addRule("allow", "Add a rule or a preset to the allowlist", approvalsfile.Allowlist),
 		addRule("ask", "Add a rule that always goes to a person", approvalsfile.Asklist),

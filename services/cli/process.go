@@ -43,15 +43,14 @@ type toolArgs struct {
 
 func processCommand() *cobra.Command {
 	var o processOptions
-	cmd := group("process", "Follow and steer sessions",
+	cmd := group("process", "Follow and steer sessions", `  reins process list
+  reins process log -f SESSION
+  reins process poll SESSION --wait-for 'listening on \d+' --timeout 30s`,
 		o.list(), o.poll(), o.log(), o.write(), o.kill(), o.events(), o.attach(), o.sendKeys(), o.resize(),
 		o.paste("submit", "Type a line and press Enter"), o.paste("paste", "Paste text into a terminal"),
 		o.action("screen", "Print what a session's terminal shows", &toolArgs{}),
 		o.action("clear", "Forget a finished session", &toolArgs{}),
 		o.action("remove", "Forget a session, and kill it first if it runs", &toolArgs{}))
-	cmd.Example = `  reins process list
-  reins process log -f SESSION
-  reins process poll SESSION --wait-for 'listening on \d+' --timeout 30s`
 	o.agentFlag(cmd)
 	jsonFlag(cmd, &o.json)
 	return cmd

@@ -60,7 +60,7 @@ func realWorkdir() string {
 }
 
 func sandboxCommand() *cobra.Command {
-	return group("sandbox", "See, reach and restart sandboxes", listSandboxes(), explainSandbox(), forwardCommand(), recreateSandboxes(), trustFolder())
+	return group("sandbox", "See, reach and restart sandboxes", "  reins sandbox explain\n  reins sandbox forward 3000", listSandboxes(), explainSandbox(), forwardCommand(), recreateSandboxes(), trustFolder())
 }
 
 // jsonOf has every field, under the API's names.

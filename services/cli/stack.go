@@ -37,6 +37,7 @@ func inHome(run func(context.Context, home.Dir) error) func(*cobra.Command, []st
 func upCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "up", Short: "Start the gateway, the local host and the approver", Args: cobra.NoArgs,
+		Example: "  reins up\n  REINS_HOME=~/reins-trial reins up   # a second stack, on free ports",
 		RunE: inHome(func(ctx context.Context, dir home.Dir) error {
 			// A service that was killed a moment ago may still hold its lock, so ask each.
 			for deadline := time.Now().Add(readyPatience); ; time.Sleep(5 * time.Millisecond) {
@@ -54,7 +55,10 @@ func upCommand() *cobra.Command {
 }
 
 func downCommand() *cobra.Command {
-	return &cobra.Command{Use: "down", Short: "Stop the services and their commands", Args: cobra.NoArgs, RunE: inHome(down)}
+	return &cobra.Command{
+		Use: "down", Short: "Stop the services and their commands", Args: cobra.NoArgs, RunE: inHome(down),
+		Example: "  reins down && reins up   # as after an upgrade",
+	}
 }
 
 func down(ctx context.Context, dir home.Dir) error {
@@ -73,7 +77,8 @@ func statusCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use: "status", Short: "Show the services, without starting them", Args: cobra.NoArgs, Annotations: harmless(),
-		Long: "Shows the services, without starting them. Without --json it exits with 3 unless all are ready.",
+		Long:    "Shows the services, without starting them. Without --json it exits with 3 unless all are ready.",
+		Example: "  reins status\n  reins status --json | jq -r .gateway.http",
 		RunE: inHome(func(ctx context.Context, dir home.Dir) error {
 			stack := doctor.Inspect(ctx, dir)
 			if asJSON {
