@@ -201,7 +201,10 @@ func TestDoctorOnRunningServices(t *testing.T) {
 
 	w.Config(`{agents: {defaults: {sandbox: {mode: "non-main", backend: "kubernetes"}}}}`)
 	wantFinding(w, "problem", "sandboxes", "Helm chart", "sandbox explain")
-	w.Config(`{}`)
+	w.Config(`{agents: {entries: {far: {tools: {exec: {host: "node"}}}, other: {tools: {exec: {runAs: "no-such-user"}}}}}}`)
+	wantFinding(w, "problem", "nodes", "agent far runs its commands on a node", "agents.entries.far.tools.exec.host")
+	wantFinding(w, "problem", "settings", `there is no user "no-such-user"`, "agents.entries.other.tools.exec.runAs")
+	w.Config(`{agents: {entries: {far: {tools: {exec: {host: "node"}}}}}}`)
 
 	w.Rules(`{"version": 1, "agents": {"main": {"asklist": [{"pattern": "id", "approvers": 2}]}}}`)
 	ask(w, "id")
@@ -211,8 +214,8 @@ func TestDoctorOnRunningServices(t *testing.T) {
 	far.Stack = node.Stack
 	far.CLI("login", w.CLI("pair", "--approver", "--name", "ana"))
 	wantFinding(w, "warning", "approvals", "wait for an answer: 1", "approvals watch")
-	if findings := examine(w); among(findings, "problem", "approvals", "different people", "") {
-		t.Errorf("with a second person: %+v", findings)
+	if findings := examine(w); among(findings, "problem", "approvals", "different people", "") || among(findings, "problem", "nodes", "", "") {
+		t.Errorf("with a node and a second person: %+v", findings)
 	}
 	wantFinding(far, "ok", "gateways", "is connected", "")
 	wantHealth(far)

@@ -136,7 +136,7 @@ func (s *Service) ListNodes(ctx context.Context, request *pb.ListNodesRequest) (
 	}
 	response := &pb.ListNodesResponse{}
 	for _, node := range s.Hosts.Nodes(request.Selector) {
-		if routing.MayUse(c.agent, node) && (request.Selector == "" || selector.Names(request.Selector, node.Member)) {
+		if c.agent.MayUse(node.Member) && (request.Selector == "" || selector.Names(request.Selector, node.Member)) {
 			response.Nodes = append(response.Nodes, node)
 		}
 	}

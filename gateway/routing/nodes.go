@@ -21,16 +21,11 @@ const (
 	maxListed   = 20
 )
 
-// MayUse reports whether tools.exec.nodes lets an agent use a node.
-func MayUse(agent *config.Agent, node *pb.Node) bool {
-	return agent.Exec.Nodes == nil || slices.ContainsFunc(agent.Exec.Nodes, func(entry string) bool { return selector.Names(entry, node.Member) })
-}
-
 // Select returns the node that a query means: an id or its start, a name, an
 // address, a selector, or nothing. Pinned is the id that a selector got before.
 // The node may be offline, since no other may stand in for it.
 func Select(agent *config.Agent, nodes []*pb.Node, query, pinned string) (*pb.Node, error) {
-	usable := keep(nodes, func(node *pb.Node) bool { return MayUse(agent, node) })
+	usable := keep(nodes, func(node *pb.Node) bool { return agent.MayUse(node.Member) })
 	matches, err := matching(usable, query)
 	if err != nil {
 		return nil, err

@@ -17,10 +17,10 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/reins/reins/nodehost/account"
 	"github.com/reins/reins/nodehost/plan"
 	"github.com/reins/reins/nodehost/proctree"
 	"github.com/reins/reins/nodehost/shell"
+	"github.com/reins/reins/services/account"
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/environ"
 )

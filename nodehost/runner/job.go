@@ -10,10 +10,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/reins/reins/nodehost/account"
 	"github.com/reins/reins/nodehost/gate"
 	"github.com/reins/reins/nodehost/snapshot"
 	pb "github.com/reins/reins/proto/reins/v1"
+	"github.com/reins/reins/services/account"
 	"github.com/reins/reins/services/environ"
 	"github.com/reins/reins/services/rpc"
 	"github.com/reins/reins/services/traceparent"

@@ -61,6 +61,11 @@ func (a *Agent) Allows(tool string) (ok bool, deniedBy string) {
 	return deniedBy == "", deniedBy
 }
 
+// MayUse reports whether tools.exec.nodes lets the agent use a node.
+func (a *Agent) MayUse(node *pb.Member) bool {
+	return a.Exec.Nodes == nil || slices.ContainsFunc(a.Exec.Nodes, func(entry string) bool { return selector.Names(entry, node) })
+}
+
 // layer is the global settings or one agent's own, with the keys that they are found under.
 type layer struct {
 	placementKey, toolsKey string

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reins/reins/services/account"
 	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/daemon"
 	"github.com/reins/reins/services/home"
@@ -122,13 +123,16 @@ func (e *exam) files(context.Context) {
 		if agent.Restriction != "" {
 			e.note(Problem, fmt.Sprintf("agent %s can run nothing, since Reins can't enforce this: %s", id, agent.Restriction), "Take that setting out of reins.json.")
 		}
+		// Under a supervisor the host may have other rights.
+		ownHost := slices.Contains(e.local(), daemon.Host) && !daemon.Supervised(e.dir)
+		if _, err := account.Lookup(agent.Exec.RunAs); ownHost && err != nil {
+			e.note(Problem, fmt.Sprintf("agent %s can run nothing on this host: %v", id, err), "Change "+e.settings.KeyOf(id, "tools.exec.runAs")+" in reins.json.")
+		}
 		change := "Change " + e.settings.KeyOf(id, "workspace") + " in reins.json."
-		// A missing one is made by the host, which under a supervisor or with runAs may have other rights.
-		ownHost := slices.Contains(e.local(), daemon.Host) && !daemon.Supervised(e.dir) && agent.Exec.RunAs == ""
 		nearest := nearestFolder(agent.Workspace)
 		if info, err := os.Stat(nearest); err == nil && !info.IsDir() {
 			e.note(Problem, fmt.Sprintf("the workspace %s can't be used, since %s is not a folder", agent.Workspace, nearest), change)
-		} else if ownHost && nearest != agent.Workspace && !writable(nearest) {
+		} else if ownHost && agent.Exec.RunAs == "" && nearest != agent.Workspace && !writable(nearest) {
 			e.note(Problem, fmt.Sprintf("the workspace %s can't be made, since this user may not write %s", agent.Workspace, nearest), change)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"google.golang.org/grpc/codes"
@@ -12,6 +13,7 @@ import (
 
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/client"
+	"github.com/reins/reins/services/config"
 	"github.com/reins/reins/services/daemon"
 	"github.com/reins/reins/services/home"
 	"github.com/reins/reins/services/pairing"
@@ -74,7 +76,9 @@ func (e *exam) nodes(ctx context.Context) {
 		return
 	}
 	members, err := e.gateway.Admin.ListMembers(ctx, &pb.ListMembersRequest{})
-	if err != nil || len(members.Nodes) == 0 {
+	if err != nil {
+		return
+	} else if e.missingNodes(members.Nodes); len(members.Nodes) == 0 {
 		return
 	}
 	var offline, draining []string
@@ -92,4 +96,18 @@ func (e *exam) nodes(ctx context.Context) {
 		e.note(Warning, "draining, and so refusing commands: "+strings.Join(draining, ", "), "Run `reins nodes resume NAME` when it is ready.")
 	}
 	e.passed("%d connected", len(members.Nodes))
+}
+
+// missingNodes tells of agents whose commands go to a node, when there is none that they may use.
+func (e *exam) missingNodes(nodes []*pb.Node) {
+	if e.settings == nil {
+		return
+	}
+	for _, id := range e.agents() {
+		agent := e.settings.Agent(id)
+		if agent.Exec.Host == config.HostNode && !slices.ContainsFunc(nodes, func(node *pb.Node) bool { return agent.MayUse(node.Member) }) {
+			e.note(Problem, fmt.Sprintf("agent %s runs its commands on a node, and none is paired that it may use", id),
+				"Pair one with `reins pair`, or change "+e.settings.KeyOf(id, "tools.exec.host")+" or "+e.settings.KeyOf(id, "tools.exec.nodes")+" in reins.json.")
+		}
+	}
 }
