@@ -145,13 +145,16 @@ func Serve(ctx context.Context, instance *daemon.Instance) error {
 	trail.CommandOf = runs.CommandOf
 	trail.BeforeReading(runs.AuditStarts, policies.Look, audit.FromApprover(approver))
 	core.Registry = runs
-	links.Start(ctx, adopter{policies, core})
+	heir := adopter{policies, core}
+	links.Start(ctx, heir)
 	exposeState(set, dir, db, core, settings())
 	joined.OnRevoke(core.Dismiss)
 	toolbox := &tools.Service{Commands: core, Settings: settings}
 
 	persons := &people.Service{DB: db, Authority: authority, Members: joined, Roster: pb.NewRosterServiceClient(approver), Settings: settings}
 	pods := workloads.New(workloads.Config{Authority: authority, Hosts: links, Settings: settings, Others: persons.Admit, Dismiss: core.Dismiss, Log: log})
+	// From here on, both kinds of revocation are followed.
+	heir.stopRevoked(runs.Live())
 	outer, inner := slices.Concat(servermetrics.Interceptors(set), trail.Interceptors()), slices.Concat(tracer.Interceptors(), router.Forwarding())
 	doors := &doors{typed: rpc.NewServer(credentials, pods.Admit, log, outer, inner), siblings: siblings, quiesce: runs.Quiesce, drain: links.Drain}
 	reflection.Register(doors.typed)

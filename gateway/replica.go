@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -13,7 +14,10 @@ import (
 
 	"github.com/reins/reins/gateway/commands"
 	"github.com/reins/reins/gateway/hosts"
+	"github.com/reins/reins/gateway/registry"
 	"github.com/reins/reins/gateway/replicas"
+	"github.com/reins/reins/gateway/workloads"
+	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/home"
 	"github.com/reins/reins/services/rpc"
 )
@@ -91,7 +95,7 @@ type replicaService struct {
 	*commands.Service
 }
 
-// adopter applies to the runs that it takes over the revocations that came while no replica had them.
+// adopter applies to the runs that it takes over the revocations that came while no gateway had them.
 type adopter struct {
 	hosts.Observer
 	core *commands.Service
@@ -99,8 +103,19 @@ type adopter struct {
 
 func (a adopter) Adopt(host *hosts.Host) error {
 	err := a.Observer.Adopt(host)
-	a.core.StopRevoked(host)
+	if host.Running.Load() > 0 {
+		a.stopRevoked(slices.DeleteFunc(a.core.Registry.Live(), func(run *registry.Run) bool { return run.Host != host }))
+	}
 	return err
+}
+
+func (a adopter) stopRevoked(runs []*registry.Run) {
+	settings := a.core.Hosts.Settings()
+	for _, run := range runs {
+		if record := run.Record(); a.core.Hosts.Members.Get(record.LoginId).GetRevokedAt() != nil || workloads.Unmapped(record, settings) {
+			run.Stop(&pb.Stop{})
+		}
+	}
 }
 
 // registrars offers a service on each of several servers.

@@ -136,16 +136,32 @@ func TestWorkloadsSignInAsTheirAgent(t *testing.T) {
 
 func TestUnmappingStopsACommandFromBeforeARestart(t *testing.T) {
 	c := newCluster(t, mappedAccounts)
-	c.Send(c.api.Issue(harness.Projection{Account: "apps/coder"}), args{"tool": "exec", "args": args{"command": "sleep 600", "background": true}}).Running()
-	c.Crash(daemon.Gateway)
-	if c.Up(); c.State().Running != 1 {
-		t.Fatal("the command did not outlast the restart")
+	token, sleep := c.api.Issue(harness.Projection{Account: "apps/coder"}), args{"command": "sleep 600", "background": true}
+	own := c.Start("sleep 600")
+	startAndCrash := func() {
+		c.Send(token, args{"tool": "exec", "args": sleep}).Running()
+		c.Crash(daemon.Gateway)
+	}
+	awaitStop := func() {
+		t.Helper()
+		c.Await("its command to be stopped", func() bool {
+			state := c.State()
+			return state.Gateway.Ready && state.Running == 1
+		})
+	}
+	startAndCrash()
+	if c.Up(); c.State().Running != 2 {
+		t.Fatal("the commands did not outlast the restart")
 	}
 	c.Config("{}")
-	c.Await("its command to be stopped", func() bool {
-		state := c.State()
-		return state.Gateway.Ready && state.Running == 0
-	})
+	awaitStop()
+
+	c.Config("{" + mappedAccounts + "}")
+	startAndCrash()
+	c.Config("{}")
+	c.Up()
+	awaitStop()
+	c.Process("poll", own).Running()
 }
 
 func TestAWorkloadsConnectionLastsAsLongAsItHasAToken(t *testing.T) {

@@ -8,7 +8,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
-	"github.com/reins/reins/gateway/hosts"
 	"github.com/reins/reins/gateway/registry"
 	pb "github.com/reins/reins/proto/reins/v1"
 	"github.com/reins/reins/services/rpc"
@@ -48,18 +47,6 @@ func (s *Service) stopAndWait(ctx context.Context, how string, runs ...*registry
 		return notYetStopped(runs[max(0, slices.IndexFunc(runs, func(run *registry.Run) bool { return run.Record().Outcome == nil }))])
 	}
 	return nil
-}
-
-// StopRevoked stops the runs on a host whose login has been revoked.
-func (s *Service) StopRevoked(host *hosts.Host) {
-	if host.Running.Load() == 0 {
-		return
-	}
-	for _, run := range s.Registry.Live() {
-		if run.Host == host && s.Hosts.Members.Get(run.Record().LoginId).GetRevokedAt() != nil {
-			run.Stop(&pb.Stop{})
-		}
-	}
 }
 
 // StopOwnRun implements its part of ReplicaService.

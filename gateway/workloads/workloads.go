@@ -120,6 +120,12 @@ func (m mapping) in(settings *config.Config) bool {
 	return settings.Workloads.ServiceAccounts[m.account].Agent == m.agent
 }
 
+// Unmapped reports whether a service account started a run, and is no longer its agent.
+func Unmapped(run *pb.RunRecord, settings *config.Config) bool {
+	account, isAccount := strings.CutPrefix(run.LoginId, accountPrefix)
+	return isAccount && !mapping{account, run.AgentId}.in(settings)
+}
+
 // during returns a context that ends with a mapping.
 func (s *Service) during(ctx context.Context, m mapping) context.Context {
 	s.mu.Lock()
