@@ -22,6 +22,7 @@ func TestConsole(t *testing.T) {
 	for name, part := range map[string]func(context.Context, *harness.World){
 		"FromRequestToOutput": consoleFromRequestToOutput,
 		"Grants":              consoleGrants,
+		"RevokesOnANode":      consoleRevokesOnTheChosenNode,
 		"TapsStayPut":         consoleTapsStayPut,
 		"HostileText":         consoleHostileText,
 		"Runs":                consoleRuns,
@@ -131,10 +132,33 @@ func consoleGrants(chromium context.Context, w *harness.World) {
 	w.Absent("four")
 
 	p.tap("tr:has(time)", "Revoke")
-	p.see("dialog", "touch with any arguments")
+	p.see("dialog", "on the gateway", "touch with any arguments")
 	p.tap("footer", "Revoke")
 	p.until(`all('tbody tr', document).length === 3`)
 	ask(w, "touch five")
+	p.enter("agent", "other")
+	p.see("main", "In force for other")
+	p.until(`all('mark').length === 0`)
+}
+
+func consoleRevokesOnTheChosenNode(chromium context.Context, w *harness.World) {
+	for _, name := range []string{"one", "two"} {
+		w.NodeRules(w.Pair(name, "--allow-remote-policy"), `{agents: {main: {allowlist: ["uname"]}}}`)
+	}
+	p := openConsole(chromium, w)
+	p.visit("Rules")
+	p.until(`all('select', document)[0]?.length === 3`)
+	for _, name := range []string{"one", "two"} {
+		p.text(`(all('select')[0].value = $0, all('select')[0].dispatchEvent(new Event('input', {bubbles: true})))`, name)
+		p.see("main", "Rules and grants on node "+name, "uname")
+	}
+	p.tap("tbody", "Revoke")
+	p.see("dialog", "on node two")
+	p.tap("footer", "Revoke")
+	p.see("main", "No rules on this host")
+	if kept := w.CLI("policy", "show", "--node", "one"); !strings.Contains(kept, "uname with any") {
+		w.T.Errorf("the other node has %s", kept)
+	}
 }
 
 func consoleTapsStayPut(chromium context.Context, w *harness.World) {

@@ -46,7 +46,7 @@ export function fill(element, ...children) {
   return element;
 }
 
-// update is fill for a plain div. What has not changed keeps its focus and selection.
+// update is fill for a plain div. What has not changed keeps its focus, selection and listeners, so it must show what those act on.
 export function update(box, ...children) {
   const fresh = h('div', children);
   if (!fresh.isEqualNode(box)) box.replaceChildren(...fresh.childNodes);

@@ -7,8 +7,9 @@ import { markedCommand, segmentList, verdictBadge } from './judgement.js';
 
 const verdicts = { allow: ['good', 'It would run.'], ask: ['warn', 'It would need approval.'], deny: ['bad', 'It would be refused.'] };
 
-function dryRun(query) {
-  const result = h('div.stack', { role: 'status' });
+const hostOf = policy => (policy.node ? `node ${policy.node}` : 'the gateway');
+
+function dryRun(query, result) {
   const check = h('button.primary', 'Check');
   const onsubmit = event => {
     event.preventDefault();
@@ -31,6 +32,7 @@ function dryRun(query) {
 
 export default function rules({ me, query }) {
   const box = h('div');
+  const verdict = h('div.stack', { role: 'status' });
   const hosts = h('select', { name: 'node' }, h('option', { value: '' }, 'gateway'), query.has('node') && h('option', { value: query.get('node') }, query.get('node')));
   get('machines').then(({ nodes }) => {
     hosts.append(...select({}, nodes.filter(node => node.name !== query.get('node')).map(node => [node.name, node.name])).options);
@@ -40,7 +42,7 @@ export default function rules({ me, query }) {
     // A rule with no id is known only by its pattern.
     const twins = rule.id ? 0 : policy.rules.filter(other => ['agent', 'list', 'pattern'].every(key => other[key] === rule[key])).length - 1;
     dialog({
-      title: 'Revoke this rule?', action: 'Revoke', tone: 'destructive',
+      title: `Revoke this rule on ${hostOf(policy)}?`, action: 'Revoke', tone: 'destructive',
       body: [h('pre.well', rule.rule), h('p', 'The next command is judged without it. Running ones go on.'),
         twins > 0 && note('warn', `It has no id, so ${plural(twins, 'other rule')} with the same pattern will go too.`)],
       submit: () => post('policy/revoke', { node: policy.node, agent: rule.agent, list: rule.list, rule: rule.id ?? rule.pattern }).then(load),
@@ -58,7 +60,7 @@ export default function rules({ me, query }) {
     const policy = await get('policy', query);
     const levels = ({ security, ask }) => [security && `security ${security}`, ask && `ask ${ask}`].filter(Boolean).join(', ');
     return [
-      section('Rules and grants', null, policy.rules.length > 0 ? table(columns(policy), policy.rules)
+      section(`Rules and grants on ${hostOf(policy)}`, null, policy.rules.length > 0 ? table(columns(policy), policy.rules)
         : empty('rules', 'No rules on this host', ['Allowing a request always, or for a while, stores one. So does ', code('reins policy allow --preset read-only'), '.']),
       me.may.manage && policy.rules.some(rule => !rule.revocable) && h('p.footnote', h('small', 'A rule with no button is revoked on its own machine, with ', code('reins policy revoke'), '.'))),
       section(`In force for ${policy.agent}`, null,
@@ -68,10 +70,15 @@ export default function rules({ me, query }) {
     ];
   });
 
+  const chosen = () => {
+    fill(verdict);
+    load();
+  };
+
   load();
   return [
     heading('Rules', 'What runs without asking, what goes to a person, and what is refused.'),
-    h('div.narrow', filters(query, load, field('Host', hosts), field('Agent', textInput('agent', 'Agent', { placeholder: 'main' })))),
-    dryRun(query), box,
+    h('div.narrow', filters(query, chosen, field('Host', hosts), field('Agent', textInput('agent', 'Agent', { placeholder: 'main' })))),
+    dryRun(query, verdict), box,
   ];
 }
