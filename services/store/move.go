@@ -15,6 +15,8 @@ import (
 // ownTables lists a service's tables in SQLite.
 var ownTables = SQL(`SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite_%' AND name <> $1`, goose.DefaultTablename)
 
+var errInUse = errors.New("is in use already")
+
 // Copy puts all of the SQLite database at path into PostgreSQL, in one
 // transaction, and returns the number of rows. No service may have used the tables there.
 func Copy(ctx context.Context, path string, to Postgres) (rows int64, err error) {
@@ -41,7 +43,7 @@ func Copy(ctx context.Context, path string, to Postgres) (rows int64, err error)
 	if err := conn.QueryRow(ctx, hasPostgresTable, "replicas").Scan(&used); err != nil {
 		return 0, err
 	} else if used {
-		return 0, fmt.Errorf("the schema %s of the database %s is in use already: drop it, or name another database", to.Schema, config.Database)
+		return 0, fmt.Errorf("the schema %s of the database %s %w: drop it, or name another database", to.Schema, config.Database, errInUse)
 	}
 	to.IfEmpty = nil
 	pool, err := to.openPool(ctx, config, "")

@@ -45,12 +45,20 @@ func exists(path string) bool {
 	return err == nil
 }
 
+// checkFile fails if the SQLite file that this home has used is gone.
+func (s Service) checkFile() error {
+	file, err := os.Stat(s.file())
+	if exists(s.fileMarker()) && (errors.Is(err, fs.ErrNotExist) || err == nil && file.Size() == 0) {
+		return fmt.Errorf("%s is missing or empty: put it back, use `reins restore` in a new home, or delete %s to start afresh", s.file(), s.fileMarker())
+	}
+	return nil
+}
+
 // checkChoice refuses a change from one database to the other, or to an empty one, since keys, revocations and decisions would be left behind.
 func (s Service) checkChoice() error {
-	file, err := os.Stat(s.file())
-	switch url := s.postgres().URL; {
-	case exists(s.fileMarker()) && (errors.Is(err, fs.ErrNotExist) || err == nil && file.Size() == 0):
-		return fmt.Errorf("%s is missing or empty: put it back, use `reins restore` in a new home, or delete %s to start afresh", s.file(), s.fileMarker())
+	switch url, lost := s.postgres().URL, s.checkFile(); {
+	case lost != nil:
+		return lost
 	case url == "" && exists(s.marker()):
 		return fmt.Errorf("this state is in PostgreSQL: set $%s, or delete %s to start afresh with SQLite", home.DatabaseVariable, s.marker())
 	case url != "" && exists(s.file()):
@@ -87,9 +95,11 @@ func (s Service) Open(ctx context.Context, address string, silence time.Duration
 // Move copies the home's SQLite database to PostgreSQL, and sets the file aside. The service must not be running.
 func (s Service) Move(ctx context.Context) error {
 	p := s.postgres()
-	switch {
+	switch lost := s.checkFile(); {
 	case p.URL == "":
 		return fmt.Errorf("set $%s to the database to move to", home.DatabaseVariable)
+	case lost != nil:
+		return lost
 	case !exists(s.file()) && exists(s.marker()):
 		fmt.Printf("The %s's state is in PostgreSQL already.\n", s.Name)
 		return nil
@@ -97,7 +107,9 @@ func (s Service) Move(ctx context.Context) error {
 		return fmt.Errorf("there is no %s to move", s.file())
 	}
 	rows, err := Copy(ctx, s.file(), p)
-	if err == nil {
+	if errors.Is(err, errInUse) && exists(s.marker()) {
+		return fmt.Errorf("this home's state is in PostgreSQL, and %s is there too: if an interrupted move left it, rename it to %[1]s.moved and delete any %[2]s", s.file(), s.fileMarker())
+	} else if err == nil {
 		err = home.WriteFile(s.marker(), nil)
 	}
 	if err == nil {

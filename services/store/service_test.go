@@ -60,3 +60,22 @@ func TestAnEmptyPostgresIsNotTakenForTheUsedOne(t *testing.T) {
 		return err
 	})
 }
+
+func TestMoveRefusesALostFileAndExplainsAnInterruptedMove(t *testing.T) {
+	_, url := testdb.Start(t)
+	s := newService(t, "")
+	file := s.Home.Database(s.Name)
+	if err := errors.Join(must(s.Open(t.Context(), "", time.Minute)).Close(), os.Rename(file, file+".away"), os.WriteFile(file, nil, 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv(home.DatabaseVariable, url)
+	if err := s.Move(t.Context()); err == nil || !strings.Contains(err.Error(), "missing or empty") {
+		t.Fatalf("with an emptied file: %v", err)
+	}
+	if err := errors.Join(os.Rename(file+".away", file), s.Move(t.Context()), os.Rename(file+".moved", file)); err != nil {
+		t.Fatal(err)
+	}
+	if err := s.Move(t.Context()); err == nil || !strings.Contains(err.Error(), "rename it to "+file+".moved") {
+		t.Fatalf("before the file was set aside: %v", err)
+	}
+}
