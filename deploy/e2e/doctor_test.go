@@ -219,6 +219,9 @@ func TestDoctorOnRunningServices(t *testing.T) {
 	}
 	wantFinding(far, "ok", "gateways", "is connected", "")
 	wantHealth(far)
+	far.Config(`{tools: {exec: {runAs: "no-such-user"}}}`)
+	wantFinding(far, "problem", "settings", `there is no user "no-such-user"`, "tools.exec.runAs")
+	far.Config(`{}`)
 	node.Stop()
 	wantFinding(w, "warning", "nodes", "offline: laptop", "reins doctor")
 	wantFinding(far, "warning", "gateways", "is not running", "reins-node")

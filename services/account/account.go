@@ -2,6 +2,7 @@
 package account
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/user"
@@ -17,6 +18,9 @@ type User struct {
 	Groups     []uint32
 }
 
+// ErrUnknown is Lookup's error for a name that this machine does not have.
+var ErrUnknown = errors.New("there is no user")
+
 // Lookup finds a user by name or number. It returns nil for "" and for the host's own user.
 func Lookup(name string) (*User, error) {
 	if name == "" {
@@ -25,7 +29,7 @@ func Lookup(name string) (*User, error) {
 	found, err := user.Lookup(name)
 	if err != nil {
 		if found, err = user.LookupId(name); err != nil {
-			return nil, fmt.Errorf("there is no user %q", name)
+			return nil, fmt.Errorf("%w %q", ErrUnknown, name)
 		}
 	}
 	u := &User{Name: found.Username, Home: found.HomeDir, UID: number(found.Uid), GID: number(found.Gid)}

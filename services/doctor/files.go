@@ -123,9 +123,10 @@ func (e *exam) files(context.Context) {
 		if agent.Restriction != "" {
 			e.note(Problem, fmt.Sprintf("agent %s can run nothing, since Reins can't enforce this: %s", id, agent.Restriction), "Take that setting out of reins.json.")
 		}
+		localHost := slices.Contains(e.local(), daemon.Host)
 		// Under a supervisor the host may have other rights.
-		ownHost := slices.Contains(e.local(), daemon.Host) && !daemon.Supervised(e.dir)
-		if _, err := account.Lookup(agent.Exec.RunAs); ownHost && err != nil {
+		ownHost := localHost && !daemon.Supervised(e.dir)
+		if _, err := account.Lookup(agent.Exec.RunAs); ownHost && err != nil || (localHost || e.node != nil) && errors.Is(err, account.ErrUnknown) {
 			e.note(Problem, fmt.Sprintf("agent %s can run nothing on this host: %v", id, err), "Change "+e.settings.KeyOf(id, "tools.exec.runAs")+" in reins.json.")
 		}
 		change := "Change " + e.settings.KeyOf(id, "workspace") + " in reins.json."
