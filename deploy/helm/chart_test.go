@@ -198,8 +198,13 @@ func TestSettingsPassThroughWithoutARestart(t *testing.T) {
 	mark := func(objects map[string]object) string {
 		return objects["Deployment/reins-approver"].Spec.Template.Metadata.Annotations["reins/config"]
 	}
-	if mark(before) != mark(after) || mark(before) == mark(render(t, "config: {approver: {sessionSeconds: 60}}")) {
-		t.Error("pods must restart for the settings of their own section, and no others")
+	if mark(before) != mark(after) {
+		t.Error("pods restart for settings that they reload")
+	}
+	for _, readOnce := range []string{"config: {approver: {sessionSeconds: 60}}", "config: {gateway: {replicaSilenceSeconds: 9}}"} {
+		if mark(before) == mark(render(t, readOnce)) {
+			t.Errorf("the approver does not restart for %s", readOnce)
+		}
 	}
 }
 

@@ -124,10 +124,15 @@ func (r *release) helm(stdin string, args ...string) (string, error) {
 	return run(exec.Command("helm", append([]string{"-n", r.namespace}, args...)...), stdin)
 }
 
-// tryInstall installs or upgrades with values in YAML, of which later ones win, and waits until all is ready.
+// tryInstall is an upgrade that waits until all is ready.
 func (r *release) tryInstall(values ...string) (string, error) {
+	return r.upgrade([]string{"--wait"}, values...)
+}
+
+// upgrade installs or upgrades with values in YAML, of which later ones win.
+func (r *release) upgrade(flags []string, values ...string) (string, error) {
 	repository, tag, _ := strings.Cut(r.image, ":")
-	args, dir := []string{"upgrade", "--install", "reins", chart, "--wait", "--timeout", patience.String()}, r.t.TempDir()
+	args, dir := append([]string{"upgrade", "--install", "reins", chart, "--timeout", patience.String()}, flags...), r.t.TempDir()
 	for i, text := range append([]string{fmt.Sprintf("image: {repository: %s, tag: %q, pullPolicy: Never}", repository, tag)}, values...) {
 		path := fmt.Sprintf("%s/%d.yaml", dir, i)
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {

@@ -55,7 +55,3 @@ reins.json: |
 exec-approvals.json: |
   {{- include "reins.rules" (list . .Values.rules) | nindent 2 }}
 {{- end }}
-
-{{- define "reins.store" -}}
-{{- if .Values.postgresql.existingSecret }}postgresql{{ else if or .Values.gateway.persistence.enabled .Values.approver.persistence.enabled }}volumes{{ else }}none{{ end -}}
-{{- end }}

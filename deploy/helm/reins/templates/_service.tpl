@@ -14,6 +14,25 @@
 {{- end -}}
 {{- end }}
 
+{{/* Where its state is before this upgrade: none, volumes, moving or postgresql. A move is over once the pod that made it is ready. */}}
+{{- define "reins.storeBefore" -}}
+{{- $live := lookup "apps/v1" "Deployment" (first .).Release.Namespace (include "reins.name" .) }}
+{{- $store := dig "metadata" "annotations" "reins/store" "none" $live }}
+{{- $observed := eq (dig "status" "observedGeneration" 0 $live | int) (dig "metadata" "generation" 0 $live | int) }}
+{{- if and (eq $store "moving") $observed (dig "status" "updatedReplicas" 0 $live) (dig "status" "readyReplicas" 0 $live) }}postgresql{{ else }}{{ $store }}{{ end -}}
+{{- end }}
+
+{{/* Where this upgrade puts it. */}}
+{{- define "reins.store" -}}
+{{- with (first .).Values -}}
+{{- if and .postgresql.moveFromVolumes (ne (include "reins.storeBefore" $) "postgresql") }}moving
+{{- else if .postgresql.existingSecret }}postgresql
+{{- else if or .gateway.persistence.enabled .approver.persistence.enabled }}volumes
+{{- else }}none
+{{- end -}}
+{{- end -}}
+{{- end }}
+
 {{/* A Deployment, down to the fields of its pod's spec. */}}
 {{- define "reins.deployment" -}}
 {{- $root := first . }}
@@ -23,7 +42,7 @@ kind: Deployment
 metadata:
   {{- include "reins.metadata" . | nindent 2 }}
   annotations:
-    reins/store: {{ include "reins.store" $root }}
+    reins/store: {{ include "reins.store" . }}
     reins/alone: {{ empty (include "reins.replicated" .) | quote }}
 spec:
   replicas: {{ $own.replicas }}
@@ -44,8 +63,9 @@ spec:
       labels:
         {{- merge (include "reins.selector" . | fromYaml) $own.podLabels | toYaml | nindent 8 }}
       annotations:
-        # Only this section holds what is read once. The rest of the settings apply without a restart.
-        reins/config: {{ get (include "reins.config" $root | fromJson) (last .) | toJson | sha256sum | quote }}
+        # Only these settings are read once. The rest apply without a restart.
+        {{- $config := include "reins.config" $root | fromJson }}
+        reins/config: {{ list (get $config (last .)) $config.gateway.replicaSilenceSeconds | toJson | sha256sum | quote }}
         kubectl.kubernetes.io/default-container: {{ last . }}
         {{- with $own.podAnnotations }}
         {{- toYaml . | nindent 8 }}
@@ -76,6 +96,9 @@ spec:
           env:
             - {name: REINS_HOME, value: /var/lib/reins/state}
             {{- include "reins.databaseEnv" . | nindent 12 }}
+            {{- with $own.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
           volumeMounts:
             - {name: state, mountPath: /var/lib/reins}
             - {name: tmp, mountPath: /tmp}

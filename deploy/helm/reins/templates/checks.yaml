@@ -51,10 +51,16 @@
 {{- end }}
 
 {{- /* A change of store would leave tokens, nodes and the audit log behind. */}}
-{{- $before := lookup "apps/v1" "Deployment" $.Release.Namespace (include "reins.name" (list $ "gateway")) | dig "metadata" "annotations" "reins/store" "none" }}
-{{- if and (eq $before "volumes") .postgresql.existingSecret (not .postgresql.moveFromVolumes) }}
+{{- $postgresql := .postgresql }}
+{{- range $name := list "gateway" "approver" }}
+{{- $before := include "reins.storeBefore" (list $ $name) }}
+{{- $withoutMove := and $postgresql.existingSecret (not $postgresql.moveFromVolumes) }}
+{{- if and (eq $before "volumes") $withoutMove }}
 {{- fail "postgresql.existingSecret is set, and the state is on volumes: set postgresql.moveFromVolumes for this upgrade" }}
-{{- else if and (eq $before "postgresql") (not .postgresql.existingSecret) }}
+{{- else if and (eq $before "moving") $withoutMove }}
+{{- fail (printf "the %s's move to PostgreSQL has not finished: keep postgresql.moveFromVolumes until its pod is ready, and see the log of its container move-database" $name) }}
+{{- else if and (eq $before "postgresql") (not $postgresql.existingSecret) }}
 {{- fail "postgresql.existingSecret is empty, and the state is in PostgreSQL: set it again, or uninstall to start afresh" }}
+{{- end }}
 {{- end }}
 {{- end }}
