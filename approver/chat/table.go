@@ -19,7 +19,7 @@ type table struct{ db *store.DB }
 
 func (t table) messages(ctx context.Context, target string) ([]*delivery, error) {
 	query := store.SQL(`SELECT summary, ref, stage, quiet_until FROM chat_messages WHERE target = $1`, target)
-	return store.Query(ctx, t.db, query, func(rows *sql.Rows) (*delivery, error) {
+	return t.db.Query(ctx, query, func(rows *sql.Rows) (*delivery, error) {
 		d := &delivery{summary: &pb.Approval{}}
 		var summary []byte
 		var quietUntil int64
@@ -29,6 +29,7 @@ func (t table) messages(ctx context.Context, target string) ([]*delivery, error)
 		d.unsure, d.quietUntil = d.ref == "", time.UnixMilli(quietUntil)
 		return d, proto.Unmarshal(summary, d.summary)
 	})
+
 }
 
 func (t table) save(target string, d *delivery) error {

@@ -106,7 +106,7 @@ func watchRequests(ctx context.Context, c call, to *events) error {
 	start := struct {
 		Pending int `json:"pending"`
 	}{len(c.Queue.Pending())}
-	if err := send(to, "start", start); err != nil {
+	if err := to.send("start", start); err != nil {
 		return err
 	}
 	return c.Queue.Watch(ctx, func(approval *pb.Approval) (err error) {
@@ -114,7 +114,7 @@ func watchRequests(ctx context.Context, c call, to *events) error {
 			// Whatever went wrong, the inbox must connect again.
 			return rpc.Unavailable("%v", err)
 		}
-		return send(to, "request", c.listed(approval))
+		return to.send("request", c.listed(approval))
 	})
 }
 

@@ -15,7 +15,7 @@ func TestWhatSomeoneAskedForInAChatIsTheirOwn(t *testing.T) {
 	settings := func() *config.Config { return &config.Config{Chat: config.Chat{Targets: []config.ChatTarget{target}}} }
 	asked := &pb.Approval{Subject: &pb.Subject{}, Requester: &pb.Requester{Channel: "slack", Sender: "U1"}}
 	for name, own := range map[string]bool{"ann@example.com": true, "ben@example.com": false} {
-		c := call{Config: Config{Settings: settings}, Person: &signin.Person{Name: name, Level: signin.Admin}}
+		c := call{Settings: settings, Person: &signin.Person{Name: name, Level: signin.Admin}}
 		if why := c.requestOf(asked).CannotAllow; strings.Contains(why, "your own") != own {
 			t.Errorf("%s: %q", name, why)
 		}

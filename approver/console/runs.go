@@ -99,10 +99,10 @@ func watchOutput(ctx context.Context, c call, to *events) error {
 				return errFlood
 			}
 			cursor, sent = next.Cursor, sent+len(next.Text)
-			return send(to, "output", output{next.Text, next.Cursor, next.SkippedBytes})
+			return to.send("output", output{next.Text, next.Cursor, next.SkippedBytes})
 		})
 	}
-	if err := send(to, "start", done{}); err != nil {
+	if err := to.send("start", done{}); err != nil {
 		return err
 	}
 	for {

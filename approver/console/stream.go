@@ -24,17 +24,17 @@ type events struct {
 	w  http.ResponseWriter
 }
 
-func send[T any](to *events, name string, data T) error {
+func (e *events) send[T any](name string, data T) error {
 	encoded, err := json.Marshal(data)
 	if err != nil {
 		return err
 	}
-	to.mu.Lock()
-	defer to.mu.Unlock()
-	if _, err := fmt.Fprintf(to.w, "event: %s\ndata: %s\n\n", name, encoded); err != nil {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if _, err := fmt.Fprintf(e.w, "event: %s\ndata: %s\n\n", name, encoded); err != nil {
 		return err
 	}
-	return http.NewResponseController(to.w).Flush()
+	return http.NewResponseController(e.w).Flush()
 }
 
 // stream makes a route of a function that sends events. The last one is "end", with the error if there is one,
@@ -50,11 +50,11 @@ func stream(handle func(context.Context, call, *events) error) handler {
 		defer cancel()
 		pinger.Go(func() { to.ping(ctx) })
 		if err := handle(ctx, c, to); err == nil {
-			_ = send(to, "end", done{})
+			_ = to.send("end", done{})
 		} else if why := webreply.FailureOf(err); why.Code >= http.StatusInternalServerError || why.Code == http.StatusUnauthorized {
-			_ = send(to, "failed", why)
+			_ = to.send("failed", why)
 		} else {
-			_ = send(to, "end", why)
+			_ = to.send("end", why)
 		}
 		return nil
 	}
@@ -64,7 +64,7 @@ func (e *events) ping(ctx context.Context) {
 	for {
 		select {
 		case <-time.After(pingEvery):
-			_ = send(e, "ping", done{})
+			_ = e.send("ping", done{})
 		case <-ctx.Done():
 			return
 		}

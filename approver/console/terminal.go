@@ -32,7 +32,7 @@ func watchScreen(ctx context.Context, c call, to *events) error {
 		terminal.resize(now.Size)
 		terminal.Feed(fmt.Appendf(nil, "\x1b[H\x1b[J%s\x1b[%d;%dH", strings.ReplaceAll(now.Text, "\n", "\r\n"), now.CursorRow+1, now.CursorCol+1))
 		shown, _ := terminal.take(0)
-		return send(to, "frame", shown)
+		return to.send("frame", shown)
 	})
 }
 
@@ -77,14 +77,14 @@ func (f *film) flush() error {
 
 func replayFrames(ctx context.Context, c call, to *events) error {
 	from, err := c.history().GetRecording(ctx, &pb.GetRecordingRequest{RunId: c.id()})
-	if err = cmp.Or(err, send(to, "start", done{})); err != nil {
+	if err = cmp.Or(err, to.send("start", done{})); err != nil {
 		return err
 	}
-	replay := film{camera: newCamera(), emit: func(next frame) error { return send(to, "frame", next) }}
+	replay := film{camera: newCamera(), emit: func(next frame) error { return to.send("frame", next) }}
 	err = receive(from, func(next *pb.GetRecordingResponse) (err error) {
 		for _, event := range next.Events {
 			if err = cmp.Or(err, replay.add(event)); event.GetDroppedBytes() > 0 {
-				err = cmp.Or(err, send(to, "dropped", done{}))
+				err = cmp.Or(err, to.send("dropped", done{}))
 			}
 		}
 		return err

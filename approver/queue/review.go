@@ -67,7 +67,7 @@ func (q *Queue) Reviewed(ctx context.Context, id string, review Review) error {
 	case pb.Verdict_VERDICT_ALLOW:
 		resolution.Decision, resolution.Reason = pb.Decision_DECISION_ALLOW_ONCE, note
 	case pb.Verdict_VERDICT_DENY:
-		earlier, err := store.Query(ctx, q.DB, store.SQL(`SELECT in_a_row FROM reviewer_denials WHERE agent_id = $1`, waiting.approval.Subject.AgentId), store.Value[int])
+		earlier, err := q.DB.Query(ctx, store.SQL(`SELECT in_a_row FROM reviewer_denials WHERE agent_id = $1`, waiting.approval.Subject.AgentId), store.Value[int])
 		if err != nil {
 			return unstored(err)
 		}

@@ -25,7 +25,7 @@ type row struct {
 const selectRows = `SELECT approval, ticket FROM approvals `
 
 func (t table) query(ctx context.Context, statement store.Statement) ([]row, error) {
-	return store.Query(ctx, t.db, statement, func(rows *sql.Rows) (row, error) {
+	return t.db.Query(ctx, statement, func(rows *sql.Rows) (row, error) {
 		found := row{&pb.Approval{}, &pb.Ticket{}}
 		var approval, ticket []byte
 		if err := rows.Scan(&approval, &ticket); err != nil {
@@ -33,6 +33,7 @@ func (t table) query(ctx context.Context, statement store.Statement) ([]row, err
 		}
 		return found, errors.Join(proto.Unmarshal(approval, found.approval), proto.Unmarshal(ticket, found.ticket))
 	})
+
 }
 
 func (t table) pending(ctx context.Context) ([]row, error) {

@@ -42,7 +42,7 @@ type Roster struct {
 }
 
 func (r *Roster) find(ctx context.Context, query store.Statement) ([]*pb.Decider, error) {
-	return store.Query(ctx, r.DB, query, store.Decoded[pb.Decider])
+	return r.DB.Query(ctx, query, store.Decoded[pb.Decider])
 }
 
 // one returns the decider that a query finds, or errRevoked.

@@ -72,10 +72,11 @@ func (s *Service) openLink(w http.ResponseWriter, r *http.Request) error {
 func (s *Service) findLink(ctx context.Context, secret string) (*pb.Person, error) {
 	var used bool
 	var expires int64
-	found, err := store.Query(ctx, s.config.DB, store.SQL(`SELECT used, expires_at, person FROM links WHERE secret_hash = $1`, person.Hash(secret)), func(rows *sql.Rows) (stored []byte, err error) {
+	found, err := s.config.DB.Query(ctx, store.SQL(`SELECT used, expires_at, person FROM links WHERE secret_hash = $1`, person.Hash(secret)), func(rows *sql.Rows) (stored []byte, err error) {
 		err = rows.Scan(&used, &expires, &stored)
 		return stored, err
 	})
+
 	switch {
 	case err != nil:
 		return nil, err

@@ -135,13 +135,14 @@ func (s *Service) resume(ctx context.Context, proof string) (*session, error) {
 	}
 	open, who := &session{}, &pb.Person{}
 	query := store.SQL(`SELECT cookie_hash, expires_at, person, certificate FROM sessions WHERE proof_hash = $1 AND expires_at > $2`, hash, time.Now().UnixMilli())
-	certificates, err := store.Query(ctx, s.config.DB, query, func(rows *sql.Rows) (certificate []byte, err error) {
+	certificates, err := s.config.DB.Query(ctx, query, func(rows *sql.Rows) (certificate []byte, err error) {
 		var expires int64
 		var stored []byte
 		err = rows.Scan(&open.cookieHash, &expires, &stored, &certificate)
 		open.expires = time.UnixMilli(expires)
 		return certificate, errors.Join(err, proto.Unmarshal(stored, who))
 	})
+
 	if err != nil {
 		return nil, err
 	} else if len(certificates) == 0 {
@@ -182,12 +183,13 @@ func (s *Service) dial(certificate []byte, key ed25519.PrivateKey) (*grpc.Client
 // Sessions lists those that last.
 func (s *Service) Sessions(ctx context.Context) ([]*pb.ListPeopleResponse_Session, error) {
 	query := store.SQL(`SELECT expires_at, person FROM sessions WHERE expires_at > $1 ORDER BY name, expires_at`, time.Now().UnixMilli())
-	return store.Query(ctx, s.config.DB, query, func(rows *sql.Rows) (*pb.ListPeopleResponse_Session, error) {
+	return s.config.DB.Query(ctx, query, func(rows *sql.Rows) (*pb.ListPeopleResponse_Session, error) {
 		var expires int64
 		var stored []byte
 		who, err := &pb.Person{}, rows.Scan(&expires, &stored)
 		return &pb.ListPeopleResponse_Session{Person: who, ExpiresAt: timestamppb.New(time.UnixMilli(expires))}, errors.Join(err, proto.Unmarshal(stored, who))
 	})
+
 }
 
 // EndSessions ends those of a name, and its links. It returns how many there were.

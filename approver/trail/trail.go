@@ -101,7 +101,7 @@ func (t *Trail) deliver(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, deliveryPatience)
 	defer cancel()
 	for {
-		items, err := store.Query(ctx, t.db, store.SQL(`SELECT id, entry FROM trail ORDER BY id LIMIT $1`, deliveryBatch), scanItem)
+		items, err := t.db.Query(ctx, store.SQL(`SELECT id, entry FROM trail ORDER BY id LIMIT $1`, deliveryBatch), scanItem)
 		if err != nil || len(items) == 0 {
 			return err
 		}

@@ -47,7 +47,7 @@ func withArchive(ctx context.Context, r *rig, use func(archive) error) error {
 	if err != nil {
 		return err
 	}
-	runs, err := store.Query(ctx, db, store.SQL(`SELECT record FROM runs`), store.Decoded[pb.RunRecord])
+	runs, err := db.Query(ctx, store.SQL(`SELECT record FROM runs`), store.Decoded[pb.RunRecord])
 	if err == nil {
 		err = use(archive{db, audit.New(db, key, hclog.NewNullLogger()), runs[0], page.Entries[0]})
 	}

@@ -98,7 +98,7 @@ type execArgs struct {
 }
 
 func viaHTTP(ctx context.Context, r *rig, host string, j job) error {
-	result, err := invoke[runview.Result](ctx, r.http, "exec", execArgs{j.command, host, neverYield(host)})
+	result, err := r.http.invoke[runview.Result](ctx, "exec", execArgs{j.command, host, neverYield(host)})
 	if err != nil {
 		return err
 	}

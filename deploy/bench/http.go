@@ -21,7 +21,7 @@ func newHTTPClient(url, token string) *httpClient {
 }
 
 // invoke calls a tool and returns the details of its result.
-func invoke[Details any](ctx context.Context, c *httpClient, tool string, args any) (Details, error) {
+func (c *httpClient) invoke[Details any](ctx context.Context, tool string, args any) (Details, error) {
 	var reply struct{ Result struct{ Details Details } }
 	err := c.post(ctx, "/tools/invoke", map[string]any{"tool": tool, "args": args}, &reply)
 	return reply.Result.Details, err

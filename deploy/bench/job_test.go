@@ -18,7 +18,7 @@ func TestWrongResultsFail(t *testing.T) {
 	} {
 		stream := &checker{want: j.want}
 		_, _ = io.Copy(stream, iotest.HalfReader(strings.NewReader(output)))
-		whole := runview.Result{Details: runview.Details{ExitCode: new(int32(0)), TotalBytes: int64(len(output))}, Aggregated: output}
+		whole := runview.Result{ExitCode: new(int32(0)), TotalBytes: int64(len(output)), Aggregated: output}
 		ends := whole
 		ends.Aggregated, ends.Truncated = output[:min(len(output), 15_000)]+"..."+output[max(0, len(output)-15_000):], true
 		for how, err := range map[string]error{"streamed": stream.result(), "whole": j.checkCaptured(whole), "ends": j.checkCaptured(ends)} {
@@ -28,7 +28,7 @@ func TestWrongResultsFail(t *testing.T) {
 		}
 	}
 	for _, code := range []*int32{nil, new(int32(1))} {
-		if (job{}).checkCaptured(runview.Result{Details: runview.Details{ExitCode: code}}) == nil {
+		if (job{}).checkCaptured(runview.Result{ExitCode: code}) == nil {
 			t.Error("a run that did not exit with 0 passed")
 		}
 	}

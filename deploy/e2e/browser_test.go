@@ -67,7 +67,7 @@ func openTab(chromium context.Context, w *harness.World, url string) *tab {
 	}()
 	w.T.Cleanup(func() {
 		if w.T.Failed() {
-			text, _ := evaluate[string](p, `location.hash + '\n' + document.body.innerText`)
+			text, _ := p.evaluate[string](`location.hash + '\n' + document.body.innerText`)
 			w.T.Logf("the page: %.4000s", text)
 		}
 		closeTab()
@@ -81,7 +81,7 @@ func openTab(chromium context.Context, w *harness.World, url string) *tab {
 	})
 	w.Must(err)
 	// The page may go on to another before it has loaded, so nothing waits for that.
-	_, _ = evaluate[string](p, `location.href = $0`, url)
+	_, _ = p.evaluate[string](`location.href = $0`, url)
 	return p
 }
 
@@ -96,7 +96,7 @@ const pageHelpers = `
 `
 
 // evaluate runs an expression, in which $0, $1 and $2 are the values.
-func evaluate[T any](p *tab, expression string, values ...string) (T, error) {
+func (p *tab) evaluate[T any](expression string, values ...string) (T, error) {
 	ctx, cancel := context.WithTimeout(p.ctx, browserPatience)
 	defer cancel()
 	given, _ := json.Marshal(append([]string{}, values...))
@@ -106,7 +106,7 @@ func evaluate[T any](p *tab, expression string, values ...string) (T, error) {
 
 func (p *tab) text(expression string, values ...string) string {
 	p.w.T.Helper()
-	text, err := evaluate[string](p, "String(("+expression+"))", values...)
+	text, err := p.evaluate[string]("String(("+expression+"))", values...)
 	p.w.Must(err)
 	return text
 }
@@ -122,7 +122,7 @@ func (p *tab) do(actions ...chromedp.Action[chromedp.Void]) {
 func (p *tab) until(expression string, values ...string) {
 	p.w.T.Helper()
 	p.w.Await(fmt.Sprintf("%s with %q", expression, values), func() bool {
-		holds, _ := evaluate[bool](p, "Boolean("+expression+")", values...)
+		holds, _ := p.evaluate[bool]("Boolean("+expression+")", values...)
 		return holds
 	})
 }
@@ -141,7 +141,7 @@ func (p *tab) offers(control string) bool { return p.text(`Boolean(named($0))`, 
 func (p *tab) tap(within, name string) {
 	p.w.T.Helper()
 	p.w.Await(fmt.Sprintf("a tap on %q in %q", name, within), func() bool {
-		at, _ := evaluate[[]float64](p, `(control => {
+		at, _ := p.evaluate[[]float64](`(control => {
 			if (!control || control.ariaDisabled) return [];
 			control.scrollIntoView({block: 'center'});
 			window.missed = true;
@@ -157,7 +157,7 @@ func (p *tab) tap(within, name string) {
 			return false
 		}
 		p.do(chromedp.MouseClickXY(at[0], at[1]))
-		missed, _ := evaluate[bool](p, `window.missed === true`)
+		missed, _ := p.evaluate[bool](`window.missed === true`)
 		return !missed
 	})
 }
@@ -192,7 +192,7 @@ func (p *tab) inspect(name string) {
 	for _, size := range [][2]int64{{desktopWidth, desktopHeight}, {phoneWidth, phoneHeight}} {
 		p.resize(size[0], size[1])
 		if p.text(`scope().tagName`) != "DIALOG" {
-			height, err := evaluate[int64](p, `Math.min(document.documentElement.scrollHeight, 1400)`)
+			height, err := p.evaluate[int64](`Math.min(document.documentElement.scrollHeight, 1400)`)
 			p.w.Must(err)
 			p.resize(size[0], height)
 		}

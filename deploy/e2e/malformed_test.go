@@ -202,7 +202,7 @@ func (c callers) pester(w *harness.World, method protoreflect.MethodDescriptor, 
 			}
 			ctx := w.T.Context()
 			if m.IntN(10) == 0 {
-				ctx = metadata.AppendToOutgoingContext(ctx, harness.Pick(m, rpc.AgentHeader, "traceparent"), harness.Pick(m, "", "-", "a/b"))
+				ctx = metadata.AppendToOutgoingContext(ctx, m.Pick(rpc.AgentHeader, "traceparent"), m.Pick("", "-", "a/b"))
 			}
 			err := send(ctx, c[role], method, glance, requests...)
 			if size := len(status.Convert(err).Message()); size > 2000 {

@@ -64,12 +64,12 @@ func malformedForm(m *harness.Mischief, fields string) string {
 			form.Set(field, m.Bytes(field))
 		}
 	}
-	return form.Encode() + harness.Pick(m, "", "", "", "&%", ";")
+	return form.Encode() + m.Pick("", "", "", "&%", ";")
 }
 
 // malformedCall returns the members of a tool call, whose arguments go by the given name.
 func malformedCall(m *harness.Mischief, arguments string) []string {
-	tool := harness.Pick(m, "exec", "exec", "process", "process", "process", "apply_patch", "nodes")
+	tool := m.Pick("exec", "exec", "process", "process", "process", "apply_patch", "nodes")
 	return []string{fmt.Sprintf(`"name":%q`, tool), fmt.Sprintf("%q:%s", arguments, m.JSON(toolFields[tool]))}
 }
 
@@ -134,7 +134,7 @@ func TestMalformedRequestsAtTheGateway(t *testing.T) {
 				if !strings.HasSuffix(route, "/mcp") {
 					return m.JSON("sessionKey idempotencyKey requestId senderId", malformedCall(m, "args")...)
 				}
-				setMCPHeaders(header, harness.Pick(m, session, session, session, session, session, "", "a"))
+				setMCPHeaders(header, m.Pick(session, session, session, session, session, "", "a"))
 				if m.IntN(4) == 0 {
 					return m.JSON("method id#", `"jsonrpc":"2.0"`, `"params":`+m.JSON("protocolVersion capabilities{ level requestId cursor name _meta{"))
 				}
@@ -184,7 +184,7 @@ func TestMalformedRequestsAtTheConsole(t *testing.T) {
 			pesterRoute(w, visitor.Client, base, route, "the level "+level, sound, *malformedRounds, func(m *harness.Mischief, header http.Header) string {
 				header.Set("Reins-Proof", visitor.Proof)
 				if strings.Contains(route, "/signin") {
-					header.Set("Content-Type", harness.Pick(m, "application/x-www-form-urlencoded", "multipart/form-data; boundary=a"))
+					header.Set("Content-Type", m.Pick("application/x-www-form-urlencoded", "multipart/form-data; boundary=a"))
 					return malformedForm(m, "secret pending iss state error error_description code")
 				}
 				header.Set("Content-Type", "application/json")

@@ -447,7 +447,7 @@ func TestMCPWithTheTypeScriptClient(t *testing.T) {
 	t.Parallel()
 	node := harness.Need(t, "node")
 	dir, err := filepath.Abs("testdata/mcp-client")
-	if _, missing := os.Stat(dir + "/node_modules/@modelcontextprotocol/sdk"); cmp.Or(err, missing) != nil {
+	if _, missing := os.Stat(dir + "/node_modules/@modelcontextprotocol/client"); cmp.Or(err, missing) != nil {
 		t.Skip("needs the TypeScript SDK: run `npm install` in deploy/e2e/testdata/mcp-client")
 	}
 	for name, target := range map[string]func(*harness.World) []string{

@@ -222,7 +222,7 @@ func (a *podAPI) contain(pod *apiPod, c apiContainer) args {
 	message := filepath.Join(dir, c.Name)
 	_, _ = os.MkdirAll(dir, 0o700), os.WriteFile(message, nil, 0o600) // bwrap tells of a failure.
 	line := strings.Fields("--unshare-user --unshare-pid --unshare-uts --die-with-parent --cap-drop ALL --proc /proc --dev /dev --hostname " + pod.Meta.Name)
-	for _, path := range strings.Fields("/usr /bin /lib /lib64 /etc") {
+	for path := range strings.FieldsSeq("/usr /bin /lib /lib64 /etc") {
 		line = append(line, "--ro-bind-try", path, path)
 	}
 	line = append(line, "--ro-bind", harness.Bin(), "/image", "--bind", message, "/dev/termination-log")

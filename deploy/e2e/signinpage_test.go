@@ -40,7 +40,7 @@ func TestSignInPageBelowAPath(t *testing.T) {
 		}
 	}))
 	t.Cleanup(devServer.Close)
-	_, _ = evaluate[string](p, `location.href = $0`, devServer.URL)
+	_, _ = p.evaluate[string](`location.href = $0`, devServer.URL)
 	w.Await("the visit", func() bool { return len(leaked) > 0 })
 	stranger := w.Visit(base)
 	request := stranger.Request(http.MethodGet, "/api/approvals", "")

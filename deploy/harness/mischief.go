@@ -55,10 +55,10 @@ func NewMischief(seed uint64, name string, sound Sound) *Mischief {
 }
 
 // Pick returns one of some values.
-func Pick[T any](m *Mischief, values ...T) T { return values[m.IntN(len(values))] }
+func (m *Mischief) Pick[T any](values ...T) T { return values[m.IntN(len(values))] }
 
 // Next chooses how full and how odd the next request is.
-func (m *Mischief) Next() { m.full, m.odd = Pick(m, 0.1, 0.3, 0.8), Pick(m, 0.1, 0.3, 0.7) }
+func (m *Mischief) Next() { m.full, m.odd = m.Pick(0.1, 0.3, 0.8), m.Pick(0.1, 0.3, 0.7) }
 
 func plain(field string) string { return strings.ToLower(strings.ReplaceAll(field, "_", "")) }
 
@@ -78,11 +78,11 @@ func (m *Mischief) Text(field string) string {
 	case m.Odd() && m.IntN(4) == 0:
 		return "a\x00b"
 	case m.Odd():
-		return Pick(m, oddTexts...)
+		return m.Pick(oddTexts...)
 	case len(sound) == 0:
 		return "a"
 	}
-	return Pick(m, sound...)
+	return m.Pick(sound...)
 }
 
 // Bytes is Text for a field that need not be UTF-8.
@@ -96,11 +96,11 @@ func (m *Mischief) Bytes(field string) string {
 // number never asks for a long wait, which would pass for a hang.
 func (m *Mischief) number(field string) int64 {
 	if !m.Odd() {
-		return Pick[int64](m, 1, 1, 2, 50)
+		return m.Pick[int64](1, 1, 2, 50)
 	} else if strings.HasPrefix(field, "timeout") {
-		return Pick[int64](m, -1, math.MinInt64, math.MaxInt64)
+		return m.Pick[int64](-1, math.MinInt64, math.MaxInt64)
 	}
-	return Pick(m, oddNumbers...)
+	return m.Pick(oddNumbers...)
 }
 
 // Fill sets some of a message's fields. One that opens a stream mostly takes the first choice of its oneof.
@@ -153,12 +153,12 @@ func (m *Mischief) value(name string, field protoreflect.FieldDescriptor, blank 
 		return protoreflect.ValueOf(m.IntN(4) > 0)
 	case protoreflect.EnumKind:
 		if m.Odd() {
-			return protoreflect.ValueOf(Pick[protoreflect.EnumNumber](m, -1, 99, math.MaxInt32))
+			return protoreflect.ValueOf(m.Pick[protoreflect.EnumNumber](-1, 99, math.MaxInt32))
 		}
 		return protoreflect.ValueOf(protoreflect.EnumNumber(m.IntN(field.Enum().Values().Len())))
 	case protoreflect.DoubleKind:
 		if m.Odd() {
-			return protoreflect.ValueOf(Pick(m, oddFloats...))
+			return protoreflect.ValueOf(m.Pick(oddFloats...))
 		}
 		return protoreflect.ValueOf(60.0)
 	case protoreflect.Int32Kind:
@@ -183,7 +183,7 @@ func (m *Mischief) JSON(fields string, more ...string) string {
 		value := encode(m.Text(name))
 		switch kind := field[len(name):]; {
 		case m.Odd() && m.IntN(4) == 0:
-			value = Pick(m, value, Pick(m, oddJSON...))
+			value = m.Pick(value, m.Pick(oddJSON...))
 		case kind == "#":
 			value = encode(m.number(name))
 		case kind == "?":
@@ -203,7 +203,7 @@ func (m *Mischief) Spoil(body string) string {
 	if m.IntN(8) > 0 {
 		return body
 	}
-	return Pick(m, body[:m.IntN(len(body)+1)], body+body, "["+body+"]", Pick(m, oddJSON...))
+	return m.Pick(body[:m.IntN(len(body)+1)], body+body, "["+body+"]", m.Pick(oddJSON...))
 }
 
 func encode[T any](value T) string {

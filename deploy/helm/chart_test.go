@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/reins/reins/deploy/harness"
 	"github.com/reins/reins/services/config"
@@ -122,7 +122,7 @@ func TestEachSetupIsRestrictedAndLoads(t *testing.T) {
 				t.Errorf("%v: %s", err, output)
 			}
 			objects := render(t, setup.values)
-			for _, name := range strings.Fields(setup.has + " " + setup.lacks) {
+			for name := range strings.FieldsSeq(setup.has + " " + setup.lacks) {
 				if _, has := objects[name]; has != slices.Contains(strings.Fields(setup.has), name) {
 					t.Errorf("%s is there: %v", name, has)
 				}

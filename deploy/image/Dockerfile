@@ -1,6 +1,6 @@
 # From the repository's top: docker build -f deploy/image/Dockerfile -t localhost/reins:dev .
 # `make image` builds its like without Docker.
-ARG BUILDER=golang:1.26
+ARG BUILDER=golang:1.27
 ARG BASE=alpine:3.22
 
 FROM ${BUILDER} AS build

@@ -22,7 +22,7 @@ func (r *rig) newJob(p place, k *kind) *job {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	id := firstID + len(r.jobs)
-	j := &job{rig: r, numbers: numbers{id: id}, kind: k, place: p, random: rand.New(rand.NewPCG(r.seed, uint64(id)))}
+	j := &job{rig: r, id: id, kind: k, place: p, random: rand.New(rand.NewPCG(r.seed, uint64(id)))}
 	if k == nil {
 		j.kind = mix[j.random.IntN(len(mix))]
 	}

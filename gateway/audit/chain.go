@@ -51,7 +51,7 @@ type end struct {
 
 func (l *Log) readEnd(ctx context.Context, name string) (end, error) {
 	query := store.SQL(`SELECT (SELECT signed FROM audit_ends WHERE name = $1), COALESCE((SELECT MAX(seq) FROM audit), 0)`, name)
-	found, err := store.Query(ctx, l.db, query, func(rows *sql.Rows) (e end, err error) {
+	found, err := l.db.Query(ctx, query, func(rows *sql.Rows) (e end, err error) {
 		var signed []byte
 		if err := rows.Scan(&signed, &e.lastRow); err != nil || signed == nil {
 			return e, err
@@ -62,6 +62,7 @@ func (l *Log) readEnd(ctx context.Context, name string) (end, error) {
 		}
 		return e, nil
 	})
+
 	if err != nil {
 		return end{}, err
 	}
@@ -115,15 +116,16 @@ func (l *Log) open(r row) *pb.AuditEntry {
 // walk visits up to limit rows after a seq, in order.
 func (l *Log) walk(ctx context.Context, after int64, limit int, visit func(row) (more bool)) error {
 	query := store.SQL(`SELECT seq, at, late, kind, run_id, approval_id, hash, entry FROM audit WHERE seq > $1 ORDER BY seq LIMIT $2`, after, limit)
-	return store.Each(ctx, l.db, query, func(rows *sql.Rows) (bool, error) {
+	return l.db.Each(ctx, query, func(rows *sql.Rows) (bool, error) {
 		var r row
 		err := rows.Scan(&r.seq, &r.at, &r.late, &r.kind, &r.runID, &r.approvalID, &r.hash, &r.encoded)
 		if err != nil && r.seq > after {
-			// SQLite stores any value in any column. Such a row has been changed, which open will say.
+
 			r.hash, err = nil, nil
 		}
 		return err == nil && visit(r), err
 	})
+
 }
 
 var errHeadMoved = errors.New("another gateway has extended the chain")

@@ -27,7 +27,7 @@ func (l *Log) DeliverEntries(ctx context.Context, request *pb.DeliverEntriesRequ
 		} else if kind := item.Entry.Kind; kind < 0 || kind > math.MaxInt16 || kind == pb.AuditKind_AUDIT_KIND_LOG_PRUNED || kind == pb.AuditKind_AUDIT_KIND_LOG_DAMAGED {
 			return nil, rpc.Invalid("the approver makes no entry of the kind %v", kind)
 		}
-		known, err := store.Query(ctx, l.db, store.SQL(`SELECT id FROM audit_receipts WHERE id = $1`, item.Id), store.Value[string])
+		known, err := l.db.Query(ctx, store.SQL(`SELECT id FROM audit_receipts WHERE id = $1`, item.Id), store.Value[string])
 		if err != nil {
 			return nil, err
 		} else if len(known) > 0 {

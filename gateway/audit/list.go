@@ -60,7 +60,7 @@ func (l *Log) ListEntries(ctx context.Context, request *pb.ListEntriesRequest) (
 	deadline, size := time.Now().Add(scanTime), 0
 	for scanned := scanBatch; scanned == scanBatch && !page.More; {
 		scanned = 0
-		err := store.Each(ctx, l.db, selectPage(filter, left, request.OldestFirst), func(rows *sql.Rows) (bool, error) {
+		err := l.db.Each(ctx, selectPage(filter, left, request.OldestFirst), func(rows *sql.Rows) (bool, error) {
 			var hash, encoded sql.RawBytes
 			if err := rows.Scan(&page.Cursor, &hash, &encoded); err != nil {
 				return false, err
@@ -73,6 +73,7 @@ func (l *Log) ListEntries(ctx context.Context, request *pb.ListEntriesRequest) (
 			page.More = len(page.Entries) == limit || size >= maxPageBytes || time.Now().After(deadline)
 			return !page.More, nil
 		})
+
 		if err != nil {
 			return nil, err
 		}
@@ -91,7 +92,7 @@ func (l *Log) ListEntries(ctx context.Context, request *pb.ListEntriesRequest) (
 // narrow returns the part of the log that a filter's times allow. It also gives the filter the run of its approval.
 func (l *Log) narrow(ctx context.Context, filter *pb.AuditFilter, all span) (_ span, err error) {
 	if filter.ApprovalId != "" && filter.RunId == "" {
-		runs, err := store.Query(ctx, l.db, store.SQL(`SELECT run_id FROM audit WHERE approval_id = $1 AND approval_id <> '' LIMIT 1`, filter.ApprovalId), store.Value[string])
+		runs, err := l.db.Query(ctx, store.SQL(`SELECT run_id FROM audit WHERE approval_id = $1 AND approval_id <> '' LIMIT 1`, filter.ApprovalId), store.Value[string])
 		if err != nil || len(runs) == 0 {
 			return span{}, err
 		}
@@ -110,7 +111,7 @@ func (l *Log) narrow(ctx context.Context, filter *pb.AuditFilter, all span) (_ s
 			return span{}, err
 		}
 		// The sum keeps the planner on the index of late entries.
-		late, err := store.Query(ctx, l.db, store.SQL(`SELECT COALESCE(MAX(seq + 0), 0) FROM audit WHERE late < $1`, until), store.Value[int64])
+		late, err := l.db.Query(ctx, store.SQL(`SELECT COALESCE(MAX(seq + 0), 0) FROM audit WHERE late < $1`, until), store.Value[int64])
 		if err != nil {
 			return span{}, err
 		}
@@ -123,7 +124,7 @@ func (l *Log) narrow(ctx context.Context, filter *pb.AuditFilter, all span) (_ s
 func (l *Log) lastBefore(ctx context.Context, within span, at int64) (int64, error) {
 	for within.before-within.after > 1 {
 		middle := within.after + (within.before-within.after)/2
-		found, err := store.Query(ctx, l.db, store.SQL(`SELECT at FROM audit WHERE seq >= $1 ORDER BY seq LIMIT 1`, middle), store.Value[int64])
+		found, err := l.db.Query(ctx, store.SQL(`SELECT at FROM audit WHERE seq >= $1 ORDER BY seq LIMIT 1`, middle), store.Value[int64])
 		if err != nil {
 			return 0, err
 		}

@@ -42,7 +42,7 @@ func (l *Log) savePolicies(ctx context.Context) error {
 	l.policies.mu.Lock()
 	defer l.policies.mu.Unlock()
 	for file, settings := range l.policies.unsaved {
-		stored, err := store.Query(ctx, l.db, store.SQL(`SELECT settings FROM audit_policies WHERE name = $1`, file.key), store.Value[string])
+		stored, err := l.db.Query(ctx, store.SQL(`SELECT settings FROM audit_policies WHERE name = $1`, file.key), store.Value[string])
 		if err != nil {
 			return err
 		}

@@ -48,7 +48,7 @@ func (l *Log) sealBatch(ctx context.Context) (more bool, err error) {
 	}
 	var writes []store.Statement
 	size := 0
-	err = store.Each(ctx, l.db, store.SQL(`SELECT id, entry, mac FROM audit_pending ORDER BY id LIMIT $1`, batchEntries), func(rows *sql.Rows) (bool, error) {
+	err = l.db.Each(ctx, store.SQL(`SELECT id, entry, mac FROM audit_pending ORDER BY id LIMIT $1`, batchEntries), func(rows *sql.Rows) (bool, error) {
 		var id string
 		var encoded, mac []byte
 		if err := rows.Scan(&id, &encoded, &mac); err != nil {
@@ -62,6 +62,7 @@ func (l *Log) sealBatch(ctx context.Context) (more bool, err error) {
 		size += len(encoded)
 		return size < batchBytes, nil
 	})
+
 	if err != nil || len(entries) == 0 {
 		return false, err
 	}

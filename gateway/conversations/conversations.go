@@ -43,7 +43,7 @@ func (s *Settings) load(ctx context.Context, changed string) error {
 	if only.AgentID, only.SessionKey, _ = strings.Cut(changed, " "); changed != "" {
 		query = store.SQL(selectAll+` WHERE agent_id = $1 AND session_key = $2`, only.AgentID, only.SessionKey)
 	}
-	_, err := store.Query(ctx, s.db, query, func(rows *sql.Rows) (key Key, err error) {
+	_, err := s.db.Query(ctx, query, func(rows *sql.Rows) (key Key, err error) {
 		var data []byte
 		if err := rows.Scan(&key.AgentID, &key.SessionKey, &data); err != nil {
 			return key, err
@@ -51,6 +51,7 @@ func (s *Settings) load(ctx context.Context, changed string) error {
 		found[key] = &pb.Conversation{}
 		return key, proto.Unmarshal(data, found[key])
 	})
+
 	if err != nil {
 		return err
 	}

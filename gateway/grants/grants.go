@@ -58,7 +58,7 @@ func Open(ctx context.Context, db *store.DB, log *audit.Log) (*Grants, error) {
 }
 
 func (g *Grants) load(ctx context.Context, pool string) error {
-	stored, err := store.Query(ctx, g.db, store.SQL(`SELECT signed FROM grants WHERE pool = $1 OR $1 = '' ORDER BY expires_at, approval_id`, pool), store.Decoded[pb.Grant])
+	stored, err := g.db.Query(ctx, store.SQL(`SELECT signed FROM grants WHERE pool = $1 OR $1 = '' ORDER BY expires_at, approval_id`, pool), store.Decoded[pb.Grant])
 	if err != nil {
 		return err
 	}

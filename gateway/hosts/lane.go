@@ -45,9 +45,10 @@ func (l *Lane) Carry(call *pb.Call, data mem.BufferSlice) (*pb.Reply, error) {
 	question := &rpc.Parcel{Message: &pb.LaneResponse{Call: call}, Field: rpc.LaneField, Data: data}
 	return l.host.persist(l.ctx, func(link *Link) (*pb.Reply, error) {
 		if l.stream == nil {
-			stream, _, err := exchange(l.ctx, link, link.lanes, func(id uint64) *pb.LinkResponse {
+			stream, _, err := link.exchange(l.ctx, link.lanes, func(id uint64) *pb.LinkResponse {
 				return &pb.LinkResponse{Message: &pb.LinkResponse_OpenLane{OpenLane: id}}
 			})
+
 			if err != nil {
 				return nil, err
 			}

@@ -52,10 +52,11 @@ func (l *Link) Owes(id string, settle bool) bool {
 }
 
 func (l *Link) call(ctx context.Context, call *pb.Call) (*pb.Reply, error) {
-	reply, id, err := exchange(ctx, l, l.replies, func(id uint64) *pb.LinkResponse {
+	reply, id, err := l.exchange(ctx, l.replies, func(id uint64) *pb.LinkResponse {
 		numbered := &pb.Call{Id: id, RunId: call.RunId, Operation: call.Operation}
 		return &pb.LinkResponse{Message: &pb.LinkResponse_Call{Call: numbered}}
 	})
+
 	if err != nil {
 		l.Send(&pb.LinkResponse{Message: &pb.LinkResponse_CancelCall{CancelCall: id}})
 	}
@@ -63,7 +64,7 @@ func (l *Link) call(ctx context.Context, call *pb.Call) (*pb.Reply, error) {
 }
 
 // exchange sends a numbered message, and waits for deliver to be called with that number.
-func exchange[T any](ctx context.Context, l *Link, waiting map[uint64]chan *T, message func(id uint64) *pb.LinkResponse) (*T, uint64, error) {
+func (l *Link) exchange[T any](ctx context.Context, waiting map[uint64]chan *T, message func(id uint64) *pb.LinkResponse) (*T, uint64, error) {
 	answer := make(chan *T, 1)
 	l.mu.Lock()
 	l.lastID++
@@ -80,7 +81,7 @@ func exchange[T any](ctx context.Context, l *Link, waiting map[uint64]chan *T, m
 	case <-ctx.Done():
 		err = status.FromContextError(ctx.Err()).Err()
 	}
-	if !deliver(l, waiting, id, nil) {
+	if !l.deliver(waiting, id, nil) {
 		// The answer came at the same moment.
 		return <-answer, id, nil
 	}
@@ -88,7 +89,7 @@ func exchange[T any](ctx context.Context, l *Link, waiting map[uint64]chan *T, m
 }
 
 // deliver reports whether anyone was still waiting.
-func deliver[T any](l *Link, waiting map[uint64]chan *T, id uint64, value *T) bool {
+func (l *Link) deliver[T any](waiting map[uint64]chan *T, id uint64, value *T) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	answer := waiting[id]

@@ -147,7 +147,7 @@ func (s *Server) receive(link *Link, stream pb.LinkService_LinkServer) error {
 				err = s.observer.Finished(link, m.Finished)
 			}
 		case *pb.LinkRequest_Reply:
-			deliver(link, link.replies, m.Reply.Id, m.Reply)
+			link.deliver(link.replies, m.Reply.Id, m.Reply)
 		default:
 			err = rpc.Invalid("unexpected message on the link")
 		}
@@ -180,7 +180,7 @@ func (s *Server) Lane(stream pb.LinkService_LaneServer) error {
 	}
 	ctx, end := context.WithCancel(stream.Context())
 	defer end()
-	if link := host.Link(); link != nil && deliver(link, link.lanes, first.GetLaneId(), &laneStream{stream, end}) {
+	if link := host.Link(); link != nil && link.deliver(link.lanes, first.GetLaneId(), &laneStream{stream, end}) {
 		select {
 		case <-ctx.Done():
 		case <-link.ctx.Done():

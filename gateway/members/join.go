@@ -78,7 +78,7 @@ func (m *Members) freeName(text, otherwise string) (string, error) {
 
 // Invitations returns those that can still be used.
 func (m *Members) Invitations(ctx context.Context) ([]*pb.Invitation, error) {
-	all, err := store.Query(ctx, m.db, store.SQL(`SELECT invitation FROM invitations WHERE expires_at > $1 ORDER BY expires_at`, time.Now().UnixMilli()), store.Decoded[pb.Invitation])
+	all, err := m.db.Query(ctx, store.SQL(`SELECT invitation FROM invitations WHERE expires_at > $1 ORDER BY expires_at`, time.Now().UnixMilli()), store.Decoded[pb.Invitation])
 	return slices.DeleteFunc(all, usedUp), err
 }
 
@@ -90,7 +90,7 @@ func (m *Members) Cancel(ctx context.Context, by *pb.Actor, id string) error {
 }
 
 func (m *Members) cancel(ctx context.Context, by *pb.Actor, id string) error {
-	found, err := store.Query(ctx, m.db, store.SQL(`SELECT invitation FROM invitations WHERE id = $1`, id), store.Decoded[pb.Invitation])
+	found, err := m.db.Query(ctx, store.SQL(`SELECT invitation FROM invitations WHERE id = $1`, id), store.Decoded[pb.Invitation])
 	if err != nil {
 		return err
 	} else if len(found) == 0 {
@@ -157,7 +157,7 @@ func (m *Members) redeem(ctx context.Context, request *pb.JoinRequest, key []byt
 		return known, nil
 	}
 	hash := sha256.Sum256(request.Secret)
-	found, err := store.Query(ctx, m.db, store.SQL(`SELECT invitation FROM invitations WHERE secret_hash = $1`, hash[:]), store.Decoded[pb.Invitation])
+	found, err := m.db.Query(ctx, store.SQL(`SELECT invitation FROM invitations WHERE secret_hash = $1`, hash[:]), store.Decoded[pb.Invitation])
 	switch {
 	case err != nil:
 		return nil, err

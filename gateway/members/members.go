@@ -59,15 +59,16 @@ func (m *Members) load(ctx context.Context, id string) error {
 	if id != "" {
 		query = store.SQL(`SELECT member, seen FROM members WHERE id = $1`, id)
 	}
-	stored, err := store.Query(ctx, m.db, query, func(rows *sql.Rows) (*pb.Member, error) {
+	stored, err := m.db.Query(ctx, query, func(rows *sql.Rows) (*pb.Member, error) {
 		var encoded, seen []byte
 		member := &pb.Member{}
 		if err := rows.Scan(&encoded, &seen); err != nil {
 			return nil, err
 		}
-		// Encoded messages merge by being joined.
+
 		return member, proto.Unmarshal(append(encoded, seen...), member)
 	})
+
 	if err == nil {
 		m.dropAbsent(id, stored)
 	}

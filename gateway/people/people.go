@@ -97,7 +97,7 @@ func (s *Service) SignIn(ctx context.Context, request *pb.SignInRequest) (*pb.Si
 
 func (s *Service) redeem(ctx context.Context, code string) (*pb.Person, error) {
 	hash := person.Hash(code)
-	found, err := store.Query(ctx, s.DB, store.SQL(`SELECT person FROM sign_in_codes WHERE code_hash = $1 AND expires_at > $2`, hash, time.Now().UnixMilli()), store.Decoded[pb.Person])
+	found, err := s.DB.Query(ctx, store.SQL(`SELECT person FROM sign_in_codes WHERE code_hash = $1 AND expires_at > $2`, hash, time.Now().UnixMilli()), store.Decoded[pb.Person])
 	var taken int64
 	if len(found) > 0 && err == nil {
 		taken, err = s.DB.Write(store.SQL(`DELETE FROM sign_in_codes WHERE code_hash = $1`, hash))
@@ -122,7 +122,7 @@ func (s *Service) SignOut(ctx context.Context, _ *pb.SignOutRequest) (*pb.SignOu
 
 // signedIn returns who is behind a sign-in that still lasts.
 func (s *Service) signedIn(ctx context.Context, id string) (*pb.Person, error) {
-	found, err := store.Query(ctx, s.DB, store.SQL(`SELECT person FROM sign_ins WHERE id = $1 AND expires_at > $2 AND NOT ended`, id, time.Now().UnixMilli()), store.Decoded[pb.Person])
+	found, err := s.DB.Query(ctx, store.SQL(`SELECT person FROM sign_ins WHERE id = $1 AND expires_at > $2 AND NOT ended`, id, time.Now().UnixMilli()), store.Decoded[pb.Person])
 	if err != nil {
 		return nil, err
 	} else if len(found) == 0 {

@@ -107,7 +107,7 @@ func (s set) intoSecrets(ctx context.Context, prefix string, ownCA bool, report 
 	}
 	for _, secret := range secrets {
 		secret.Meta = kube.Meta{Name: prefix + "-" + secret.Meta.Name, Labels: map[string]string{"reins/identities": prefix}}
-		switch _, err := kube.Core[kube.Secret](cluster, cluster.Namespace, "secrets").Create(ctx, &secret); {
+		switch _, err := cluster.Core[kube.Secret](cluster.Namespace, "secrets").Create(ctx, &secret); {
 		case err == nil:
 			fmt.Fprintf(report, "Made the Secret %s.\n", secret.Meta.Name)
 		case kube.Code(err) == http.StatusConflict:

@@ -44,7 +44,7 @@ type Event struct {
 
 // LastEvent returns the cursor after which only new events come.
 func (g *Registry) LastEvent(ctx context.Context) (int64, error) {
-	last, err := store.Query(ctx, g.table.db, store.SQL(`SELECT COALESCE(MAX(seq), 0) FROM events`), store.Value[int64])
+	last, err := g.table.db.Query(ctx, store.SQL(`SELECT COALESCE(MAX(seq), 0) FROM events`), store.Value[int64])
 	if err != nil {
 		return 0, err
 	}
@@ -70,13 +70,14 @@ func (g *Registry) Events(ctx context.Context, agentID, sessionKey string, after
 		runID string
 		kind  kind
 	}
-	entries, err := store.Query(ctx, g.table.db, store.SQL(`SELECT seq, run_id, kind FROM events JOIN runs ON runs.id = run_id
+	entries, err := g.table.db.Query(ctx, store.SQL(`SELECT seq, run_id, kind FROM events JOIN runs ON runs.id = run_id
 		WHERE events.agent_id = $1 AND seq > $2 AND ($3 = '' OR session_key = $3) AND (kind <> 0 OR NOT collected AND NOT forgotten)
 		ORDER BY seq LIMIT $4`, agentID, after, sessionKey, eventPage),
 		func(rows *sql.Rows) (e entry, err error) {
 			err = rows.Scan(&e.seq, &e.runID, &e.kind)
 			return e, err
 		})
+
 	if err != nil {
 		return page, err
 	}

@@ -47,13 +47,14 @@ func (g *Registry) overflow(limit int64) (int64, error) {
 		return 0, nil
 	}
 	// Going a little below the limit makes this count rare.
-	found, err := store.Query(g.ctx, g.table.db, store.SQL(`SELECT COALESCE(MAX(CASE WHEN newer > $1 THEN ended_at + 1 END), 0),
+	found, err := g.table.db.Query(g.ctx, store.SQL(`SELECT COALESCE(MAX(CASE WHEN newer > $1 THEN ended_at + 1 END), 0),
 		COALESCE(MAX(CASE WHEN newer <= $1 THEN newer END), 0)
 		FROM (SELECT ended_at, SUM(LENGTH(capture)) OVER (ORDER BY ended_at DESC) AS newer FROM runs WHERE stage = 1) AS sums`, limit-limit/10),
 		func(rows *sql.Rows) (row [2]int64, err error) {
 			err = rows.Scan(&row[0], &row[1])
 			return row, err
 		})
+
 	if err != nil {
 		return 0, err
 	}

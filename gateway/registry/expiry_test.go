@@ -60,7 +60,7 @@ func TestRunsExpireInStages(t *testing.T) {
 		{keyLifetime + time.Minute, []int{1, 0, 0, 1}},
 	} {
 		must(0, g.Expire(now.Add(step.age), limits))
-		got := must(store.Query(ctx, db, store.SQL(`SELECT COUNT(*) FROM runs UNION ALL SELECT COUNT(capture) FROM runs
+		got := must(db.Query(ctx, store.SQL(`SELECT COUNT(*) FROM runs UNION ALL SELECT COUNT(capture) FROM runs
 			UNION ALL SELECT COUNT(retry_key) FROM runs UNION ALL SELECT COUNT(*) FROM events`), store.Value[int]))
 		if !slices.Equal(got, step.want) {
 			t.Errorf("after %v: %v, want %v", step.age, got, step.want)

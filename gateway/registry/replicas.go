@@ -47,7 +47,7 @@ func (g *Registry) Quiesce() {
 // Survey counts the unfinished runs that other replicas have, and returns the ids of all hosts that have any.
 func (g *Registry) Survey(ctx context.Context) ([]string, error) {
 	perAgent, perHost := map[string]int{}, map[*hosts.Host]int32{}
-	ids, err := store.Query(ctx, g.table.db, store.SQL(`SELECT host_id, agent_id, COUNT(*) FROM runs WHERE stage = 0 GROUP BY host_id, agent_id`),
+	ids, err := g.table.db.Query(ctx, store.SQL(`SELECT host_id, agent_id, COUNT(*) FROM runs WHERE stage = 0 GROUP BY host_id, agent_id`),
 		func(rows *sql.Rows) (hostID string, err error) {
 			var agent string
 			var count int
@@ -59,6 +59,7 @@ func (g *Registry) Survey(ctx context.Context) ([]string, error) {
 			}
 			return hostID, err
 		})
+
 	if err != nil {
 		return nil, err
 	}
@@ -88,6 +89,6 @@ func (g *Registry) Elsewhere(ctx context.Context, agentID string) ([]*pb.RunReco
 	if g.replica == nil {
 		return nil, nil
 	}
-	records, err := store.Query(ctx, g.table.db, store.SQL(`SELECT record FROM runs WHERE stage = 0 AND agent_id = $1`, agentID), store.Decoded[pb.RunRecord])
+	records, err := g.table.db.Query(ctx, store.SQL(`SELECT record FROM runs WHERE stage = 0 AND agent_id = $1`, agentID), store.Decoded[pb.RunRecord])
 	return slices.DeleteFunc(records, func(record *pb.RunRecord) bool { return g.findLive(record.Id) != nil }), err
 }

@@ -61,13 +61,13 @@ func (g *Registry) Search(ctx context.Context, search Search) (cursor string, er
 	deadline, more := time.Now().Add(scanTime), true
 	for scanned := scanBatch; scanned == scanBatch && more; {
 		scanned = 0
-		err := store.Each(ctx, g.table.db, store.SQL(query, from, before, scanBatch), func(rows *sql.Rows) (bool, error) {
+		err := g.table.db.Each(ctx, store.SQL(query, from, before, scanBatch), func(rows *sql.Rows) (bool, error) {
 			var stage int64
 			var encoded sql.RawBytes
 			if err := rows.Scan(&before, &stage, &encoded); err != nil {
 				return false, err
 			}
-			// What a host has said about an unfinished run may not be stored yet.
+
 			if scanned++; search.MayMatch(encoded) || stage == 0 {
 				record := &pb.RunRecord{}
 				if err := proto.Unmarshal(encoded, record); err != nil {
@@ -83,6 +83,7 @@ func (g *Registry) Search(ctx context.Context, search Search) (cursor string, er
 			more = more && time.Now().Before(deadline)
 			return more, nil
 		})
+
 		if err != nil {
 			return "", err
 		}

@@ -44,11 +44,11 @@ func scanRow(rows *sql.Rows) (row, error) {
 }
 
 func (t table) unfinished(ctx context.Context) ([]row, error) {
-	return store.Query(ctx, t.db, store.SQL(selectRows+`WHERE stage = 0`), scanRow)
+	return t.db.Query(ctx, store.SQL(selectRows+`WHERE stage = 0`), scanRow)
 }
 
 func (t table) unfinishedOn(ctx context.Context, hostID string) ([]row, error) {
-	return store.Query(ctx, t.db, store.SQL(selectRows+`WHERE stage = 0 AND host_id = $1`, hostID), scanRow)
+	return t.db.Query(ctx, store.SQL(selectRows+`WHERE stage = 0 AND host_id = $1`, hostID), scanRow)
 }
 
 // once makes the write that ends a run safe to repeat after a failure, which may have come after its commit.
@@ -60,7 +60,7 @@ func (t table) once(ctx context.Context, id string, write func() error) func() e
 			if err := t.write(store.SQL(`SELECT 1`)); err != nil {
 				return err
 			}
-			open, err := store.Query(ctx, t.db, store.SQL(`SELECT id FROM runs WHERE id = $1 AND stage = 0`, id), store.Value[string])
+			open, err := t.db.Query(ctx, store.SQL(`SELECT id FROM runs WHERE id = $1 AND stage = 0`, id), store.Value[string])
 			if len(open) == 0 {
 				return err
 			}
@@ -71,17 +71,17 @@ func (t table) once(ctx context.Context, id string, write func() error) func() e
 }
 
 func (t table) byID(ctx context.Context, id string) ([]row, error) {
-	return store.Query(ctx, t.db, store.SQL(selectRows+`WHERE id = $1`, id), scanRow)
+	return t.db.Query(ctx, store.SQL(selectRows+`WHERE id = $1`, id), scanRow)
 }
 
 func (t table) idByKey(ctx context.Context, agentID, key string) ([]string, error) {
-	return store.Query(ctx, t.db, store.SQL(`SELECT id FROM runs WHERE agent_id = $1 AND retry_key = $2`, agentID, key), store.Value[string])
+	return t.db.Query(ctx, store.SQL(`SELECT id FROM runs WHERE agent_id = $1 AND retry_key = $2`, agentID, key), store.Value[string])
 }
 
 func (t table) listed(ctx context.Context, agentID string, now time.Time) ([]*pb.RunRecord, error) {
 	// Sorting by an expression keeps the planner on the index of listed sessions.
 	query := store.SQL(`SELECT record FROM runs WHERE agent_id = $1 AND listed_until > $2 ORDER BY id || ''`, agentID, now.UnixMilli())
-	return store.Query(ctx, t.db, query, store.Decoded[pb.RunRecord])
+	return t.db.Query(ctx, query, store.Decoded[pb.RunRecord])
 }
 
 // VisibleUntil returns when a finished run can no longer be polled or listed.

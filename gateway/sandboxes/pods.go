@@ -83,7 +83,7 @@ func (m *Manager) OpenPods(log hclog.Logger) error {
 	if err = cmp.Or(err, json.Unmarshal([]byte(described), &p.cluster)); err != nil {
 		return fmt.Errorf("$%s: %w", ClusterVariable, err)
 	}
-	p.api, m.Pods = kube.Core[pod](client, p.cluster.Namespace, "pods"), p
+	p.api, m.Pods = client.Core[pod](p.cluster.Namespace, "pods"), p
 	return nil
 }
 
@@ -304,7 +304,7 @@ func (p *Pods) create(ctx context.Context, template *newPod) (string, error) {
 	if count := len(slices.DeleteFunc(p.views(), func(k knownPod) bool { return !k.usable() })); count >= p.cluster.MaxPods {
 		return "", fmt.Errorf("there are %d sandbox pods already: widen sandbox.scope, raise the chart's sandboxes.maxPods, or end some with `reins sandbox recreate`", count)
 	}
-	owner, err := kube.Core[kube.ConfigMap](p.api.Client, p.cluster.Namespace, "configmaps").Get(ctx, p.cluster.Owner)
+	owner, err := p.api.Client.Core[kube.ConfigMap](p.cluster.Namespace, "configmaps").Get(ctx, p.cluster.Owner)
 	if err != nil {
 		return "", err
 	}

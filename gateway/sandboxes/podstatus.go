@@ -119,7 +119,7 @@ type podEvent struct {
 func (p *Pods) latestEvent(ctx context.Context, of *pod) (latest podEvent) {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	if list, err := kube.Core[podEvent](p.api.Client, p.cluster.Namespace, "events").List(ctx, kube.Selector{Fields: "involvedObject.uid=" + of.Meta.UID}); err == nil {
+	if list, err := p.api.Client.Core[podEvent](p.cluster.Namespace, "events").List(ctx, kube.Selector{Fields: "involvedObject.uid=" + of.Meta.UID}); err == nil {
 		for _, event := range list.Items {
 			if !event.LastTimestamp.Before(latest.LastTimestamp) {
 				latest = event

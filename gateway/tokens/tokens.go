@@ -61,7 +61,7 @@ func (t *Tokens) load(ctx context.Context, id string) error {
 	if id != "" {
 		query = store.SQL(`SELECT secret_hash, token FROM tokens WHERE id = $1`, id)
 	}
-	if err := store.Each(ctx, t.db, query, func(rows *sql.Rows) (bool, error) {
+	if err := t.db.Each(ctx, query, func(rows *sql.Rows) (bool, error) {
 		var secretHash, encoded []byte
 		if err := rows.Scan(&secretHash, &encoded); err != nil || len(secretHash) != sha256.Size {
 			return true, err
@@ -135,7 +135,7 @@ func (t *Tokens) Revoke(ctx context.Context, id string) error {
 	if rest, isSecret := strings.CutPrefix(id, prefix); isSecret {
 		id, _, _ = strings.Cut(rest, "_")
 	}
-	stored, err := store.Query(ctx, t.db, store.SQL(`SELECT token FROM tokens WHERE id = $1`, id), store.Decoded[pb.Token])
+	stored, err := t.db.Query(ctx, store.SQL(`SELECT token FROM tokens WHERE id = $1`, id), store.Decoded[pb.Token])
 	if err != nil {
 		return err
 	} else if len(stored) == 0 {

@@ -190,7 +190,7 @@ func TestPatch(t *testing.T) {
 				t.Errorf("%s in mode %s: got %v, want %v", name, mode, got, want)
 			}
 		}
-		for _, name := range strings.Fields("main.go date sub/date bin/other .gitignore .github/workflows/ci.yml config hooks/use.js") {
+		for name := range strings.FieldsSeq("main.go date sub/date bin/other .gitignore .github/workflows/ci.yml config hooks/use.js") {
 			if got := verdict(name); (got == allow) != (mode != "deny") {
 				t.Errorf("%s in mode %s: got %v", name, mode, got)
 			}

@@ -26,7 +26,7 @@ func inspect(pid int) (member, bool) {
 	if len(fields) <= started {
 		return member{}, false
 	}
-	m := member{Process: Process{Pid: pid, Name: stat[from+1 : to]}}
+	m := member{Pid: pid, Name: stat[from+1 : to]}
 	m.parent, _ = strconv.Atoi(fields[parent])
 	m.session, _ = strconv.Atoi(fields[session])
 	m.started, _ = strconv.ParseUint(fields[started], 10, 64)

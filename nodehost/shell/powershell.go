@@ -87,7 +87,7 @@ func ProgramScript(path string, args []string) string {
 const SingleQuotes = "'‘’‚‛"
 
 func quotePowerShell(text string) string {
-	for _, quote := range strings.Split(SingleQuotes, "") {
+	for quote := range strings.SplitSeq(SingleQuotes, "") {
 		text = strings.ReplaceAll(text, quote, quote+quote)
 	}
 	return "'" + text + "'"

@@ -29,7 +29,7 @@ func Own(controller string) (string, error) {
 func Locate(controller, membership, mountinfo string) (string, error) {
 	has := func(list string) bool { return slices.Contains(strings.Split(list, ","), controller) }
 	var own string
-	for _, line := range strings.Split(membership, "\n") {
+	for line := range strings.SplitSeq(membership, "\n") {
 		if fields := strings.SplitN(line, ":", 3); len(fields) == 3 && has(fields[1]) {
 			own = fields[2]
 		}

@@ -99,7 +99,7 @@ func auditCommand() *cobra.Command {
 
 func (q *auditQuery) page(ctx context.Context, gateway *client.Client, request *pb.ListEntriesRequest) (*pb.ListEntriesResponse, error) {
 	request.Filter = &q.filter
-	return client.Persist(ctx, gateway, func() (*pb.ListEntriesResponse, error) { return gateway.Audit.ListEntries(ctx, request) })
+	return gateway.Persist(ctx, func() (*pb.ListEntriesResponse, error) { return gateway.Audit.ListEntries(ctx, request) })
 }
 
 // latest returns the last entries, oldest first, and the cursor after them.

@@ -52,7 +52,7 @@ type execOptions struct {
 }
 
 func execCommand() *cobra.Command {
-	options := execOptions{caller: caller{lends: true}}
+	options := execOptions{lends: true}
 	cmd := &cobra.Command{
 		Use:   "exec [flags] -- COMMAND",
 		Short: "Run a command as a pipe would",

@@ -53,7 +53,7 @@ func (o *processOptions) log() *cobra.Command {
 func (o logOptions) print(ctx context.Context, gateway *client.Client, id string) error {
 	fetch := func(request *pb.LogRequest) (*pb.LogResponse, error) {
 		request.SessionId, request.MaxOutputChars = id, logPageChars
-		return client.Persist(ctx, gateway, func() (*pb.LogResponse, error) { return gateway.Process.Log(ctx, request) })
+		return gateway.Persist(ctx, func() (*pb.LogResponse, error) { return gateway.Process.Log(ctx, request) })
 	}
 	page, err := fetch(&pb.LogRequest{Offset: o.offset, Limit: o.limit})
 	linesLeft := int64(math.MaxInt64)

@@ -71,7 +71,7 @@ func judge(ctx context.Context, gateway *client.Client, request *pb.ExecRequest)
 
 func checkPolicy() *cobra.Command {
 	var asJSON bool
-	options := execOptions{caller: caller{lends: true}}
+	options := execOptions{lends: true}
 	cmd := &cobra.Command{
 		Use: "check [flags] -- COMMAND", Short: "Say what policy makes of a command, and run nothing", Annotations: harmless(),
 		Long:    "Judges a command as `reins exec` would from here. Without --json it exits with 1 unless the verdict is allow.",

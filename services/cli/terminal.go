@@ -168,7 +168,7 @@ func (a attachment) run(outer context.Context) (*pb.Run, error) {
 		followWindow(ctx, a.gateway, a.id)
 	}
 	go func() { end(a.forwardKeys(ctx)) }()
-	run, err := client.Persist(ctx, a.gateway, func() (*pb.Run, error) { return a.show(ctx) })
+	run, err := a.gateway.Persist(ctx, func() (*pb.Run, error) { return a.show(ctx) })
 	if err != nil && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}

@@ -65,7 +65,7 @@ func IsSettled(err error) bool {
 // Watch passes on each request once it waits for a person, in brief, and each resolution. It rides out a restart of the approver.
 func (a *Approver) Watch(ctx context.Context, handle func(*pb.Approval)) error {
 	pending := map[string]bool{}
-	_, err := persist(ctx, a.connection, func() (struct{}, error) {
+	_, err := a.Persist(ctx, func() (struct{}, error) {
 		stream, err := a.WatchApprovals(ctx, &pb.WatchApprovalsRequest{})
 		for err == nil {
 			var event *pb.WatchApprovalsResponse

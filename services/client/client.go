@@ -98,7 +98,7 @@ func (c *Client) Run(ctx context.Context, request *pb.ExecRequest) (*pb.Run, err
 	request = proto.CloneOf(request)
 	request.Envelope = resumable(request.Envelope)
 	defer c.hangUp(ctx, request.Envelope)
-	response, err := Persist(ctx, c, func() (*pb.ExecResponse, error) { return c.Exec.Exec(ctx, request) })
+	response, err := c.Persist(ctx, func() (*pb.ExecResponse, error) { return c.Exec.Exec(ctx, request) })
 	return response.GetRun(), err
 }
 
@@ -112,14 +112,14 @@ func (c *Client) InvokeWith(ctx context.Context, request *pb.InvokeRequest) (*pb
 	request = proto.CloneOf(request)
 	request.Envelope = resumable(request.Envelope)
 	defer c.hangUp(ctx, request.Envelope)
-	return Persist(ctx, c, func() (*pb.InvokeResponse, error) { return c.Tools.Invoke(ctx, request) })
+	return c.Persist(ctx, func() (*pb.InvokeResponse, error) { return c.Tools.Invoke(ctx, request) })
 }
 
 // Write sends bytes to a session's stdin, once.
 func (c *Client) Write(ctx context.Context, request *pb.WriteRequest) error {
 	request = proto.CloneOf(request)
 	request.IdempotencyKey = cmp.Or(request.IdempotencyKey, rand.Text())
-	_, err := Persist(ctx, c, func() (*pb.WriteResponse, error) { return c.Process.Write(ctx, request) })
+	_, err := c.Persist(ctx, func() (*pb.WriteResponse, error) { return c.Process.Write(ctx, request) })
 	return err
 }
 

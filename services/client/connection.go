@@ -116,11 +116,7 @@ func (c *connection) reconnect(ctx context.Context, began, deadline time.Time) e
 
 // Persist repeats a call that a broken connection cut off, for as long as a
 // gateway takes to restart. The call must be safe to repeat.
-func Persist[T any](ctx context.Context, c *Client, call func() (T, error)) (T, error) {
-	return persist(ctx, c.connection, call)
-}
-
-func persist[T any](ctx context.Context, c *connection, call func() (T, error)) (T, error) {
+func (c *connection) Persist[T any](ctx context.Context, call func() (T, error)) (T, error) {
 	var deadline time.Time
 	for began := time.Now(); ; {
 		connected, tried := c.conn.GetState() == connectivity.Ready, time.Now()

@@ -39,7 +39,7 @@ func (c *Client) Stream(ctx context.Context, request *pb.ExecRequest, stdio Stdi
 	if stdio.Stdin != nil {
 		s.stdin = &stdinBuffer{}
 	}
-	run, err := Persist(ctx, c, func() (*pb.Run, error) { return s.attempt(ctx) })
+	run, err := c.Persist(ctx, func() (*pb.Run, error) { return s.attempt(ctx) })
 	if !s.output.flush(ctx) {
 		c.hangUp(ctx, s.request.Envelope)
 		return nil, context.Cause(ctx)

@@ -131,7 +131,7 @@ func (c *Client) send(ctx context.Context, method, path string, body []byte) (io
 	return nil, refusal
 }
 
-func call[T any](ctx context.Context, c *Client, method, path string, body any) (*T, error) {
+func (c *Client) call[T any](ctx context.Context, method, path string, body any) (*T, error) {
 	var encoded []byte
 	if body != nil {
 		var err error

@@ -30,7 +30,7 @@ func serve(t *testing.T, handler http.HandlerFunc) (secrets Resource[Secret], se
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Core[Secret](client, client.Namespace, "secrets"), func(token string) { write("token", token) }
+	return client.Core[Secret](client.Namespace, "secrets"), func(token string) { write("token", token) }
 }
 
 func TestEachCallUsesTheCurrentToken(t *testing.T) {

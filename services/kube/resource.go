@@ -53,7 +53,7 @@ type Resource[T any] struct {
 }
 
 // Core returns a collection of the core group, such as "pods", in a namespace.
-func Core[T any](c *Client, namespace, plural string) Resource[T] {
+func (c *Client) Core[T any](namespace, plural string) Resource[T] {
 	return Resource[T]{c, "/api/v1/namespaces/" + url.PathEscape(namespace) + "/" + plural}
 }
 
@@ -61,18 +61,18 @@ func (r Resource[T]) named(name string) string { return r.Path + "/" + url.PathE
 
 // Get reads an object.
 func (r Resource[T]) Get(ctx context.Context, name string) (*T, error) {
-	return call[T](ctx, r.Client, http.MethodGet, r.named(name), nil)
+	return r.Client.call[T](ctx, http.MethodGet, r.named(name), nil)
 }
 
 // Create makes an object, and returns it as stored.
 func (r Resource[T]) Create(ctx context.Context, object *T) (*T, error) {
-	return call[T](ctx, r.Client, http.MethodPost, r.Path, object)
+	return r.Client.call[T](ctx, http.MethodPost, r.Path, object)
 }
 
 // Patch applies a JSON merge patch, which leaves alone the fields that T lacks. With a
 // metadata.resourceVersion in it, it fails with 409 if the object has changed.
 func (r Resource[T]) Patch(ctx context.Context, name string, patch any) (*T, error) {
-	return call[T](ctx, r.Client, http.MethodPatch, r.named(name), patch)
+	return r.Client.call[T](ctx, http.MethodPatch, r.named(name), patch)
 }
 
 // DeleteOptions may be left empty.
@@ -89,7 +89,7 @@ type Preconditions struct {
 
 // Delete asks for an object's removal. One that is gone already is no error.
 func (r Resource[T]) Delete(ctx context.Context, name string, options DeleteOptions) error {
-	if _, err := call[struct{}](ctx, r.Client, http.MethodDelete, r.named(name), options); Code(err) != http.StatusNotFound {
+	if _, err := r.Client.call[struct{}](ctx, http.MethodDelete, r.named(name), options); Code(err) != http.StatusNotFound {
 		return err
 	}
 	return nil
@@ -110,7 +110,7 @@ type List[T any] struct {
 
 // List reads the objects that match.
 func (r Resource[T]) List(ctx context.Context, selector Selector) (*List[T], error) {
-	return call[List[T]](ctx, r.Client, http.MethodGet, r.Path+"?"+selector.query().Encode(), nil)
+	return r.Client.call[List[T]](ctx, http.MethodGet, r.Path+"?"+selector.query().Encode(), nil)
 }
 
 // Change is what has happened to a watched object.

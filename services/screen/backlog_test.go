@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/charmbracelet/x/vt"
+	"charm.land/cvt"
 	"pgregory.net/rapid"
 
 	"github.com/reins/reins/services/seeded"
@@ -76,7 +76,7 @@ func TestSkippingChunkingAndSleepChangeNothing(t *testing.T) {
 func TestPlainFloodsMatchTheBareEmulator(t *testing.T) {
 	seeded.Check(t, func(t *rapid.T) {
 		size, output := drawSize(t), drawOutput(t, plainPieces, nil)
-		d, bare := New(size, false), vt.NewEmulator(size.Cols, size.Rows)
+		d, bare := New(size, false), cvt.NewEmulator(size.Cols, size.Rows)
 		d.Feed(output)
 		d.catchUp()
 		_, _ = bare.Write(output)

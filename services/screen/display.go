@@ -3,10 +3,10 @@ package screen
 import (
 	"unicode/utf8"
 
+	"charm.land/cvt"
 	uv "github.com/charmbracelet/ultraviolet"
 	"github.com/charmbracelet/x/ansi"
 	"github.com/charmbracelet/x/ansi/parser"
-	"github.com/charmbracelet/x/vt"
 )
 
 // Parts of an ansi.Cmd, besides its final byte.
@@ -121,7 +121,7 @@ func (d *Display) text(text []byte) {
 	if d.lineDrawing[d.shift] {
 		for _, b := range text {
 			r := rune(b)
-			if glyph, ok := vt.SpecialDrawing[b]; ok {
+			if glyph, ok := cvt.SpecialDrawing[b]; ok {
 				r, _ = utf8.DecodeRuneInString(glyph)
 			}
 			d.char(r)

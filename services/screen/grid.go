@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"unicode/utf8"
 
+	"charm.land/cvt"
 	uv "github.com/charmbracelet/ultraviolet"
 	"github.com/charmbracelet/x/ansi"
-	"github.com/charmbracelet/x/vt"
 )
 
 // grid runs drawing commands on the emulator. It does itself what the emulator
@@ -14,7 +14,7 @@ import (
 // stops, saved cursors and the alternate screen.
 type grid struct {
 	// emulator is nil during sleep, when the commands in folded would bring it back.
-	emulator *vt.Emulator
+	emulator *cvt.Emulator
 	folded   []byte
 
 	size         Size
@@ -43,9 +43,9 @@ func (g *grid) wake() {
 	if g.awake() {
 		return
 	}
-	g.emulator = vt.NewEmulator(g.size.Cols, g.size.Rows)
+	g.emulator = cvt.NewEmulator(g.size.Cols, g.size.Rows)
 	// The zero value keeps no lines.
-	*g.emulator.Scrollback() = vt.Scrollback{}
+	*g.emulator.Scrollback() = cvt.Scrollback{}
 	_, _ = g.emulator.WriteString(ansi.ResetModeAutoWrap)
 	g.send('r', g.region.top, g.region.bottom)
 	g.redraw(g.folded)

@@ -40,7 +40,7 @@ func Database(set *metrics.Set, db *store.DB, backlog store.Statement) {
 	set.Gauge("audit_backlog", "Audit entries that wait to be chained (gateway) or delivered (approver).", func() float64 {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
-		counts, err := store.Query(ctx, db, backlog, store.Value[int64])
+		counts, err := db.Query(ctx, backlog, store.Value[int64])
 		if err != nil {
 			return math.NaN()
 		}

@@ -57,7 +57,7 @@ func TestABackupKeepsEachValueAndItsFormat(t *testing.T) {
 		db, err = target.Open(t.Context(), "", time.Minute)
 		must(err)
 		for n, condition := range []string{`b IS NULL AND t IS NULL AND f IS NULL`, `LENGTH(b) = 0 AND t = '' AND NOT f`, `LENGTH(b) = 2 AND t = '007' AND f`} {
-			found, err := store.Query(t.Context(), db, store.SQL(`SELECT n FROM a WHERE `+condition), store.Value[int])
+			found, err := db.Query(t.Context(), store.SQL(`SELECT n FROM a WHERE `+condition), store.Value[int])
 			if err != nil || fmt.Sprint(found) != fmt.Sprint([]int{101 + n}) {
 				t.Errorf("from PostgreSQL: %v; %s: %v, %v", fromPostgres, condition, found, err)
 			}

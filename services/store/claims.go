@@ -62,12 +62,13 @@ func (r *Replica) loadClaims(ctx context.Context, name string) error {
 	}
 	// A nil entry drops the claim.
 	found := map[string]*Claim{name: nil}
-	_, err := Query(ctx, r.db, statement, func(rows *sql.Rows) (name string, err error) {
+	_, err := r.db.Query(ctx, statement, func(rows *sql.Rows) (name string, err error) {
 		claim := &Claim{}
 		err = rows.Scan(&name, &claim.Owner.ID, &claim.Owner.Address, &claim.Active)
 		found[name] = claim
 		return name, err
 	})
+
 	if err == nil {
 		r.replaceClaims(found, stale)
 	}

@@ -25,7 +25,7 @@ func Copy(ctx context.Context, path string, to Postgres) (rows int64, err error)
 		return 0, err
 	}
 	defer from.Close()
-	tables, err := Query(ctx, from, ownTables, Value[string])
+	tables, err := from.Query(ctx, ownTables, Value[string])
 	if err != nil {
 		return 0, err
 	}

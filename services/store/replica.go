@@ -216,7 +216,7 @@ func (r *Replica) bury(ids []int64) error {
 
 func (r *Replica) loadPeers(ctx context.Context, _ string) error {
 	peers := map[int64]Peer{}
-	if _, err := Query(ctx, r.db, SQL(`SELECT id, address FROM replicas`), func(rows *sql.Rows) (peer Peer, err error) {
+	if _, err := r.db.Query(ctx, SQL(`SELECT id, address FROM replicas`), func(rows *sql.Rows) (peer Peer, err error) {
 		err = rows.Scan(&peer.ID, &peer.Address)
 		peers[peer.ID] = peer
 		return peer, err

@@ -60,7 +60,7 @@ func TestReplicasTakeTurnsAndSeeEachOthersChanges(t *testing.T) {
 	counts := make([]atomic.Int64, len(dbs))
 	for i, db := range dbs {
 		if err := db.Follow(t.Context(), "a", func(ctx context.Context, _ string) error {
-			found, err := store.Query(ctx, db, store.SQL(`SELECT COUNT(*) FROM a WHERE n > 0`), store.Value[int64])
+			found, err := db.Query(ctx, store.SQL(`SELECT COUNT(*) FROM a WHERE n > 0`), store.Value[int64])
 			if err == nil {
 				counts[i].Store(found[0])
 			}
@@ -109,7 +109,7 @@ func TestAReplicaThatLostItsLockIsReplacedAndFenced(t *testing.T) {
 	defer stop()
 	// A replica takes its lock back at once, so its session must be ended again and again.
 	await(t, "the takeover", func() bool {
-		must(store.Query(t.Context(), dbs[1], store.SQL(`SELECT pg_terminate_backend(pid) FROM pg_locks
+		must(dbs[1].Query(t.Context(), store.SQL(`SELECT pg_terminate_backend(pid) FROM pg_locks
 			WHERE locktype = 'advisory' AND classid::BIGINT << 32 | objid::BIGINT = $1 AND pid IN (SELECT pid FROM pg_stat_activity WHERE query NOT LIKE 'DELETE%' AND query NOT LIKE '%notify%')`, owner.ID), store.Value[bool]))
 		return must(other.Claim("x"))
 	})
@@ -127,7 +127,7 @@ func TestAnOutageTakesNoClaim(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, writeErr := dbs[0].Write(store.SQL(`INSERT INTO a VALUES (1)`))
-	_, readErr := store.Query(t.Context(), dbs[0], store.SQL(`SELECT n FROM a`), store.Value[int])
+	_, readErr := dbs[0].Query(t.Context(), store.SQL(`SELECT n FROM a`), store.Value[int])
 	if !store.Unreachable(writeErr) || !store.Unreachable(readErr) {
 		t.Errorf("in the outage: %v, %v", writeErr, readErr)
 	}
@@ -221,13 +221,13 @@ func TestAUserNeedsOnlyItsOwnSchema(t *testing.T) {
 func TestAReplicaThatMissedACallIsAskedAgain(t *testing.T) {
 	_, url := testdb.Start(t)
 	deaf := replicas(t, url, 1)[0]
-	listener := must(store.Query(t.Context(), deaf, store.SQL(`SELECT pid FROM pg_stat_activity WHERE query LIKE 'LISTEN%'`), store.Value[int]))
+	listener := must(deaf.Query(t.Context(), store.SQL(`SELECT pid FROM pg_stat_activity WHERE query LIKE 'LISTEN%'`), store.Value[int]))
 	settings := testdb.Settings(url, "caller", first)
 	settings.Silence = time.Hour
 	caller := must(store.OpenPostgres(t.Context(), settings))
 	defer caller.Close()
 	for _, pid := range listener {
-		must(store.Query(t.Context(), caller, store.SQL(`SELECT pg_terminate_backend($1)`, pid), store.Value[bool]))
+		must(caller.Query(t.Context(), store.SQL(`SELECT pg_terminate_backend($1)`, pid), store.Value[bool]))
 	}
 	var settled atomic.Bool
 	go func() { settled.Store(caller.Replica().Settle() == nil) }()
@@ -255,7 +255,7 @@ func TestCopyKeepsEveryValue(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "db")
 	dump := func(db *store.DB) string {
 		defer db.Close()
-		return fmt.Sprint(must(store.Query(t.Context(), db, store.SQL(`SELECT n || COALESCE(s, '-') || COALESCE(LENGTH(d), -1) ||
+		return fmt.Sprint(must(db.Query(t.Context(), store.SQL(`SELECT n || COALESCE(s, '-') || COALESCE(LENGTH(d), -1) ||
 			CASE WHEN b THEN 'yes' WHEN NOT b THEN 'no' ELSE '-' END FROM a ORDER BY n`), store.Value[string])))
 	}
 	from := must(store.Open(t.Context(), path, tables))

@@ -103,7 +103,7 @@ func (db *DB) apply(synced bool, statements []Statement) (int64, error) {
 func (db *DB) WriteBehind(statements ...Statement) { db.writer.submit(false, statements) }
 
 // Query returns what scan makes of each row.
-func Query[T any](ctx context.Context, db *DB, statement Statement, scan func(*sql.Rows) (T, error)) ([]T, error) {
+func (db *DB) Query[T any](ctx context.Context, statement Statement, scan func(*sql.Rows) (T, error)) ([]T, error) {
 	var scanErr error
 	found, err := query(ctx, db.pool, statement, func(rows *sql.Rows) (item T, _ error) {
 		item, scanErr = scan(rows)

@@ -36,7 +36,7 @@ func TestABadWriteFailsAloneAndWhole(t *testing.T) {
 		})
 	}
 	writers.Wait()
-	if count, err := store.Query(t.Context(), db, store.SQL(`SELECT COUNT(*) FROM a`), store.Value[int]); err != nil || count[0] != 100 {
+	if count, err := db.Query(t.Context(), store.SQL(`SELECT COUNT(*) FROM a`), store.Value[int]); err != nil || count[0] != 100 {
 		t.Errorf("%v rows, %v", count, err)
 	}
 }

@@ -38,8 +38,8 @@ func shapeOf(t reflect.Type) *shape {
 	if shared, ok := reflect.New(t).Interface().(Shared); ok {
 		s.keys = append(s.keys, shared.ForeignKeys()...)
 	}
-	for i := len(s.keys) - 1; i >= 0; i-- { // backwards, so that an own key beats a foreign one
-		s.byKey[s.keys[i]] = i
+	for i, key := range slices.Backward(s.keys) { // backwards, so that an own key beats a foreign one
+		s.byKey[key] = i
 	}
 	shapes.Store(t, s)
 	return s

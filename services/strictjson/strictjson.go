@@ -40,7 +40,7 @@ func DecodeFile(data []byte, into any) error {
 	if err != nil {
 		return err
 	}
-	d := decoder{scanner: scanner{data: data, json5: true}}
+	d := decoder{data: data, json5: true}
 	if err := d.space(); err != nil {
 		return err
 	}
@@ -59,7 +59,7 @@ func DecodeArgs(data []byte, into any) error {
 	if text := bytes.Trim(data, " \t\r\n"); len(text) == 0 || string(text) == "null" {
 		return nil
 	}
-	d := decoder{scanner: scanner{data: data}}
+	d := decoder{data: data}
 	return d.document(into)
 }
 

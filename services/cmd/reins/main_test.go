@@ -14,7 +14,7 @@ func TestTheCLIAndTheHostLinkNothingHeavy(t *testing.T) {
 		"github.com/jackc/", "go.opentelemetry.io/", "google.golang.org/grpc/reflection", "google.golang.org/protobuf/reflect/protodesc", "modernc.org/",
 	}
 	for program, heavy := range map[string][]string{
-		"services/cmd/reins":      {"github.com/charmbracelet/", "github.com/prometheus/", "go.yaml.in/", "mvdan.cc/"},
+		"services/cmd/reins":      {"charm.land/", "github.com/charmbracelet/", "github.com/prometheus/", "go.yaml.in/", "mvdan.cc/"},
 		"nodehost/cmd/reins-node": {"github.com/modelcontextprotocol/", "github.com/spf13/"},
 	} {
 		listed, err := exec.Command("go", "list", "-deps", module+program).Output()

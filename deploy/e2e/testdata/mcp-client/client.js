@@ -5,15 +5,14 @@ import assert from "node:assert/strict";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 
-import { Client } from "@modelcontextprotocol/sdk/client/index.js";
-import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
-import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
-import { LoggingMessageNotificationSchema } from "@modelcontextprotocol/sdk/types.js";
+import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 
 const [kind, target, token] = process.argv.slice(2);
-const client = new Client({ name: "test", version: "1" });
+// It tries the newest revision first, and must fall back to one that Reins speaks.
+const client = new Client({ name: "test", version: "1" }, { versionNegotiation: { mode: "auto" } });
 const exits = [];
-client.setNotificationHandler(LoggingMessageNotificationSchema, ({ params }) => exits.push(params.data));
+client.setNotificationHandler("notifications/message", ({ params }) => exits.push(params.data));
 await client.connect(
   kind === "stdio"
     ? new StdioClientTransport({ command: target, args: ["mcp"], env: process.env })
@@ -21,7 +20,7 @@ await client.connect(
 );
 
 async function call(name, args, options) {
-  const result = await client.callTool({ name, arguments: args }, undefined, options);
+  const result = await client.callTool({ name, arguments: args }, options);
   return { text: result.content[0].text, details: result._meta?.["reins/details"], failed: result.isError, whole: JSON.stringify(result) };
 }
 
