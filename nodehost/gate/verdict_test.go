@@ -54,7 +54,8 @@ func TestRulesDoNotAdmitWhatIsNotUnderstood(t *testing.T) {
 	f.rules(`"allowlist": ["sh", "bash", "env", "eval", "read", "export", "source", "date"]`)
 	f.expect(allow, "sh job.sh", "env")
 	f.expect(deny, "sh -c 'touch marker'", "bash -lc date", `sh -c "$WORD"`, "env touch marker", "env -S date",
-		"eval date", "read PATH", "export X=1", "source job.sh")
+		"eval date", "read PATH", "export X=1", "source job.sh", "X=1 export CI=1", "CI=$(touch marker) export CI=1",
+		"date <<'E'\ntouch marker\n", "date \"$(cat <<'E'\na\nE)\"")
 }
 
 func TestDenyAndAskRulesSeeThrough(t *testing.T) {
@@ -65,6 +66,7 @@ func TestDenyAndAskRulesSeeThrough(t *testing.T) {
 		f.rules(`"` + list + `": ["touch", {"pattern": "git", "argPattern": "\\bpush\\b"}, {"pattern": "grep", "argPattern": "^-r\\b"}]`)
 		f.expect(verdict, commands(t, "guarded.txt")...)
 		f.expect(verdict, "touch marker\n\"open", "grep $(date)", "\xff")
+		f.expect(verdict, "X=$(touch marker) export Y=1", "X=$(touch marker) declare Y", "a[$(touch marker)]", "date <<'E'\na\nE \ntouch marker\n")
 		f.expect(ask, "$(date) marker", `eval "$(date)"`, "read p; $p marker")
 		f.expect(allow, "date > stamp", "echo touch", "git status", "git $WORD", "git add *.txt", `grep -n "$(date)" notes.txt`,
 			"for f in *.txt; do cat $f; done", "X=1 date", "cat ../exec-approvals.json", "nosuchprogram", `"$HOME/bin/date"`,

@@ -143,7 +143,7 @@ func (b *builder) walk(root syntax.Node, visit func(syntax.Node) bool) {
 // framesPerLevel is more than the parser and the builder need for one level of nesting.
 const framesPerLevel = 64
 
-// shallowReader stops the parser, which recurses without limit, once its stack is too deep.
+// shallowReader stops the parser, whose own limit is far higher, once its stack is too deep.
 // The parser reads a kilobyte at a time, which bounds how far it gets between two looks.
 type shallowReader struct {
 	text   *strings.Reader

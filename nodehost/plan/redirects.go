@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/reins/reins/services/policy"
 )
 
 // redirection is the redirects of a statement, written back.
@@ -102,7 +104,12 @@ func (b *builder) hereText(r *syntax.Redirect, s scope) word {
 	if text, ok := heredoc(r, s.src); ok {
 		return literalWord(text)
 	}
-	b.miss(s, s.spanOf(r), "the shell expands this heredoc; quote its delimiter, as in <<'EOF'")
+	if r.ClosePos.IsValid() {
+		b.miss(s, s.spanOf(r), "the shell expands this heredoc; quote its delimiter, as in <<'EOF'")
+	} else {
+		// A shell may find an end that the parser did not, and run what follows.
+		b.blind(s, s.spanOf(r), policy.Unparsed, "this heredoc is not closed; end it with its delimiter, alone on a line")
+	}
 	if r.Hdoc == nil {
 		return word{}
 	}
@@ -112,7 +119,7 @@ func (b *builder) hereText(r *syntax.Redirect, s scope) word {
 // heredoc returns the body of a heredoc in which nothing is expanded.
 func heredoc(r *syntax.Redirect, src *source) (string, bool) {
 	delimiter := src.text[r.Word.Pos().Offset():r.Word.End().Offset()]
-	if strings.ContainsAny(delimiter, "$`\n") {
+	if !r.ClosePos.IsValid() || strings.ContainsAny(delimiter, "$`\n") {
 		return "", false
 	}
 	if r.Hdoc == nil {

@@ -138,9 +138,10 @@ func (b *builder) set(name string, value word, at span, s *scope) {
 func (b *builder) declaration(c *syntax.DeclClause, s scope) string {
 	s.enter(s.spanOf(c))
 	name := c.Variant.Value
+	b.assignments(c.Assigns, &s)
 	text := b.assignments(c.Args, &s)
 	segment := b.segment(policy.Free, policy.Program{Name: name, Builtin: true}, []word{literalWord(name)}, s)
-	if name != "export" || len(c.Args) == 0 {
+	if name != "export" || len(c.Args) == 0 || len(c.Assigns) > 0 {
 		b.refuse(segment, s)
 	}
 	return "export " + text
