@@ -64,7 +64,7 @@ func Main() {
 	flag.StringVar(&f.mode, "mode", "", "the loosest policy that this node accepts: deny, allowlist, ask, auto or full")
 	flag.BoolVar(&f.remotePolicy, "allow-remote-policy", false, "let the gateway's operators change this node's rules")
 	flag.BoolVar(&f.onDevice, "approve-on-device", false, "let only whoever runs reins companion here allow this node's requests")
-	flag.BoolVar(&f.local, "local", false, "be the host of the gateway in this home, as `reins up` starts it")
+	flag.BoolVar(&f.local, "local", false, "be the host of the gateway in this home, as 'reins up' starts it")
 	flag.BoolVar(&f.print, "print", false, "with install: show the service's definition, and neither join nor install")
 	flag.BoolVar(&f.managed, service.Flag, false, "run under the service manager, as install sets it up")
 	flag.StringVar(&f.pool.name, "pool", "", "join this pool with a Kubernetes service account token")

@@ -171,7 +171,7 @@ func TestDocsNameRealCommandsAndFlags(t *testing.T) {
 				_, commands, _ := strings.Cut(help(path), "Available Commands:")
 				if match := flag.FindStringSubmatch(word); word == "--" {
 					break
-				} else if match != nil && !regexp.MustCompile(match[1]+`\s`).MatchString(help(path)) {
+				} else if match != nil && !regexp.MustCompile(match[1]+`[\s[]`).MatchString(help(path)) {
 					t.Errorf("%s: %q has no flag %s", p, path, word)
 				} else if sub := name.FindString(word); sub != "" && strings.Contains(commands, "\n  "+sub+" ") {
 					path = append(path, sub)
