@@ -26,6 +26,7 @@ func (g *grid) combine(mark rune) {
 	at = g.characterAt(at)
 	if cell := g.emulator.CellAt(at.X, at.Y); cell != nil && len(cell.Content) < maxCell {
 		cell.Content += string(mark)
+		g.edited(at.Y)
 	}
 }
 
@@ -49,9 +50,16 @@ func (g *grid) shift(by int) {
 		*g.emulator.CellAt(gap.X+i, at.Y) = uv.EmptyCell
 	}
 	g.mend(at.Y)
+	g.edited(at.Y)
 	g.move(gap)
 	g.send('X', count)
 	g.move(at)
+}
+
+// edited must follow a change through CellAt. The emulator clears a row only as far as it has seen it written.
+func (g *grid) edited(y int) {
+	last := g.characterAt(uv.Pos(g.size.Cols-1, y))
+	g.emulator.SetCell(last.X, y, new(*g.emulator.CellAt(last.X, y)))
 }
 
 // mend blanks the halves of wide characters that have lost the other half.

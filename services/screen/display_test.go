@@ -22,6 +22,9 @@ func TestScreen(t *testing.T) {
 		{"wide does not fit", "abcde世", "abcde\n世", 1, 2},
 		{"delete moves wide", "a世界\r\x1b[P", "世界", 0, 0},
 		{"insert splits wide", "ab世界\r\x1b[@", " ab世", 0, 0},
+		{"insert, then delete the line", "ab\r\x1b[4@\x1b[M", "", 0, 0},
+		{"insert, then scroll", "ab\r\x1b[4@\x1b[S", "", 0, 0},
+		{"combine with a blank, then scroll", "\x1b[3C\u0301\x1b[S", "", 0, 3},
 		{"insert mode", "abc\r\x1b[4hxy", "xyabc", 0, 2},
 		{"combining", "abcdee\u0301x\u0301", "abcdee\u0301\nx\u0301", 1, 1},
 		{"invalid UTF-8", "a\xe4\xb8b\x9b", "a\ufffd\ufffdb\ufffd", 0, 5},
@@ -92,6 +95,14 @@ func TestRepaintCarriesColoursAndModes(t *testing.T) {
 		if !strings.Contains(repaint, want) {
 			t.Errorf("%q lacks %q", repaint, want)
 		}
+	}
+}
+
+func TestTheAlternateScreensBackgroundStaysThere(t *testing.T) {
+	d := New(Size{20, 3}, false)
+	d.Feed([]byte("hi\x1b[?1049h\x1b[41m\x1b[?1049l\x1b[m"))
+	if repaint := d.Screen().Repaint; bytes.Contains(repaint, []byte("\x1b[41m")) {
+		t.Errorf("got %q", repaint)
 	}
 }
 

@@ -183,8 +183,8 @@ func (g *grid) sequence(sequence []byte) {
 
 func (g *grid) eraseInDisplay(part int) {
 	switch at := g.cursor(); part {
-	case 0:
-		g.send('J')
+	case 0, 2:
+		g.send('J', part)
 	case 1:
 		// The emulator would erase the cursor's whole row.
 		if at.Y > 0 {
@@ -193,11 +193,6 @@ func (g *grid) eraseInDisplay(part int) {
 			g.move(at)
 		}
 		g.send('K', 1)
-	case 2:
-		// The emulator would ignore the pen's background.
-		g.send('H')
-		g.send('J')
-		g.move(at)
 	}
 }
 
@@ -211,9 +206,10 @@ func (g *grid) setMode(which int, on bool) {
 		g.main, g.atEdge = g.rows(), false
 		g.send('J', 2)
 	case !on && g.main != nil:
-		g.send('J', 2)
 		// The emulator's saved cursor, which has no other use, keeps position and pen.
 		g.send('s')
+		g.send('m')
+		g.send('J', 2)
 		g.redraw(appendRows(nil, g.main))
 		g.write([]byte(ansi.RestoreCursor))
 		g.main, g.atEdge = nil, false
