@@ -50,6 +50,12 @@ func TestZdotdir(t *testing.T) {
 	a.expect(a.source(patient), "hi; printenv ZDOTDIR", "given\n"+a.home+"/other\n")
 }
 
+func TestZshsOwnLoops(t *testing.T) {
+	a := newAccount(t, "zsh")
+	a.write(a.rc, "pairs() { for k v in a 1 b 2; do echo $k=$v; done; repeat 1 { echo r }; { echo t } always { echo a } }")
+	a.expect(a.source(patient), "pairs", "a=1\nb=2\nr\nt\na\n")
+}
+
 func TestEditsShowInTheNextCommand(t *testing.T) {
 	eachShell(t, func(a *account) {
 		s := a.source(patient)

@@ -128,7 +128,7 @@ func ownValues(file *syntax.File) map[string]syntax.Node {
 				note(cmd.Assigns, false)
 			}
 		case *syntax.ForClause:
-			if loop, ok := cmd.Loop.(*syntax.WordIter); ok && own[loop.Name.Value] == nil {
+			if loop, ok := cmd.Loop.(*syntax.WordIter); ok && loop.Name != nil && own[loop.Name.Value] == nil {
 				own[loop.Name.Value] = loop
 			}
 		}
