@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -113,6 +114,8 @@ func (f *fixture) runsAsPlanned(fail func(string, ...any), command string) *Resu
 	return result
 }
 
+var cdError = regexp.MustCompile(`(line )?(\d+: )?\bcd:.*`)
+
 // meansTheSame also runs the command as given, to show that writing it back lost nothing.
 func (f *fixture) meansTheSame(fail func(string, ...any), command string, result *Result) {
 	r := f.request(command)
@@ -122,6 +125,8 @@ func (f *fixture) meansTheSame(fail func(string, ...any), command string, result
 	want = slices.DeleteFunc(want, func(start []string) bool {
 		return strings.Contains(command, "$(cat") && len(start) == 2 && start[0] == f.bin+"/cat"
 	})
+	// The script changes to the full path that was checked, which the shell's complaint then names, with the script's line.
+	gotOutput, wantOutput = cdError.ReplaceAllString(gotOutput, "cd failed"), cdError.ReplaceAllString(wantOutput, "cd failed")
 	if gotOutput != wantOutput || !slices.EqualFunc(got, want, slices.Equal) {
 		fail("%s: %q\nprints %q and starts %q, but %q\nprints %q and starts %q", f.shell, command, wantOutput, want, result.Script, gotOutput, got)
 	}

@@ -301,3 +301,15 @@ func TestCostlyPatternCountsAgainstTheCommand(t *testing.T) {
 	f.expect(allow, "git a")
 	f.expect(deny, command)
 }
+
+func TestDenyRulesHoldWhereParserAndShellDisagree(t *testing.T) {
+	f := newFixture(t)
+	f.mode = "full"
+	f.rules(`"denylist": ["touch"]`)
+	f.expect(deny, "echo $(>/dev/null ! touch m)", "a=(1)#; touch m", "export a[1]#; touch m", "echo `ok # c \\\n'\ntouch m\n#'`",
+		"cat <<E\n\\\nE\ntouch m\nE", "cat <<E\nE\\\n\ntouch m\nE", "cat <<E\n${a}E\n'\nE\ntouch m\n#'", "cat <<$'\\x45'\nE\ntouch m\n\\x45")
+	f.expect(allow, "cat <<E\n$HOME \\\n touch\nE", "cat <<-E\n\t$HOME\n\tE\ndate", "cat <<E\n$(date)\nE\n", "date;# touch", "date a#b # touch", "echo `date`")
+	f.shell = "zsh"
+	f.expect(deny, "{touch m}", "if no; then ok; >/dev/null elif touch m; >/dev/null then ok; fi", "if no; then ok; >/dev/null else touch m; fi")
+	f.expect(allow, "{ date; }", "echo {a,b}")
+}

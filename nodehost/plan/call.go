@@ -15,6 +15,9 @@ import (
 // call plans a simple command.
 func (b *builder) call(c *syntax.CallExpr, s scope) (string, flow) {
 	s.enter(s.spanOf(c))
+	if len(c.Args) > 0 && mayBeReserved(s.spanOf(c.Args[0]).text, s.src.dialect) {
+		b.blind(s, s.site, policy.Unparsed, "shells disagree on whether its first word is a command")
+	}
 	words := b.words(c.Args, s)
 	prefix := b.assignments(c.Assigns, &s)
 	switch {
@@ -28,6 +31,11 @@ func (b *builder) call(c *syntax.CallExpr, s scope) (string, flow) {
 	}
 	text, after := b.inShell(words, s)
 	return prefix + text, after
+}
+
+// mayBeReserved finds what the parser takes for a command's name and a shell may not: a reserved word after a redirect, and zsh's {command}.
+func mayBeReserved(name string, d dialect) bool {
+	return lists("! { } if then elif else fi do done while until esac", name) || d == zsh && strings.HasPrefix(name, "{")
 }
 
 // program plans words whose first is looked up as a file, and returns them written back.

@@ -91,6 +91,9 @@ func (b *builder) parse(src *source) (*syntax.File, error) {
 		if err != nil {
 			return nil, err
 		}
+		if b.hasDoubtfulComment(file, text) {
+			return nil, errors.New("shells disagree on whether a # in it starts a comment, or where that ends")
+		}
 		at := b.continuedComment(file, text)
 		if at < 0 {
 			return file, nil
@@ -98,6 +101,27 @@ func (b *builder) parse(src *source) (*syntax.File, error) {
 		text = text[:at] + " " + text[at+1:]
 	}
 	return nil, errors.New("it is too large")
+}
+
+// hasDoubtfulComment finds a comment that is attached to a word, as in a=(1)#, or that stands in backquotes.
+func (b *builder) hasDoubtfulComment(file *syntax.File, text string) (found bool) {
+	if !strings.Contains(text, "#") {
+		return false
+	}
+	var backquoted syntax.CmdSubst
+	b.walk(file, func(node syntax.Node) bool {
+		switch node := node.(type) {
+		case *syntax.CmdSubst:
+			if node.Backquotes && node.Right.Offset() > backquoted.Right.Offset() {
+				backquoted = *node
+			}
+		case *syntax.Comment:
+			at := min(node.Hash.Offset(), uint(len(text)))
+			found = found || backquoted.Left.Offset() < at && at < backquoted.Right.Offset() || at > 0 && !strings.Contains(" \t\n;&|(", text[at-1:at])
+		}
+		return !found
+	})
+	return found
 }
 
 // continuedComment returns the offset of the first backslash that ends a comment, or -1.

@@ -104,11 +104,10 @@ func (b *builder) hereText(r *syntax.Redirect, s scope) word {
 	if text, ok := heredoc(r, s.src); ok {
 		return literalWord(text)
 	}
-	if r.ClosePos.IsValid() {
+	if endsAlike(r, s.src) {
 		b.miss(s, s.spanOf(r), "the shell expands this heredoc; quote its delimiter, as in <<'EOF'")
 	} else {
-		// A shell may find an end that the parser did not, and run what follows.
-		b.blind(s, s.spanOf(r), policy.Unparsed, "this heredoc is not closed; end it with its delimiter, alone on a line")
+		b.blind(s, s.spanOf(r), policy.Unparsed, "it is not clear where this heredoc ends; use a plain delimiter, alone on its line")
 	}
 	if r.Hdoc == nil {
 		return word{}
@@ -116,10 +115,37 @@ func (b *builder) hereText(r *syntax.Redirect, s scope) word {
 	return word{atoms: b.atoms(r.Hdoc.Parts, true, s)}
 }
 
+// quoting in its delimiter makes a heredoc literal.
+const quoting = `'"\`
+
+func delimiterOf(r *syntax.Redirect, src *source) string {
+	return src.text[r.Word.Pos().Offset():r.Word.End().Offset()]
+}
+
+// endsAlike reports whether a shell ends a heredoc where the parser did. If not, what one takes for text the other runs.
+func endsAlike(r *syntax.Redirect, src *source) bool {
+	delimiter := delimiterOf(r, src)
+	if !r.ClosePos.IsValid() || strings.ContainsAny(delimiter, "$`\n") {
+		return false
+	} else if r.Hdoc == nil || strings.ContainsAny(delimiter, quoting) {
+		return true
+	}
+	// A shell reads whole lines, joins the continued ones, and only then looks at expansions.
+	end := min(int(r.ClosePos.Offset()), len(src.text))
+	for line := range strings.Lines(strings.ReplaceAll(src.text[min(int(r.Hdoc.Pos().Offset()), end):end], "\\\n", "")) {
+		if r.Op == syntax.DashHdoc {
+			line = strings.TrimLeft(line, "\t")
+		}
+		if text, whole := strings.CutSuffix(line, "\n"); text == delimiter || !whole && text != "" {
+			return false
+		}
+	}
+	return true
+}
+
 // heredoc returns the body of a heredoc in which nothing is expanded.
 func heredoc(r *syntax.Redirect, src *source) (string, bool) {
-	delimiter := src.text[r.Word.Pos().Offset():r.Word.End().Offset()]
-	if !r.ClosePos.IsValid() || strings.ContainsAny(delimiter, "$`\n") {
+	if !endsAlike(r, src) {
 		return "", false
 	}
 	if r.Hdoc == nil {
@@ -133,7 +159,7 @@ func heredoc(r *syntax.Redirect, src *source) (string, bool) {
 		}
 		body.WriteString(src.restore(lit.Value))
 	}
-	if !strings.ContainsAny(delimiter, `'"\`) {
+	if !strings.ContainsAny(delimiterOf(r, src), quoting) {
 		from, to := int(r.Hdoc.Pos().Offset()), min(int(r.Hdoc.End().Offset()), len(src.text))
 		if strings.ContainsAny(body.String()+src.text[min(from, to):to], "$`\\") {
 			return "", false
