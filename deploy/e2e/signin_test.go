@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bytes"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
@@ -265,7 +266,9 @@ func TestSignInOpensABrowserWithoutShowingItTheLink(t *testing.T) {
 func trust(w *harness.World, roots *x509.CertPool, name string, address func() string) {
 	w.HTTP = &http.Client{Transport: &http.Transport{
 		ForceAttemptHTTP2: true, TLSClientConfig: &tls.Config{RootCAs: roots, ServerName: name},
-		Dial: func(network, _ string) (net.Conn, error) { return net.Dial(network, address()) },
+		DialContext: func(ctx context.Context, network, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, network, address())
+		},
 	}}
 }
 

@@ -66,7 +66,7 @@ func (leftOpen) Close() error { return nil }
 type farGateway struct{ *client.Client }
 
 func (g farGateway) ListTools(ctx context.Context, request *pb.ListToolsRequest) (*pb.ListToolsResponse, error) {
-	return g.Client.Persist(ctx, func() (*pb.ListToolsResponse, error) { return g.Tools.ListTools(ctx, request) })
+	return g.Persist(ctx, func() (*pb.ListToolsResponse, error) { return g.Tools.ListTools(ctx, request) })
 }
 
 func (g farGateway) Invoke(ctx context.Context, request *pb.InvokeRequest) (*pb.InvokeResponse, error) {

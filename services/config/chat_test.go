@@ -43,8 +43,8 @@ func TestBadChatTargetsAreRefused(t *testing.T) {
 	const token, people = `token: {file: "t"}, `, `approvers: ["1"], `
 	const telegram = `channel: "telegram", to: "1", `
 	for target, want := range map[string]string{
-		telegram + people + `token: "1:SECRET"`:                                            "does not belong",
-		telegram + people + `token: {env: "1:SECRET"}`:                                     "REINS_",
+		telegram + people + `token: "1:SECRET"`:        "does not belong",
+		telegram + people + `token: {env: "1:SECRET"}`: "REINS_",
 		telegram + people:                                                                  "needs a token",
 		telegram + token:                                                                   "at least one",
 		telegram + token + `approvers: ["@ann"]`:                                           "not names",

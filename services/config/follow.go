@@ -85,7 +85,7 @@ func relayChanges(watcher *fsnotify.Watcher, path string, changed chan<- struct{
 			} else if filepath.Base(event.Name) != filepath.Base(path) {
 				continue
 			}
-		case <-watcher.Errors: // Events may have been dropped.
+		case <-watcher.Errors: //nolint:errcheck // Whatever the error, events may have been dropped.
 		}
 		select {
 		case changed <- struct{}{}:
