@@ -117,7 +117,7 @@ func (b *builder) hasDoubtfulComment(file *syntax.File, text string) (found bool
 			}
 		case *syntax.Comment:
 			at := min(node.Hash.Offset(), uint(len(text)))
-			found = found || backquoted.Left.Offset() < at && at < backquoted.Right.Offset() || at > 0 && !strings.Contains(" \t\n;&|(", text[at-1:at])
+			found = found || backquoted.Left.Offset() < at && at < backquoted.Right.Offset() || at > 0 && !strings.ContainsAny(text[at-1:at], " \t\n;&|(")
 		}
 		return !found
 	})
