@@ -29,7 +29,6 @@ func (t table) messages(ctx context.Context, target string) ([]*delivery, error)
 		d.unsure, d.quietUntil = d.ref == "", time.UnixMilli(quietUntil)
 		return d, proto.Unmarshal(summary, d.summary)
 	})
-
 }
 
 func (t table) save(target string, d *delivery) error {

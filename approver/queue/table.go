@@ -33,7 +33,6 @@ func (t table) query(ctx context.Context, statement store.Statement) ([]row, err
 		}
 		return found, errors.Join(proto.Unmarshal(approval, found.approval), proto.Unmarshal(ticket, found.ticket))
 	})
-
 }
 
 func (t table) pending(ctx context.Context) ([]row, error) {

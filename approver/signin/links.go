@@ -76,7 +76,6 @@ func (s *Service) findLink(ctx context.Context, secret string) (*pb.Person, erro
 		err = rows.Scan(&used, &expires, &stored)
 		return stored, err
 	})
-
 	switch {
 	case err != nil:
 		return nil, err

@@ -142,7 +142,6 @@ func (s *Service) resume(ctx context.Context, proof string) (*session, error) {
 		open.expires = time.UnixMilli(expires)
 		return certificate, errors.Join(err, proto.Unmarshal(stored, who))
 	})
-
 	if err != nil {
 		return nil, err
 	} else if len(certificates) == 0 {
@@ -189,7 +188,6 @@ func (s *Service) Sessions(ctx context.Context) ([]*pb.ListPeopleResponse_Sessio
 		who, err := &pb.Person{}, rows.Scan(&expires, &stored)
 		return &pb.ListPeopleResponse_Session{Person: who, ExpiresAt: timestamppb.New(time.UnixMilli(expires))}, errors.Join(err, proto.Unmarshal(stored, who))
 	})
-
 }
 
 // EndSessions ends those of a name, and its links. It returns how many there were.

@@ -62,7 +62,6 @@ func (l *Log) readEnd(ctx context.Context, name string) (end, error) {
 		}
 		return e, nil
 	})
-
 	if err != nil {
 		return end{}, err
 	}
@@ -120,12 +119,10 @@ func (l *Log) walk(ctx context.Context, after int64, limit int, visit func(row) 
 		var r row
 		err := rows.Scan(&r.seq, &r.at, &r.late, &r.kind, &r.runID, &r.approvalID, &r.hash, &r.encoded)
 		if err != nil && r.seq > after {
-
 			r.hash, err = nil, nil
 		}
 		return err == nil && visit(r), err
 	})
-
 }
 
 var errHeadMoved = errors.New("another gateway has extended the chain")

@@ -73,7 +73,6 @@ func (l *Log) ListEntries(ctx context.Context, request *pb.ListEntriesRequest) (
 			page.More = len(page.Entries) == limit || size >= maxPageBytes || time.Now().After(deadline)
 			return !page.More, nil
 		})
-
 		if err != nil {
 			return nil, err
 		}

@@ -62,7 +62,6 @@ func (l *Log) sealBatch(ctx context.Context) (more bool, err error) {
 		size += len(encoded)
 		return size < batchBytes, nil
 	})
-
 	if err != nil || len(entries) == 0 {
 		return false, err
 	}

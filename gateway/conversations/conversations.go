@@ -51,7 +51,6 @@ func (s *Settings) load(ctx context.Context, changed string) error {
 		found[key] = &pb.Conversation{}
 		return key, proto.Unmarshal(data, found[key])
 	})
-
 	if err != nil {
 		return err
 	}

@@ -48,7 +48,6 @@ func (l *Lane) Carry(call *pb.Call, data mem.BufferSlice) (*pb.Reply, error) {
 			stream, _, err := link.exchange(l.ctx, link.lanes, func(id uint64) *pb.LinkResponse {
 				return &pb.LinkResponse{Message: &pb.LinkResponse_OpenLane{OpenLane: id}}
 			})
-
 			if err != nil {
 				return nil, err
 			}

@@ -56,7 +56,6 @@ func (l *Link) call(ctx context.Context, call *pb.Call) (*pb.Reply, error) {
 		numbered := &pb.Call{Id: id, RunId: call.RunId, Operation: call.Operation}
 		return &pb.LinkResponse{Message: &pb.LinkResponse_Call{Call: numbered}}
 	})
-
 	if err != nil {
 		l.Send(&pb.LinkResponse{Message: &pb.LinkResponse_CancelCall{CancelCall: id}})
 	}

@@ -65,10 +65,8 @@ func (m *Members) load(ctx context.Context, id string) error {
 		if err := rows.Scan(&encoded, &seen); err != nil {
 			return nil, err
 		}
-
 		return member, proto.Unmarshal(append(encoded, seen...), member)
 	})
-
 	if err == nil {
 		m.dropAbsent(id, stored)
 	}

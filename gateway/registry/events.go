@@ -77,7 +77,6 @@ func (g *Registry) Events(ctx context.Context, agentID, sessionKey string, after
 			err = rows.Scan(&e.seq, &e.runID, &e.kind)
 			return e, err
 		})
-
 	if err != nil {
 		return page, err
 	}

@@ -54,7 +54,6 @@ func (g *Registry) overflow(limit int64) (int64, error) {
 			err = rows.Scan(&row[0], &row[1])
 			return row, err
 		})
-
 	if err != nil {
 		return 0, err
 	}

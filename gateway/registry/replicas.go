@@ -59,7 +59,6 @@ func (g *Registry) Survey(ctx context.Context) ([]string, error) {
 			}
 			return hostID, err
 		})
-
 	if err != nil {
 		return nil, err
 	}

@@ -67,7 +67,6 @@ func (g *Registry) Search(ctx context.Context, search Search) (cursor string, er
 			if err := rows.Scan(&before, &stage, &encoded); err != nil {
 				return false, err
 			}
-
 			if scanned++; search.MayMatch(encoded) || stage == 0 {
 				record := &pb.RunRecord{}
 				if err := proto.Unmarshal(encoded, record); err != nil {
@@ -83,7 +82,6 @@ func (g *Registry) Search(ctx context.Context, search Search) (cursor string, er
 			more = more && time.Now().Before(deadline)
 			return more, nil
 		})
-
 		if err != nil {
 			return "", err
 		}

@@ -68,7 +68,6 @@ func (r *Replica) loadClaims(ctx context.Context, name string) error {
 		found[name] = claim
 		return name, err
 	})
-
 	if err == nil {
 		r.replaceClaims(found, stale)
 	}

@@ -17,7 +17,6 @@ func (db *DB) Each(ctx context.Context, statement Statement, visit func(*sql.Row
 		}
 		return struct{}{}, err
 	})
-
 	if errors.Is(err, errEnough) {
 		return nil
 	}
