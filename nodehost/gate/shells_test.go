@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -114,8 +113,6 @@ func (f *fixture) runsAsPlanned(fail func(string, ...any), command string) *Resu
 	return result
 }
 
-var cdError = regexp.MustCompile(`.*\bcd:.*`)
-
 // meansTheSame also runs the command as given, to show that writing it back lost nothing.
 func (f *fixture) meansTheSame(fail func(string, ...any), command string, result *Result) {
 	r := f.request(command)
@@ -125,8 +122,6 @@ func (f *fixture) meansTheSame(fail func(string, ...any), command string, result
 	want = slices.DeleteFunc(want, func(start []string) bool {
 		return strings.Contains(command, "$(cat") && len(start) == 2 && start[0] == f.bin+"/cat"
 	})
-	// A shell's complaint names the script's own paths and line.
-	gotOutput, wantOutput = cdError.ReplaceAllString(gotOutput, "cd failed"), cdError.ReplaceAllString(wantOutput, "cd failed")
 	if gotOutput != wantOutput || !slices.EqualFunc(got, want, slices.Equal) {
 		fail("%s: %q\nprints %q and starts %q, but %q\nprints %q and starts %q", f.shell, command, wantOutput, want, result.Script, gotOutput, got)
 	}

@@ -91,11 +91,10 @@ func (b *builder) parse(src *source) (*syntax.File, error) {
 		if err != nil {
 			return nil, err
 		}
-		if b.hasDoubtfulComment(file, text) {
+		at, doubtful := b.misreadComments(file, text)
+		if doubtful {
 			return nil, errors.New("shells disagree on whether a # in it starts a comment, or where that ends")
-		}
-		at := b.continuedComment(file, text)
-		if at < 0 {
+		} else if at < 0 {
 			return file, nil
 		}
 		text = text[:at] + " " + text[at+1:]
@@ -103,45 +102,32 @@ func (b *builder) parse(src *source) (*syntax.File, error) {
 	return nil, errors.New("it is too large")
 }
 
-// hasDoubtfulComment finds a comment that is attached to a word, as in a=(1)#, or that stands in backquotes.
-func (b *builder) hasDoubtfulComment(file *syntax.File, text string) (found bool) {
+// misreadComments returns the offset of the first backslash that ends a comment, or -1: the parser joins the next line
+// to the command there, which no shell does. A comment is doubtful if it is attached to a word, as in a=(1)#, or stands in backquotes.
+func (b *builder) misreadComments(file *syntax.File, text string) (continued int, doubtful bool) {
+	continued = -1
 	if !strings.Contains(text, "#") {
-		return false
+		return continued, false
 	}
 	var backquoted syntax.CmdSubst
 	b.walk(file, func(node syntax.Node) bool {
 		switch node := node.(type) {
 		case *syntax.CmdSubst:
-			if node.Backquotes && node.Right.Offset() > backquoted.Right.Offset() {
+			if node.Backquotes && node.Right.After(backquoted.Right) {
 				backquoted = *node
 			}
 		case *syntax.Comment:
-			at := min(node.Hash.Offset(), uint(len(text)))
-			found = found || backquoted.Left.Offset() < at && at < backquoted.Right.Offset() || at > 0 && !strings.ContainsAny(text[at-1:at], " \t\n;&|(")
-		}
-		return !found
-	})
-	return found
-}
-
-// continuedComment returns the offset of the first backslash that ends a comment, or -1.
-// The parser joins the next line to the command there, which no shell does.
-func (b *builder) continuedComment(file *syntax.File, text string) int {
-	first := -1
-	if !strings.Contains(text, "\\\n") || !strings.Contains(text, "#") {
-		return first
-	}
-	b.walk(file, func(node syntax.Node) bool {
-		if comment, ok := node.(*syntax.Comment); ok {
-			start := min(int(comment.Hash.Offset()), len(text))
+			start := min(int(node.Hash.Offset()), len(text))
+			attached := start > 0 && !strings.ContainsAny(text[start-1:start], " \t\n;&|(")
+			doubtful = doubtful || attached || node.Hash.After(backquoted.Left) && backquoted.Right.After(node.Hash)
 			line, _, ended := strings.Cut(text[start:], "\n")
-			if at := start + len(line) - 1; ended && strings.HasSuffix(line, `\`) && (first < 0 || at < first) {
-				first = at
+			if at := start + len(line) - 1; ended && strings.HasSuffix(line, `\`) && (continued < 0 || at < continued) {
+				continued = at
 			}
 		}
-		return true
+		return !doubtful
 	})
-	return first
+	return continued, doubtful
 }
 
 // maxTreeDepth bounds the stack in a long expression, which is a deep tree without being nested.
