@@ -202,7 +202,7 @@ func TestRefusalsWriteNothing(t *testing.T) {
 		`did you mean "argPattern"`:         {approvalsName: `{version: 1, agents: {a: {allowlist: [{pattern: "x", argpattern: "y"}]}}}`},
 		`"agents.main" must be an object`:   {approvalsName: `{version: 1, agents: {main: "deny", default: {}}}`},
 		`"agents.a.allowlist[0]"`:           {approvalsName: `{version: 1, agents: {a: {allowlist: [7]}}}`},
-		`"NaN"`:                             {approvalsName: `{version: 1, agents: {a: {allowlist: [{pattern: "x", lastUsedAt: NaN}]}}}`},
+		`cannot parse "NaN" as JSON number`: {approvalsName: `{version: 1, agents: {a: {allowlist: [{pattern: "x", lastUsedAt: NaN}]}}}`},
 		`did you mean "exec"`:               {approvalsName: denyAll, configName: `{tools: {exce: {mode: "deny"}}}`},
 		`json: key "tools.exec.mode" must`:  {approvalsName: denyAll, configName: `{tools: {exec: {mode: "never"}}}`},
 		`"tools" must be an object`:         {configName: `{tools: ["exec"]}`},
