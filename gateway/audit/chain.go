@@ -119,6 +119,7 @@ func (l *Log) walk(ctx context.Context, after int64, limit int, visit func(row) 
 		var r row
 		err := rows.Scan(&r.seq, &r.at, &r.late, &r.kind, &r.runID, &r.approvalID, &r.hash, &r.encoded)
 		if err != nil && r.seq > after {
+			// SQLite stores any value in any column. Such a row has been changed, which open will say.
 			r.hash, err = nil, nil
 		}
 		return err == nil && visit(r), err

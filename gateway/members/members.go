@@ -65,6 +65,7 @@ func (m *Members) load(ctx context.Context, id string) error {
 		if err := rows.Scan(&encoded, &seen); err != nil {
 			return nil, err
 		}
+		// Encoded messages merge by being joined.
 		return member, proto.Unmarshal(append(encoded, seen...), member)
 	})
 	if err == nil {

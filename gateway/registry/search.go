@@ -67,6 +67,7 @@ func (g *Registry) Search(ctx context.Context, search Search) (cursor string, er
 			if err := rows.Scan(&before, &stage, &encoded); err != nil {
 				return false, err
 			}
+			// What a host has said about an unfinished run may not be stored yet.
 			if scanned++; search.MayMatch(encoded) || stage == 0 {
 				record := &pb.RunRecord{}
 				if err := proto.Unmarshal(encoded, record); err != nil {
